@@ -1,0 +1,47 @@
+dnl SPDX-License-Identifier: GPL-2.0-or-later
+dnl After a change, run autoconf and commit the new configure script.
+AC_INIT([Oprism], [2.0.0])
+AC_CONFIG_SRCDIR([libop/store/catalog.h])
+AC_CONFIG_HEADERS([config.h])
+
+AC_ARG_WITH([kernel-support],
+  [AS_HELP_STRING([--with-kernel-support],
+    [accepted as in OProfile; the kernel is sampled through perf_event either way])])
+AC_ARG_ENABLE([werror],
+  [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+AC_ARG_ENABLE([sanitizers],
+  [AS_HELP_STRING([--enable-sanitizers], [build with AddressSanitizer and UBSan])])
+
+AC_PROG_CC
+AC_CHECK_TOOL([AR], [ar])
+
+AS_IF([test "$enable_werror" = yes], [STRICT_CFLAGS="-Werror"])
+AS_IF([test "$enable_sanitizers" = yes],
+  [STRICT_CFLAGS="$STRICT_CFLAGS -fsanitize=address,undefined -fno-sanitize-recover=all"])
+AC_SUBST([STRICT_CFLAGS])
+
+dnl OP_REQUIRE(header, library, function, Debian package)
+AC_DEFUN([OP_REQUIRE],
+  [AC_CHECK_HEADER([$1], [AC_CHECK_LIB([$2], [$3], [:], [missing="$missing $4"])],
+    [missing="$missing $4"])])
+
+missing=
+OP_REQUIRE([popt.h], [popt], [poptGetContext], [libpopt-dev])
+OP_REQUIRE([zstd.h], [zstd], [ZSTD_compressCCtx], [libzstd-dev])
+OP_REQUIRE([zlib.h], [z], [crc32_z], [zlib1g-dev])
+OP_REQUIRE([gelf.h], [elf], [gelf_getphdr], [libelf-dev])
+OP_REQUIRE([elfutils/libdw.h], [dw], [dwarf_get_units], [libdw-dev])
+OP_REQUIRE([libiberty/demangle.h], [iberty], [cplus_demangle], [libiberty-dev])
+AS_IF([test -n "$missing"],
+  [AC_MSG_ERROR([libraries are missing. On Debian, run: apt-get install$missing])])
+
+AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [HAVE_CMOCKA=yes], [HAVE_CMOCKA=no])
+AC_SUBST([HAVE_CMOCKA])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+
+AS_IF([test "$HAVE_CMOCKA" = no],
+  [AC_MSG_NOTICE([left out: the unit tests of "make check"; libcmocka-dev brings them])])
+AS_IF([test "$with_kernel_support" = yes],
+  [AC_MSG_NOTICE([kernel support: samples come from the kernel's perf_event interface])])

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Where records come from. Everything after a source is the same for all of them. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "libop/attribute/queue.h"
+#include "libop/event/event.h"
+#include "libop/store/catalog.h"
+
+enum {
+	OP_MAX_BUFFER_SAMPLES = 1 << 24
+};
+
+struct op_source_config {
+	struct op_event_list events; /* after op_events_resolve() */
+	enum op_scope scope;
+	pid_t pid;	      /* for OP_SCOPE_PROCESS */
+	unsigned stack_depth; /* callers to keep, up to OP_MAX_STACK_DEPTH; 0 for none */
+
+	/* In samples, up to OP_MAX_BUFFER_SAMPLES; 0 lets the source choose. */
+	uint64_t cpu_buffer_size;
+	uint64_t buffer_size; /* of all CPUs together, if the size for each is not given */
+	uint64_t watershed;   /* room left in a CPU's buffer when it is emptied at the latest */
+};
+
+struct op_source {
+	const struct op_source_ops *ops;
+	int fd; /* readable when collect() has work, and at least every 200 ms */
+};
+
+struct op_source_ops {
+	const char *name;
+	/* Describes what is already running, and turns sampling on. See op_recorder_start(). */
+	int (*start)(struct op_source *source, pid_t child, struct op_queue *queue,
+		     struct op_error *error);
+	/* Moves every waiting record to the queue, without blocking. */
+	int (*collect)(struct op_source *source, struct op_queue *queue, struct op_error *error);
+	/* Turns sampling off, and collects the last records and losses. */
+	int (*stop)(struct op_source *source, struct op_queue *queue, struct op_error *error);
+	void (*free)(struct op_source *source);
+};
+
+typedef struct op_source *op_source_open_fn(const struct op_source_config *config,
+					    struct op_error *error);
+
+op_source_open_fn op_perf_source_open;

@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Finds the image, offset and name of an address in the running kernel or its modules. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "libop/base/error.h"
+#include "libop/store/catalog.h"
+
+/* Zeroed, it takes everything from the running kernel. */
+struct op_kernel_config {
+	const char *vmlinux; /* an absolute path for reports to use, or NULL */
+	bool no_names;	     /* --no-vmlinux */
+	uint64_t start, end; /* of the kernel's text; used only where kallsyms hides addresses */
+	const char *root;    /* holds proc/ and sys/; NULL for "/" */
+};
+
+/* Fails unless the file is the running kernel's ELF image, as far as build IDs can tell. */
+int op_kernel_check_vmlinux(const char *path, struct op_error *error);
+
+struct op_kernel;
+
+/* Reads nothing until the first lookup. NULL without memory. */
+struct op_kernel *op_kernel_create(const struct op_kernel_config *config);
+/* Forgets the IDs that lookups gave: the next ones come with another catalog. */
+void op_kernel_new_catalog(struct op_kernel *kernel);
+/* Adds the image, and the symbol that holds the address, to the catalog. 0 without memory. */
+uint32_t op_kernel_locate(struct op_kernel *kernel, struct op_catalog *catalog, uint64_t address,
+			  uint64_t time, uint64_t *offset);
+void op_kernel_free(struct op_kernel *kernel);

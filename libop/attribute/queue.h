@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Puts records from many CPUs into the order of their times. A sample on one CPU may depend on a
+ * mapping made on another, so records wait here until no earlier one can still arrive.
+ */
+#pragma once
+
+#include "libop/attribute/record.h"
+#include "libop/base/error.h"
+#include "libop/base/vec.h"
+
+typedef int op_record_fn(void *context, const struct op_record *record, struct op_error *error);
+
+struct op_queued {
+	struct op_record record;
+	void *copies; /* of what the record points to */
+};
+
+/* Zero it, and set the first two members. */
+struct op_queue {
+	op_record_fn *deliver;
+	void *context;
+
+	OP_VEC(struct op_queued) waiting;
+	uint64_t released; /* the time up to which records have been delivered */
+};
+
+/* Copies the record. One whose time has already been released is delivered at once. */
+int op_queue_push(struct op_queue *queue, const struct op_record *record, struct op_error *error);
+/* Delivers the records up to and including `time`. Those of one time keep their order. */
+int op_queue_release(struct op_queue *queue, uint64_t time, struct op_error *error);
+void op_queue_free(struct op_queue *queue);

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What a source reports: samples, and the changes to processes that give them meaning. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "libop/store/sample.h"
+
+enum {
+	OP_MAX_STACK_DEPTH = 1024,
+	OP_COMM_SIZE = 16
+};
+
+enum op_record_type {
+	OP_RECORD_SAMPLE,
+	OP_RECORD_MAP,	/* executable memory was mapped over whatever was there */
+	OP_RECORD_FORK, /* a thread began, and a process too if its pid is not its parent's */
+	OP_RECORD_EXEC, /* the process has no mappings; the next file that it maps is its program */
+	OP_RECORD_NAME, /* the thread was renamed */
+	OP_RECORD_EXIT, /* the thread ended */
+	OP_RECORD_FOUND, /* the thread was already running; a new process's mappings follow */
+	OP_RECORD_LOSS,
+	OP_RECORD_GAP,	  /* records were dropped, so no mapping can be trusted, */
+	OP_RECORD_RESYNC, /* until this one, which FOUND records for everything follow */
+};
+
+struct op_sample_record {
+	uint64_t address;
+	uint64_t count;
+	uint64_t weight; /* 0 for `count` times the event's period */
+	uint32_t event;	 /* an index into the recording's events */
+	uint32_t cpu;
+	bool kernel;
+	/*
+	 * The callers, innermost first; the first `kernel_depth` are in the kernel. Under a kernel
+	 * sample, the first user address is where the thread entered the kernel.
+	 */
+	uint16_t depth, kernel_depth;
+	enum op_stack_end stack_end; /* 0 if no stack was taken */
+	const uint64_t *callers;
+};
+
+struct op_map_record {
+	uint64_t start, size, offset;
+	uint64_t inode, generation; /* 0 if unknown */
+	const char *path;	    /* as the kernel gives it */
+	const char *identity;	    /* NULL if the source does not know it */
+};
+
+struct op_record {
+	uint64_t time; /* CLOCK_MONOTONIC */
+	enum op_record_type type;
+	uint32_t pid, tid;
+	union {
+		struct op_sample_record sample;
+		struct op_map_record map;
+		struct {
+			uint32_t pid, tid;
+		} parent;		 /* FORK */
+		char name[OP_COMM_SIZE]; /* EXEC, NAME, FOUND */
+		struct {
+			enum op_loss cause;
+			uint64_t count;
+		} loss;
+	};
+};

@@ -1,0 +1,382 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A segment is read in three passes: find the chunks by their headers, load the definitions, then
+ * decode the samples. So a sample can use a definition's second copy, and selecting by time needs
+ * no decompression.
+ */
+#include "libop/store/reader.h"
+
+#include <inttypes.h>
+#include <limits.h>
+
+#include "libop/base/file.h"
+#include "libop/store/chunk.h"
+
+enum {
+	SCAN_WINDOW = 64 * 1024,
+	/* Bounds the work that a sparse or foreign file can cause. */
+	MAX_SCAN = 2 * OP_MAX_CHUNK_SIZE + SCAN_WINDOW,
+	/* Bounds the memory that a small, highly compressed file can claim. */
+	MAX_DEFINITION_BYTES = 1 << 30,
+};
+
+struct located_chunk {
+	struct op_chunk header;
+	uint64_t payload_at;
+};
+
+struct segment {
+	struct op_reader *reader;
+	const char *path;
+	int fd;
+	uint64_t size;
+	bool growing;
+	ZSTD_DCtx *zstd;
+
+	OP_VEC(struct located_chunk) chunks;
+	struct op_id_map ids;
+	struct op_buf stored, payload;
+	struct op_samples rows;
+
+	uint64_t samples_claimed, samples_read;
+	uint64_t definition_bytes;
+	bool damaged, cut, ended;
+	size_t unknown_chunks;
+};
+
+static void segment_free(struct segment *segment)
+{
+	op_close(&segment->fd);
+	ZSTD_freeDCtx(segment->zstd);
+	op_vec_free(&segment->chunks);
+	for (int kind = 0; kind < OP_KINDS; kind++)
+		op_vec_free(&segment->ids.ids[kind]);
+	op_buf_free(&segment->stored);
+	op_buf_free(&segment->payload);
+	op_vec_free(&segment->rows);
+}
+
+/* Moves *at to the first intact chunk header there or later. False if there is none. */
+static bool find_header(struct segment *segment, uint64_t *at, struct op_chunk *header)
+{
+	uint8_t window[SCAN_WINDOW];
+	uint64_t limit = OP_MIN(segment->size, *at + MAX_SCAN);
+	size_t size = OP_CHUNK_HEADER_SIZE; /* the header is nearly always right there */
+
+	for (uint64_t from = *at; from + OP_CHUNK_HEADER_SIZE <= limit;) {
+		size = OP_MIN(size, limit - from);
+		if (op_read_at(segment->fd, window, size, from))
+			return false;
+		for (size_t i = 0; i + OP_CHUNK_HEADER_SIZE <= size; i++, from++) {
+			if (op_chunk_decode(window + i, header)) {
+				*at = from;
+				return true;
+			}
+		}
+		size = sizeof(window);
+	}
+	return false;
+}
+
+static int locate_chunks(struct segment *segment, struct op_error *error)
+{
+	uint64_t next_sequence = 0;
+
+	for (uint64_t at = OP_SEGMENT_HEADER_SIZE; at < segment->size;) {
+		struct located_chunk chunk;
+		uint64_t expected_at = at;
+
+		if (!find_header(segment, &at, &chunk.header)) {
+			if (segment->size - at < OP_CHUNK_HEADER_SIZE)
+				segment->cut = true;
+			else
+				segment->damaged = true;
+			break;
+		}
+		segment->damaged |= at != expected_at || chunk.header.sequence != next_sequence;
+		chunk.payload_at = at + OP_CHUNK_HEADER_SIZE;
+		at = chunk.payload_at + chunk.header.stored_size;
+		if (chunk.header.sequence < next_sequence)
+			continue; /* a repeat must not count twice */
+		next_sequence = chunk.header.sequence + UINT64_C(1);
+		segment->cut = at > segment->size;
+		if (segment->cut && segment->growing)
+			break;
+		if (chunk.header.type == OP_CHUNK_SAMPLES)
+			segment->samples_claimed =
+				op_add_saturated(segment->samples_claimed, chunk.header.samples);
+		if (!segment->cut && op_vec_push(&segment->chunks, chunk))
+			return op_fail_memory(error);
+	}
+	return 0;
+}
+
+/* Chunk readers return 0, EINVAL for a damaged chunk, or -1 with the error set. */
+
+static int unpack(struct segment *segment, const struct located_chunk *chunk,
+		  struct op_cursor *payload, struct op_error *error)
+{
+	uint8_t *stored = op_buf_reserve(&segment->stored, chunk->header.stored_size);
+	bool intact =
+		stored &&
+		!op_read_at(segment->fd, stored, chunk->header.stored_size, chunk->payload_at) &&
+		op_chunk_unpack(&chunk->header, stored, &segment->payload, segment->zstd);
+
+	if (!stored || segment->payload.failed)
+		return op_fail_memory(error);
+	*payload = op_cursor_over(segment->payload.data, segment->payload.len);
+	return intact ? 0 : EINVAL;
+}
+
+static int define(struct segment *segment, enum op_kind kind, uint32_t id, struct op_cursor fields,
+		  struct op_error *error)
+{
+	__typeof__(segment->ids.ids[0]) *ids = &segment->ids.ids[kind];
+	union op_definition definition;
+
+	if (op_id_map_get(&segment->ids, kind, id))
+		return 0;
+	if (!op_definition_decode(fields, kind, id, &segment->ids, &definition)) {
+		segment->damaged = true;
+		return 0;
+	}
+	if (id >= ids->len && !op_vec_extend(ids, id + 1 - ids->len))
+		return op_fail_memory(error);
+	ids->at[id] = op_catalog_add(&segment->reader->catalog, kind, &definition);
+	return ids->at[id] ? 0 : op_fail_memory(error);
+}
+
+static int read_definitions(struct segment *segment, struct op_cursor in, struct op_error *error)
+{
+	segment->definition_bytes += in.left;
+	if (segment->definition_bytes > MAX_DEFINITION_BYTES)
+		return op_fail(error, EFBIG,
+			       "%s holds more than 1 GiB of definitions, which no recorder writes; "
+			       "move it out of the session",
+			       segment->path);
+	while (in.left) {
+		uint64_t kind = op_cursor_varint(&in), id = op_cursor_varint(&in);
+		struct op_cursor group = op_cursor_part(&in, op_cursor_varint(&in));
+
+		for (; group.left && kind < OP_KINDS; id++) {
+			struct op_cursor fields = op_cursor_part(&group, op_cursor_varint(&group));
+
+			if (fields.failed || !id || id > OP_MAX_DEFINITIONS)
+				return EINVAL;
+			if (define(segment, kind, (uint32_t)id, fields, error))
+				return -1;
+		}
+	}
+	return in.failed ? EINVAL : 0;
+}
+
+/* False if the row's event, thread or image has been lost. */
+static bool translate(struct segment *segment, struct op_sample *row)
+{
+	struct op_place *place = &row->place;
+	uint32_t stack = op_id_map_get(&segment->ids, OP_STACK, place->stack);
+
+	/* A sample whose callers have been lost still counts where it fell. */
+	segment->damaged |= place->stack && !stack;
+	place->stack = stack;
+	place->event = op_id_map_get(&segment->ids, OP_EVENT, place->event);
+	place->thread = op_id_map_get(&segment->ids, OP_THREAD, place->thread);
+	place->image = op_id_map_get(&segment->ids, OP_IMAGE, place->image);
+	if (!place->event || !place->thread || !place->image)
+		return false;
+	if (!row->weight) {
+		uint64_t period = op_catalog_event(&segment->reader->catalog, place->event)->period;
+
+		row->weight = op_mul_saturated(row->count, period ?: 1);
+	}
+	return true;
+}
+
+static int read_samples(struct segment *segment, const struct op_chunk *header, struct op_cursor in,
+			struct op_error *error)
+{
+	struct op_reader *reader = segment->reader;
+	uint32_t recording = op_id_map_get(&segment->ids, OP_RECORDING, 1);
+	int result = op_samples_decode(in, header->first_time, &segment->rows);
+	uint64_t total = 0;
+
+	if (result)
+		return result == ENOMEM ? op_fail_memory(error) : result;
+	op_vec_each(row, &segment->rows)
+		total = op_add_saturated(total, row->count);
+	if (total != header->samples)
+		return EINVAL;
+	op_vec_each(row, &segment->rows) {
+		if (!translate(segment, row))
+			continue;
+		if (reader->visit(reader->context, recording, row, error))
+			return -1;
+		segment->samples_read = op_add_saturated(segment->samples_read, row->count);
+	}
+	return 0;
+}
+
+static int read_losses(struct segment *segment, struct op_cursor in)
+{
+	while (in.left) {
+		uint64_t cause = op_cursor_varint(&in), count = op_cursor_varint(&in);
+		uint64_t *total =
+			&segment->reader->losses[cause < OP_LOSSES ? cause : OP_LOSS_OTHER];
+
+		*total = op_add_saturated(*total, count);
+	}
+	return in.failed ? EINVAL : 0;
+}
+
+static int read_end(struct segment *segment, struct op_cursor in)
+{
+	uint64_t end = op_cursor_varint(&in), samples = op_cursor_varint(&in);
+	const char *reason = op_cursor_string(&in);
+
+	if (in.failed)
+		return EINVAL;
+	if (end == OP_END_FAILED && !segment->ended)
+		op_warn("warning: %s ends early, because the recorder had to stop: %s",
+			segment->path, reason);
+	segment->ended = true;
+	segment->samples_claimed = OP_MAX(segment->samples_claimed, samples);
+	return 0;
+}
+
+static int read_chunk(struct segment *segment, const struct located_chunk *chunk,
+		      struct op_error *error)
+{
+	struct op_cursor payload;
+	int result = unpack(segment, chunk, &payload, error);
+
+	if (result)
+		return result;
+	switch (chunk->header.type) {
+	case OP_CHUNK_DEFINITIONS:
+		return read_definitions(segment, payload, error);
+	case OP_CHUNK_SAMPLES:
+		return read_samples(segment, &chunk->header, payload, error);
+	case OP_CHUNK_LOSSES:
+		return read_losses(segment, payload);
+	case OP_CHUNK_END:
+		return read_end(segment, payload);
+	default:
+		segment->unknown_chunks++;
+		return 0;
+	}
+}
+
+static int read_chunks(struct segment *segment, bool definitions, struct op_error *error)
+{
+	op_vec_each(chunk, &segment->chunks) {
+		if ((chunk->header.type == OP_CHUNK_DEFINITIONS) != definitions)
+			continue;
+		int result = read_chunk(segment, chunk, error);
+
+		if (result < 0)
+			return -1;
+		segment->damaged |= result != 0;
+	}
+	return 0;
+}
+
+static void account(struct segment *segment)
+{
+	struct op_reader *reader = segment->reader;
+	uint64_t lost = segment->samples_claimed - segment->samples_read;
+
+	reader->segments++;
+	reader->samples = op_add_saturated(reader->samples, segment->samples_read);
+	reader->losses[OP_LOSS_DAMAGE] = op_add_saturated(reader->losses[OP_LOSS_DAMAGE], lost);
+	if (segment->unknown_chunks)
+		op_warn("warning: %s has %zu chunks that only a later release of Oprism can use.",
+			segment->path, segment->unknown_chunks);
+
+	if (segment->damaged || (segment->ended && (lost || segment->cut)))
+		op_warn("warning: %s is damaged. Its intact parts are used: %" PRIu64
+			" samples were read and %s%" PRIu64 " were not.",
+			segment->path, segment->samples_read, segment->ended ? "" : "at least ",
+			lost);
+	else if (!segment->ended && !segment->growing)
+		op_warn("warning: %s is incomplete: its recorder was killed, its disk was full or "
+			"the file was truncated. The %" PRIu64
+			" samples before that point are used.",
+			segment->path, segment->samples_read);
+	else
+		return;
+	reader->flawed_segments++;
+}
+
+static int open_segment(struct segment *segment, struct op_error *error)
+{
+	struct flock lock = { .l_type = F_RDLCK, .l_whence = SEEK_SET };
+	uint8_t header[OP_SEGMENT_HEADER_SIZE];
+	struct stat status;
+
+	segment->fd = op_open_regular(AT_FDCWD, segment->path, 0, NULL);
+	if (segment->fd < 0)
+		return op_fail_errno(error, "cannot read %s", segment->path);
+	/* In this order: a writer that finishes in between must not look like one that died. */
+	segment->growing = fcntl(segment->fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+	if (fstat(segment->fd, &status))
+		return op_fail_errno(error, "cannot read %s", segment->path);
+	segment->size = (uint64_t)status.st_size;
+	if (op_read_at(segment->fd, header, sizeof(header), 0))
+		return 0;
+
+	uint32_t version = op_segment_header_decode(header);
+
+	if (version > OP_FORMAT_VERSION)
+		return op_fail(error, ENOTSUP,
+			       "%s has format version %" PRIu32
+			       ", and this release reads up to %d; "
+			       "use a newer Oprism",
+			       segment->path, version, OP_FORMAT_VERSION);
+	segment->damaged = !version;
+	return 0;
+}
+
+int op_reader_read_segment(struct op_reader *reader, const char *path, struct op_error *error)
+{
+	OP_GUARD(segment_free)
+	struct segment segment = {
+		.reader = reader,
+		.path = path,
+		.fd = -1,
+		.zstd = ZSTD_createDCtx(),
+	};
+
+	if (!segment.zstd)
+		return op_fail_memory(error);
+	if (open_segment(&segment, error) || locate_chunks(&segment, error) ||
+	    read_chunks(&segment, true, error) || read_chunks(&segment, false, error))
+		return -1;
+	account(&segment);
+	return 0;
+}
+
+int op_reader_read_session(struct op_reader *reader, const char *path, struct op_error *error)
+{
+	op_auto_list struct op_list names = { 0 };
+	char file[PATH_MAX + NAME_MAX + 2];
+
+	if (op_list_dir(AT_FDCWD, path, &names))
+		return op_fail_errno(error, "cannot read %s", path);
+	op_vec_each(name, &names) {
+		if (!op_ends_with(*name, OP_SEGMENT_SUFFIX))
+			continue;
+		snprintf(file, sizeof(file), "%s/%s", path, *name);
+		if (!op_reader_read_segment(reader, file, error))
+			continue;
+		if (error->code != ENOENT && error->code != EINVAL)
+			return -1;
+		op_warn("warning: %s was skipped: it has gone, or is not a regular file.", file);
+		reader->flawed_segments++;
+	}
+	return 0;
+}
+
+void op_reader_free(struct op_reader *reader)
+{
+	op_catalog_free(&reader->catalog);
+}

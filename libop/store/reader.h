@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Reads segments. It takes no lock, gives what is intact, and warns (op_warn) about the rest: only
+ * a file that cannot be opened, a newer format or a lack of memory is an error.
+ */
+#pragma once
+
+#include "libop/base/error.h"
+#include "libop/store/catalog.h"
+#include "libop/store/sample.h"
+
+/* Gets each sample, with the IDs of the reader's catalog. `recording` is 0 if it was lost. */
+typedef int op_sample_fn(void *context, uint32_t recording, const struct op_sample *sample,
+			 struct op_error *error);
+
+/* Zero it, and set the first two members. The rest accumulates over everything that is read. */
+struct op_reader {
+	op_sample_fn *visit;
+	void *context;
+
+	struct op_catalog catalog;
+	uint64_t samples;
+	uint64_t losses[OP_LOSSES];
+	size_t segments;
+	size_t flawed_segments; /* those that drew a warning */
+};
+
+int op_reader_read_segment(struct op_reader *reader, const char *path, struct op_error *error);
+/* Reads the segments in a session's directory, oldest first. */
+int op_reader_read_session(struct op_reader *reader, const char *path, struct op_error *error);
+void op_reader_free(struct op_reader *reader);
