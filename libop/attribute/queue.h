@@ -13,6 +13,7 @@ typedef int op_record_fn(void *context, const struct op_record *record, struct o
 
 struct op_queued {
 	struct op_record record;
+	uint64_t arrival;
 	void *copies; /* of what the record points to */
 };
 
@@ -22,6 +23,7 @@ struct op_queue {
 	void *context;
 
 	OP_VEC(struct op_queued) waiting;
+	uint64_t arrivals;
 	uint64_t released; /* the time up to which records have been delivered */
 };
 

@@ -1,0 +1,328 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "libop/attribute/attributor.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "libop/attribute/files.h"
+#include "libop/attribute/tasks.h"
+#include "libop/base/clock.h"
+
+/* How long an ended thread is remembered, and how long an exec may take to map its program. */
+#define LINGER_TIME (500 * OP_MILLISECOND)
+
+/* A sample taken inside exec, when the name of the program is yet to come. */
+struct held_sample {
+	struct op_sample sample;
+	struct op_task *task;
+};
+
+struct op_attributor {
+	struct op_attributor_config config;
+	struct op_tasks tasks;
+	struct op_files files;
+	struct op_kernel *kernel;
+	bool in_gap;
+	uint64_t next_sweep;
+	OP_VEC(struct held_sample) held;
+
+	struct op_writer *writer;
+	struct op_catalog *catalog;
+	uint32_t catalog_number; /* tells the IDs cached in tasks and regions from older ones */
+	uint64_t clock_offset;
+	OP_VEC(uint32_t) events;
+	struct op_map wanted; /* image -> whether the filter takes it */
+};
+
+struct op_attributor *op_attributor_create(const struct op_attributor_config *config)
+{
+	struct op_attributor *attributor = calloc(1, sizeof(*attributor));
+
+	if (!attributor)
+		return NULL;
+	attributor->config = *config;
+	attributor->kernel = op_kernel_create(&config->kernel);
+	if (attributor->kernel)
+		return attributor;
+	free(attributor);
+	return NULL;
+}
+
+int op_attributor_attach(struct op_attributor *attributor, struct op_writer *writer,
+			 uint64_t clock_offset, struct op_error *error)
+{
+	attributor->writer = writer;
+	attributor->catalog = op_writer_catalog(writer);
+	attributor->catalog_number++;
+	attributor->clock_offset = clock_offset;
+	op_kernel_new_catalog(attributor->kernel);
+	op_map_free(&attributor->wanted);
+	op_files_free(&attributor->files);
+	attributor->events.len = 0;
+	for (size_t i = 0; i < attributor->config.event_count; i++) {
+		uint32_t id = op_catalog_add(attributor->catalog, OP_EVENT,
+					     &attributor->config.events[i]);
+
+		if (!id || op_vec_push(&attributor->events, id))
+			return op_fail_memory(error);
+	}
+	return 0;
+}
+
+/* The functions that return an ID return 0 without memory. */
+
+static uint32_t region_image(struct op_attributor *attributor, struct op_region *region,
+			     uint32_t pid, uint64_t wall_time)
+{
+	bool file = region->kind == OP_IMAGE_FILE;
+
+	if (region->image && region->image_catalog == attributor->catalog_number &&
+	    (file || region->image_pid == pid))
+		return region->image;
+	if (file && !region->identity &&
+	    op_files_identify(&attributor->files, region, pid, wall_time))
+		return 0;
+
+	struct op_image image = { .kind = region->kind,
+				  .path = region->path,
+				  .identity = region->identity };
+
+	if (!file) {
+		image.pid = pid;
+		image.start = region->start;
+		image.end = region->end;
+	}
+	region->image = op_catalog_add(attributor->catalog, OP_IMAGE, &image);
+	region->image_catalog = attributor->catalog_number;
+	region->image_pid = pid;
+	return region->image;
+}
+
+static uint32_t task_thread(struct op_attributor *attributor, struct op_task *task,
+			    uint64_t wall_time)
+{
+	if (task->thread && task->thread_catalog == attributor->catalog_number)
+		return task->thread;
+
+	const struct op_task_process *owner = task->process;
+	struct op_process process = {
+		.pid = owner->pid,
+		.start_time = owner->start_time ? owner->start_time + attributor->clock_offset : 0,
+		.generation = owner->generation,
+	};
+	struct op_thread thread = { .tid = task->tid, .name = task->name };
+
+	if (owner->program) {
+		process.program = region_image(attributor, owner->program, owner->pid, wall_time);
+		if (!process.program)
+			return 0;
+	}
+	thread.process = op_catalog_add(attributor->catalog, OP_PROCESS, &process);
+	task->thread = thread.process ? op_catalog_add(attributor->catalog, OP_THREAD, &thread) : 0;
+	task->thread_catalog = attributor->catalog_number;
+	return task->thread;
+}
+
+/* Fills in a frame's image and offset; the image stays 0 in no mapping. -1 without memory. */
+static int locate(struct op_attributor *attributor, const struct op_task *task, uint64_t time,
+		  uint64_t address, bool kernel, struct op_stack *frame)
+{
+	/* A return address may lie just past the end of the function that called. */
+	uint64_t back = frame->flags & OP_FRAME_INTERRUPTED ? 0 : 1;
+
+	address -= back;
+	if (kernel) {
+		frame->image = op_kernel_locate(attributor->kernel, attributor->catalog, address,
+						time, &frame->offset);
+		frame->offset += frame->offset ? back : 0;
+		return frame->image ? 0 : -1;
+	}
+	const struct op_mapping *mapping =
+		attributor->in_gap ? NULL : op_space_find(&task->process->space, address);
+
+	if (!mapping)
+		return 0;
+	frame->offset = address + back - mapping->start + mapping->offset;
+	frame->image = region_image(attributor, mapping->region, task->process->pid,
+				    time + attributor->clock_offset);
+	return frame->image ? 0 : -1;
+}
+
+static uint32_t add_stack(struct op_attributor *attributor, const struct op_task *task,
+			  const struct op_record *record)
+{
+	const struct op_sample_record *sample = &record->sample;
+	uint32_t id = op_catalog_add(attributor->catalog, OP_STACK,
+				     &(struct op_stack){ .offset = sample->stack_end });
+
+	for (unsigned i = sample->depth; id && i-- > 0;) {
+		bool entry = sample->kernel && i == sample->kernel_depth;
+		struct op_stack frame = { .parent = id, .flags = entry ? OP_FRAME_INTERRUPTED : 0 };
+
+		if (locate(attributor, task, record->time, sample->callers[i],
+			   i < sample->kernel_depth, &frame))
+			return 0;
+		id = op_catalog_add(attributor->catalog, OP_STACK, &frame);
+	}
+	return id;
+}
+
+static bool filter_takes(struct op_attributor *attributor, uint32_t image)
+{
+	struct op_map_slot *slot = op_map_find(&attributor->wanted, image);
+
+	if (!image || slot)
+		return slot && slot->number;
+	const char *path = op_catalog_image(attributor->catalog, image)->path;
+	bool match = false;
+
+	op_vec_each(glob, attributor->config.images)
+		match |= strcmp(*glob, path) == 0 ||
+			 fnmatch(*glob, strchr(*glob, '/') ? path : op_base_name(path), 0) == 0;
+	slot = op_map_put(&attributor->wanted, image);
+	if (slot)
+		slot->number = match;
+	return match;
+}
+
+/* Whether the filter leaves the sample out. Its process is not defined for that alone. */
+static bool filtered(struct op_attributor *attributor, const struct op_task *task,
+		     const struct op_sample *sample)
+{
+	const struct op_task_process *process = task->process;
+
+	if (!attributor->config.images || !attributor->config.images->len ||
+	    filter_takes(attributor, sample->place.image))
+		return false;
+	return !process->program ||
+	       !filter_takes(attributor, region_image(attributor, process->program, process->pid,
+						      sample->time));
+}
+
+static int write_sample(struct op_attributor *attributor, struct op_task *task,
+			struct op_sample *sample, struct op_error *error)
+{
+	if (filtered(attributor, task, sample)) {
+		op_writer_lose(attributor->writer, OP_LOSS_FILTERED, sample->count, sample->time);
+		return 0;
+	}
+	sample->place.thread = task_thread(attributor, task, sample->time);
+	if (!sample->place.thread)
+		return op_fail_memory(error);
+	return op_writer_add(attributor->writer, sample, error);
+}
+
+/* Writes the held samples whose program has become known, and those from before `wall_time`. */
+static int write_held(struct op_attributor *attributor, uint64_t wall_time, struct op_error *error)
+{
+	size_t kept = 0;
+	int result = 0;
+
+	op_vec_each(held, &attributor->held) {
+		if (result || (held->task->process->loading && held->sample.time >= wall_time)) {
+			attributor->held.at[kept++] = *held;
+			continue;
+		}
+		result = write_sample(attributor, held->task, &held->sample, error);
+		op_task_release(held->task);
+	}
+	attributor->held.len = kept;
+	return result;
+}
+
+static int take_sample(struct op_attributor *attributor, const struct op_record *record,
+		       struct op_error *error)
+{
+	const struct op_sample_record *raw = &record->sample;
+	struct op_task *task = op_tasks_get(&attributor->tasks, record);
+	struct op_stack leaf = { .flags = OP_FRAME_INTERRUPTED };
+	uint64_t wall_time = record->time + attributor->clock_offset;
+
+	if (raw->event >= attributor->events.len)
+		return op_fail(error, EINVAL,
+			       "the source gave a sample of an event that it does not have");
+	if (!task || locate(attributor, task, record->time, raw->address, raw->kernel, &leaf))
+		return op_fail_memory(error);
+	/* In a gap, even the process behind a kernel sample may have been replaced. */
+	if (!leaf.image || (attributor->in_gap && task->process->program)) {
+		op_writer_lose(attributor->writer,
+			       attributor->in_gap ? OP_LOSS_HISTORY : OP_LOSS_NO_MAPPING,
+			       raw->count, wall_time);
+		return 0;
+	}
+
+	struct op_sample sample = {
+		.place.offset = leaf.offset,
+		.place.image = leaf.image,
+		.place.stack = raw->stack_end ? add_stack(attributor, task, record) : 0,
+		.place.event = attributor->events.at[raw->event],
+		.place.cpu = raw->cpu,
+		.time = wall_time,
+		.count = raw->count,
+		.weight = raw->weight ?: raw->count * attributor->config.events[raw->event].period,
+	};
+
+	if (raw->stack_end && !sample.place.stack)
+		return op_fail_memory(error);
+	if (!task->process->loading || task->process->found)
+		return write_sample(attributor, task, &sample, error);
+
+	struct held_sample *held = op_vec_add(&attributor->held);
+
+	if (!held)
+		return op_fail_memory(error);
+	*held = (struct held_sample){ sample, op_task_hold(task) };
+	return 0;
+}
+
+int op_attributor_take(void *context, const struct op_record *record, struct op_error *error)
+{
+	struct op_attributor *attributor = context;
+	uint64_t wall_time = record->time + attributor->clock_offset;
+
+	if (record->time >= attributor->next_sweep && record->time > LINGER_TIME) {
+		attributor->next_sweep = record->time + LINGER_TIME / 2;
+		op_tasks_expire(&attributor->tasks, record->time - LINGER_TIME);
+		if (write_held(attributor, wall_time - LINGER_TIME, error))
+			return -1;
+	}
+	switch (record->type) {
+	case OP_RECORD_SAMPLE:
+		return take_sample(attributor, record, error);
+	case OP_RECORD_LOSS:
+		op_writer_lose(attributor->writer, record->loss.cause, record->loss.count,
+			       wall_time);
+		return 0;
+	case OP_RECORD_GAP:
+		attributor->in_gap = true;
+		return 0;
+	case OP_RECORD_RESYNC:
+		attributor->in_gap = false;
+		op_tasks_free(&attributor->tasks);
+		return 0;
+	default:
+		if (op_tasks_apply(&attributor->tasks, record))
+			return op_fail_memory(error);
+		return record->type == OP_RECORD_MAP ? write_held(attributor, 0, error) : 0;
+	}
+}
+
+int op_attributor_settle(struct op_attributor *attributor, struct op_error *error)
+{
+	return write_held(attributor, UINT64_MAX, error);
+}
+
+void op_attributor_free(struct op_attributor *attributor)
+{
+	if (!attributor)
+		return;
+	op_vec_each(held, &attributor->held)
+		op_task_release(held->task);
+	op_vec_free(&attributor->held);
+	op_vec_free(&attributor->events);
+	op_tasks_free(&attributor->tasks);
+	op_files_free(&attributor->files);
+	op_kernel_free(attributor->kernel);
+	op_map_free(&attributor->wanted);
+	free(attributor);
+}

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Turns records, in the order of their times, into the store's samples: each address becomes an
+ * image and an offset by the mappings of its moment. Every sample is either written or counted as
+ * lost.
+ */
+#pragma once
+
+#include "libop/attribute/kernel.h"
+#include "libop/attribute/queue.h"
+#include "libop/base/text.h"
+#include "libop/store/writer.h"
+
+/* What it points to must outlive the attributor. */
+struct op_attributor_config {
+	const struct op_event *events;
+	size_t event_count;
+	struct op_kernel_config kernel;
+	/* Unless NULL or empty, only samples whose image or program matches one of these globs. */
+	const struct op_list *images;
+};
+
+struct op_attributor;
+
+/* NULL without memory. */
+struct op_attributor *op_attributor_create(const struct op_attributor_config *config);
+/* Directs samples to a new segment, whose times are monotonic ones plus `clock_offset`. */
+int op_attributor_attach(struct op_attributor *attributor, struct op_writer *writer,
+			 uint64_t clock_offset, struct op_error *error);
+/* Its context is the attributor. */
+op_record_fn op_attributor_take;
+/* Hands the writer the samples that are being held back. Call it before ending a segment. */
+int op_attributor_settle(struct op_attributor *attributor, struct op_error *error);
+void op_attributor_free(struct op_attributor *attributor);

@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "libop/attribute/kallsyms.h"
+
+#include <limits.h>
+#include <string.h>
+#include <zlib.h>
+
+#include "libop/base/file.h"
+
+enum {
+	MAX_LINE = 1024,
+	MAX_CACHE_SIZE = 64 << 20,
+	TEXT_START_WITHIN = 64
+};
+
+struct line {
+	char text[MAX_LINE];
+	uint64_t address;
+	const char *name, *owner;
+};
+
+/* Reads the next "ADDRESS TYPE NAME[\t[OWNER]]" that names code. */
+static bool next_function(FILE *file, struct line *line)
+{
+	while (fgets_unlocked(line->text, sizeof(line->text), file)) {
+		char *rest;
+
+		line->address = strtoull(line->text, &rest, 16);
+		if (rest[0] != ' ' || !rest[1] || !strchr("tTwW", rest[1]) || rest[2] != ' ')
+			continue;
+		rest += 3;
+		line->name = strsep(&rest, "\t\n");
+		line->owner = "";
+		if (rest && *rest == '[') {
+			rest++;
+			line->owner = strsep(&rest, "]");
+		}
+		if (line->name[0] != '$') /* Arm's mapping symbols are no functions */
+			return true;
+	}
+	return false;
+}
+
+uint64_t op_kallsyms_text_start(const char *path)
+{
+	op_auto_fclose FILE *file = fopen(path, "re");
+	struct line line;
+
+	for (int i = 0; file && i < TEXT_START_WITHIN && next_function(file, &line); i++)
+		if (strcmp(line.name, "_stext") == 0)
+			return line.address;
+	return 0;
+}
+
+static uint32_t add_string(struct op_kallsyms *table, const char *text)
+{
+	uint32_t offset = (uint32_t)table->strings.len;
+
+	op_buf_put(&table->strings, text, strlen(text) + 1);
+	return offset;
+}
+
+static int add_symbol(struct op_kallsyms *table, const struct line *line, uint64_t address)
+{
+	struct op_kallsym symbol = { address, add_string(table, line->name),
+				     add_string(table, line->owner) };
+
+	return table->strings.failed ? -1 : op_vec_push(&table->symbols, symbol);
+}
+
+/* The kernel lists the best name for an address first, and its own traces use that one. */
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct op_kallsym *a = left, *b = right;
+
+	return OP_COMPARE(a->address, b->address) ?: OP_COMPARE(a->name, b->name);
+}
+
+static void sort_symbols(struct op_kallsyms *table)
+{
+	size_t kept = 0;
+
+	op_vec_sort(&table->symbols, compare_symbols);
+	op_vec_each(symbol, &table->symbols)
+		if (!kept || table->symbols.at[kept - 1].address != symbol->address)
+			table->symbols.at[kept++] = *symbol;
+	table->symbols.len = kept;
+}
+
+/* The cache file is this header, the symbols and the strings, in the machine's own layout. */
+struct cache_header {
+	uint32_t checksum, symbols;
+};
+
+/* Opens the cache directory, if it is this user's alone: under sudo, HOME may be another's. */
+static int open_cache(void)
+{
+	const char *cache = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
+	bool named = cache && cache[0] == '/';
+	const char *base = named ? cache : home;
+	char path[PATH_MAX];
+	struct stat status;
+
+	if (!base || (stat(base, &status) ? !named : status.st_uid != geteuid()))
+		return -1;
+	snprintf(path, sizeof(path), "%s%s/oprism", base, named ? "" : "/.cache");
+	op_make_dirs(path, 0700);
+	op_auto_close int dir = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	if (dir < 0 || fstat(dir, &status) || status.st_uid != geteuid() || (status.st_mode & 022))
+		return -1;
+	return op_take_fd(&dir);
+}
+
+static uint32_t table_checksum(const struct op_kallsyms *table)
+{
+	uLong sum = crc32_z(0, (const Bytef *)table->symbols.at,
+			    table->symbols.len * sizeof(struct op_kallsym));
+
+	return (uint32_t)crc32_z(sum, table->strings.data, table->strings.len);
+}
+
+static bool load_cache(struct op_kallsyms *table, int dir, const char *name)
+{
+	struct cache_header header;
+	struct stat status;
+	op_auto_close int fd = op_open_regular(dir, name, O_NOFOLLOW, &status);
+
+	if (fd < 0 || status.st_size > MAX_CACHE_SIZE || op_read_at(fd, &header, sizeof(header), 0))
+		return false;
+	size_t strings_at = sizeof(header) + header.symbols * sizeof(struct op_kallsym);
+	size_t size = (size_t)status.st_size - strings_at;
+
+	if (strings_at >= (size_t)status.st_size ||
+	    !op_vec_extend(&table->symbols, header.symbols) ||
+	    !op_buf_reserve(&table->strings, size) ||
+	    op_read_at(fd, table->symbols.at, strings_at - sizeof(header), sizeof(header)) ||
+	    op_read_at(fd, table->strings.data, size, strings_at))
+		return false;
+	table->strings.len = size;
+	op_vec_each(symbol, &table->symbols)
+		if (symbol->name >= size || symbol->owner >= size)
+			return false;
+	return header.symbols && !table->strings.data[size - 1] &&
+	       table_checksum(table) == header.checksum;
+}
+
+static void save_cache(const struct op_kallsyms *table, int dir, const char *name)
+{
+	struct cache_header header = { table_checksum(table), (uint32_t)table->symbols.len };
+	op_auto_buf struct op_buf file = { 0 };
+
+	op_buf_put(&file, &header, sizeof(header));
+	op_buf_put(&file, table->symbols.at, table->symbols.len * sizeof(struct op_kallsym));
+	op_buf_put(&file, table->strings.data, table->strings.len);
+	if (!file.failed)
+		op_replace_file(dir, name, file.data, file.len, 0600);
+}
+
+static int parse_core(struct op_kallsyms *table, const char *path, uint64_t text_start)
+{
+	op_auto_fclose FILE *file = fopen(path, "re");
+	struct line line;
+
+	while (file && next_function(file, &line) && !line.owner[0]) {
+		if (line.address >= text_start &&
+		    add_symbol(table, &line, line.address - text_start))
+			return -1;
+		if (strcmp(line.name, "_etext") == 0) {
+			sort_symbols(table);
+			return 0;
+		}
+	}
+	if (file)
+		errno = ENODATA;
+	return -1;
+}
+
+int op_kallsyms_read_core(struct op_kallsyms *table, const char *path, uint64_t text_start,
+			  const char *identity)
+{
+	op_auto_close int cache = identity[0] ? open_cache() : -1;
+	char name[NAME_MAX];
+
+	snprintf(name, sizeof(name), "kallsyms-1-%s", identity);
+	if (cache >= 0 && load_cache(table, cache, name))
+		return 0;
+	op_kallsyms_free(table);
+	if (parse_core(table, path, text_start)) {
+		op_kallsyms_free(table);
+		return -1;
+	}
+	if (cache >= 0)
+		save_cache(table, cache, name);
+	return 0;
+}
+
+int op_kallsyms_read_others(struct op_kallsyms *table, const char *path)
+{
+	op_auto_fclose FILE *file = fopen(path, "re");
+	struct line line;
+
+	op_kallsyms_free(table);
+	while (file && next_function(file, &line)) {
+		if (line.owner[0] && add_symbol(table, &line, line.address)) {
+			op_kallsyms_free(table);
+			return -1;
+		}
+	}
+	sort_symbols(table);
+	return file ? 0 : -1;
+}
+
+const struct op_kallsym *op_kallsyms_find(const struct op_kallsyms *table, uint64_t address)
+{
+	size_t low = 0, high = table->symbols.len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (table->symbols.at[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? &table->symbols.at[low - 1] : NULL;
+}
+
+void op_kallsyms_free(struct op_kallsyms *table)
+{
+	op_vec_free(&table->symbols);
+	op_buf_free(&table->strings);
+}

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "libop/attribute/queue.h"
+
+#include <string.h>
+
+/* Gives the queued record its own copy of what it points to. */
+static int take_copies(struct op_queued *queued)
+{
+	struct op_record *record = &queued->record;
+
+	if (record->type == OP_RECORD_SAMPLE && record->sample.depth) {
+		size_t size = record->sample.depth * sizeof(uint64_t);
+
+		queued->copies = malloc(size);
+		if (!queued->copies)
+			return -1;
+		record->sample.callers = memcpy(queued->copies, record->sample.callers, size);
+	} else if (record->type == OP_RECORD_MAP) {
+		size_t path_size = strlen(record->map.path) + 1;
+		size_t identity_size = record->map.identity ? strlen(record->map.identity) + 1 : 0;
+		char *copies = malloc(path_size + identity_size);
+
+		queued->copies = copies;
+		if (!copies)
+			return -1;
+		record->map.path = memcpy(copies, record->map.path, path_size);
+		if (identity_size)
+			record->map.identity =
+				memcpy(copies + path_size, record->map.identity, identity_size);
+	}
+	return 0;
+}
+
+int op_queue_push(struct op_queue *queue, const struct op_record *record, struct op_error *error)
+{
+	if (record->time <= queue->released)
+		return queue->deliver(queue->context, record, error);
+
+	struct op_queued queued = { .record = *record, .arrival = queue->arrivals++ };
+
+	if (take_copies(&queued) || op_vec_push(&queue->waiting, queued)) {
+		free(queued.copies);
+		return op_fail_memory(error);
+	}
+	return 0;
+}
+
+static int compare_queued(const void *left, const void *right)
+{
+	const struct op_queued *a = left, *b = right;
+
+	return OP_COMPARE(a->record.time, b->record.time) ?: OP_COMPARE(a->arrival, b->arrival);
+}
+
+static bool in_order(const struct op_queue *queue)
+{
+	for (size_t i = 1; i < queue->waiting.len; i++)
+		if (queue->waiting.at[i].record.time < queue->waiting.at[i - 1].record.time)
+			return false;
+	return true;
+}
+
+int op_queue_release(struct op_queue *queue, uint64_t time, struct op_error *error)
+{
+	struct op_queued *waiting = queue->waiting.at;
+	size_t done = 0;
+	int result = 0;
+
+	if (!in_order(queue))
+		op_vec_sort(&queue->waiting, compare_queued);
+	for (; !result && done < queue->waiting.len && waiting[done].record.time <= time; done++) {
+		result = queue->deliver(queue->context, &waiting[done].record, error);
+		free(waiting[done].copies);
+	}
+	if (done) {
+		queue->waiting.len -= done;
+		memmove(waiting, waiting + done, queue->waiting.len * sizeof(*waiting));
+	}
+	queue->released = OP_MAX(queue->released, time);
+	return result;
+}
+
+void op_queue_free(struct op_queue *queue)
+{
+	op_vec_each(queued, &queue->waiting)
+		free(queued->copies);
+	op_vec_free(&queue->waiting);
+}

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The executable mappings of one process at one moment. */
+#pragma once
+
+#include "libop/attribute/record.h"
+#include "libop/base/vec.h"
+
+/* What one MAP record mapped. A fork shares it, and a later mapping may cut it in two. */
+struct op_region {
+	unsigned references;
+	enum op_image_kind kind;
+	uint64_t start, end;
+	uint64_t inode, generation;
+	char *identity; /* NULL until it has been looked for */
+	/* The image's ID, which holds for one catalog and, unless it is a file, one process. */
+	uint32_t image, image_catalog, image_pid;
+	char path[];
+};
+
+/* NULL without memory. */
+struct op_region *op_region_create(const struct op_map_record *map);
+struct op_region *op_region_hold(struct op_region *region);
+void op_region_release(struct op_region *region);
+
+struct op_mapping {
+	uint64_t start, end;
+	uint64_t offset; /* in the image, of `start` */
+	struct op_region *region;
+};
+
+/* Sorted and disjoint. A zeroed one is empty. */
+struct op_space {
+	struct op_mapping *at;
+	size_t len, cap;
+};
+
+/* Lays the mapping over whatever is there, and holds its region. These return -1 without memory. */
+int op_space_map(struct op_space *space, const struct op_mapping *mapping);
+int op_space_copy(struct op_space *empty, const struct op_space *from);
+const struct op_mapping *op_space_find(const struct op_space *space, uint64_t address);
+void op_space_free(struct op_space *space);
