@@ -39,7 +39,7 @@ struct op_map_slot *op_map_find(const struct op_map *map, uint64_t key)
 
 static int grow(struct op_map *map)
 {
-	struct op_map bigger = { .len = map->len, .cap = map->cap ? map->cap * 2 : 16 };
+	struct op_map bigger = { .len = map->len, .cap = OP_MAX(map->cap * 2, (size_t)16) };
 
 	bigger.slots = calloc(bigger.cap, sizeof(*bigger.slots));
 	if (!bigger.slots)
