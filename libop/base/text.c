@@ -153,7 +153,8 @@ const char *op_list_join(const struct op_list *list, char *to, size_t size)
 	op_copy_text(to, size, "(none)");
 	for (size_t i = 0; i < list->len; i++) {
 		if (used + strlen(list->at[i]) + 2 + tail_room > size) {
-			snprintf(to + used, size - used, " and %zu more", list->len - i);
+			snprintf(to + used, size - used,
+				 i ? " and %zu more" : "(%zu, too long to list)", list->len - i);
 			break;
 		}
 		used += (size_t)snprintf(to + used, size - used, "%s%s", i ? ", " : "",

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libop/store/chunk.h"
 
+#include <endian.h>
 #include <zlib.h>
 
 #include "libop/base/cursor.h"
@@ -54,6 +55,18 @@ uint32_t op_segment_header_decode(const uint8_t bytes[OP_SEGMENT_HEADER_SIZE])
 	return op_cursor_u32(&in);
 }
 
+/* Lengthens data that has compressed better than readers allow, with a frame that zstd skips. */
+static size_t pad(uint8_t *stored, size_t size, size_t unpacked_size)
+{
+	if (size * OP_MAX_EXPANSION >= unpacked_size)
+		return size;
+	size_t filler = unpacked_size / OP_MAX_EXPANSION - size;
+	uint32_t header[] = { htole32(ZSTD_MAGIC_SKIPPABLE_START), htole32((uint32_t)filler) };
+
+	memset(mempcpy(stored + size, header, sizeof(header)), 0, filler);
+	return size + sizeof(header) + filler;
+}
+
 void op_chunk_encode(struct op_buf *out, struct op_chunk chunk, const struct op_buf *payload,
 		     ZSTD_CCtx *zstd)
 {
@@ -70,6 +83,7 @@ void op_chunk_encode(struct op_buf *out, struct op_chunk chunk, const struct op_
 
 	if (!ZSTD_isError(size) && size < payload->len) {
 		chunk.flags |= OP_CHUNK_ZSTD;
+		size = pad(stored, size, payload->len);
 	} else {
 		size = payload->len;
 		if (size)
@@ -104,7 +118,8 @@ bool op_chunk_decode(const uint8_t bytes[OP_CHUNK_HEADER_SIZE], struct op_chunk 
 	chunk->first_time = op_cursor_u64(&in);
 	chunk->last_time = op_cursor_u64(&in);
 	chunk->samples = op_cursor_u64(&in);
-	return chunk->stored_size <= OP_MAX_CHUNK_SIZE && chunk->size <= OP_MAX_CHUNK_SIZE;
+	return chunk->stored_size <= OP_MAX_CHUNK_SIZE && chunk->size <= OP_MAX_CHUNK_SIZE &&
+	       chunk->size <= (uint64_t)chunk->stored_size * OP_MAX_EXPANSION;
 }
 
 bool op_chunk_unpack(const struct op_chunk *chunk, const uint8_t *stored, struct op_buf *payload,

@@ -14,6 +14,7 @@ enum {
 	OP_SEGMENT_HEADER_SIZE = 16,
 	OP_CHUNK_HEADER_SIZE = 52,
 	OP_MAX_CHUNK_SIZE = 16 << 20, /* of a payload, stored or unpacked */
+	OP_MAX_EXPANSION = 32,	      /* unpacked size over stored size; bounds a reader's work */
 	OP_MAX_DEFINITIONS = 1 << 24, /* of one kind in one segment */
 };
 
@@ -26,7 +27,8 @@ enum op_chunk_type {
 
 enum op_chunk_flag {
 	OP_CHUNK_ZSTD = 1,
-	OP_CHUNK_BINNED = 2, /* the rows have no time of their own */
+	OP_CHUNK_BINNED = 2,	  /* the rows have no time of their own */
+	OP_CHUNK_RESERVED = 0xfc, /* a reader must skip a chunk that has one of these */
 };
 
 /* Why a segment ends. */

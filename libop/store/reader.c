@@ -16,8 +16,6 @@ enum {
 	SCAN_WINDOW = 64 * 1024,
 	/* Bounds the work that a sparse or foreign file can cause. */
 	MAX_SCAN = 2 * OP_MAX_CHUNK_SIZE + SCAN_WINDOW,
-	/* Bounds the memory that a small, highly compressed file can claim. */
-	MAX_DEFINITION_BYTES = 1 << 30,
 };
 
 struct located_chunk {
@@ -39,8 +37,8 @@ struct segment {
 	struct op_samples rows;
 
 	uint64_t samples_claimed, samples_read;
-	uint64_t definition_bytes;
-	bool damaged, cut, ended;
+	uint64_t samples_unknown; /* in chunks that only a later release can use */
+	bool damaged, cut, ended, failed;
 	size_t unknown_chunks;
 };
 
@@ -73,7 +71,7 @@ static bool find_header(struct segment *segment, uint64_t *at, struct op_chunk *
 				return true;
 			}
 		}
-		size = sizeof(window);
+		size = OP_MIN(size * 2, sizeof(window));
 	}
 	return false;
 }
@@ -102,9 +100,8 @@ static int locate_chunks(struct segment *segment, struct op_error *error)
 		segment->cut = at > segment->size;
 		if (segment->cut && segment->growing)
 			break;
-		if (chunk.header.type == OP_CHUNK_SAMPLES)
-			segment->samples_claimed =
-				op_add_saturated(segment->samples_claimed, chunk.header.samples);
+		segment->samples_claimed =
+			op_add_saturated(segment->samples_claimed, chunk.header.samples);
 		if (!segment->cut && op_vec_push(&segment->chunks, chunk))
 			return op_fail_memory(error);
 	}
@@ -148,12 +145,10 @@ static int define(struct segment *segment, enum op_kind kind, uint32_t id, struc
 
 static int read_definitions(struct segment *segment, struct op_cursor in, struct op_error *error)
 {
-	segment->definition_bytes += in.left;
-	if (segment->definition_bytes > MAX_DEFINITION_BYTES)
-		return op_fail(error, EFBIG,
-			       "%s holds more than 1 GiB of definitions, which no recorder writes; "
-			       "move it out of the session",
-			       segment->path);
+	/* IDs have no gaps and each takes a byte, so a small file cannot claim a large table. */
+	uint64_t last_id = OP_MIN(op_mul_saturated(segment->size, OP_MAX_EXPANSION),
+				  (uint64_t)OP_MAX_DEFINITIONS);
+
 	while (in.left) {
 		uint64_t kind = op_cursor_varint(&in), id = op_cursor_varint(&in);
 		struct op_cursor group = op_cursor_part(&in, op_cursor_varint(&in));
@@ -161,7 +156,7 @@ static int read_definitions(struct segment *segment, struct op_cursor in, struct
 		for (; group.left && kind < OP_KINDS; id++) {
 			struct op_cursor fields = op_cursor_part(&group, op_cursor_varint(&group));
 
-			if (fields.failed || !id || id > OP_MAX_DEFINITIONS)
+			if (fields.failed || !id || id > last_id)
 				return EINVAL;
 			if (define(segment, kind, (uint32_t)id, fields, error))
 				return -1;
@@ -218,14 +213,19 @@ static int read_samples(struct segment *segment, const struct op_chunk *header, 
 
 static int read_losses(struct segment *segment, struct op_cursor in)
 {
+	uint64_t totals[OP_LOSSES];
+
+	memcpy(totals, segment->reader->losses, sizeof(totals));
 	while (in.left) {
 		uint64_t cause = op_cursor_varint(&in), count = op_cursor_varint(&in);
-		uint64_t *total =
-			&segment->reader->losses[cause < OP_LOSSES ? cause : OP_LOSS_OTHER];
+		uint64_t *total = &totals[cause < OP_LOSSES ? cause : OP_LOSS_OTHER];
 
 		*total = op_add_saturated(*total, count);
 	}
-	return in.failed ? EINVAL : 0;
+	if (in.failed)
+		return EINVAL;
+	memcpy(segment->reader->losses, totals, sizeof(totals));
+	return 0;
 }
 
 static int read_end(struct segment *segment, struct op_cursor in)
@@ -239,7 +239,15 @@ static int read_end(struct segment *segment, struct op_cursor in)
 		op_warn("warning: %s ends early, because the recorder had to stop: %s",
 			segment->path, reason);
 	segment->ended = true;
+	segment->failed |= end == OP_END_FAILED;
 	segment->samples_claimed = OP_MAX(segment->samples_claimed, samples);
+	return 0;
+}
+
+static int skip_unknown(struct segment *segment, const struct op_chunk *header)
+{
+	segment->unknown_chunks++;
+	segment->samples_unknown = op_add_saturated(segment->samples_unknown, header->samples);
 	return 0;
 }
 
@@ -247,6 +255,9 @@ static int read_chunk(struct segment *segment, const struct located_chunk *chunk
 		      struct op_error *error)
 {
 	struct op_cursor payload;
+
+	if (chunk->header.flags & OP_CHUNK_RESERVED)
+		return skip_unknown(segment, &chunk->header);
 	int result = unpack(segment, chunk, &payload, error);
 
 	if (result)
@@ -261,8 +272,7 @@ static int read_chunk(struct segment *segment, const struct located_chunk *chunk
 	case OP_CHUNK_END:
 		return read_end(segment, payload);
 	default:
-		segment->unknown_chunks++;
-		return 0;
+		return skip_unknown(segment, &chunk->header);
 	}
 }
 
@@ -283,11 +293,14 @@ static int read_chunks(struct segment *segment, bool definitions, struct op_erro
 static void account(struct segment *segment)
 {
 	struct op_reader *reader = segment->reader;
-	uint64_t lost = segment->samples_claimed - segment->samples_read;
+	uint64_t lost = segment->samples_claimed -
+			op_add_saturated(segment->samples_read, segment->samples_unknown);
 
 	reader->segments++;
 	reader->samples = op_add_saturated(reader->samples, segment->samples_read);
 	reader->losses[OP_LOSS_DAMAGE] = op_add_saturated(reader->losses[OP_LOSS_DAMAGE], lost);
+	reader->losses[OP_LOSS_OTHER] =
+		op_add_saturated(reader->losses[OP_LOSS_OTHER], segment->samples_unknown);
 	if (segment->unknown_chunks)
 		op_warn("warning: %s has %zu chunks that only a later release of Oprism can use.",
 			segment->path, segment->unknown_chunks);
@@ -302,20 +315,17 @@ static void account(struct segment *segment)
 			"the file was truncated. The %" PRIu64
 			" samples before that point are used.",
 			segment->path, segment->samples_read);
-	else
+	else if (!segment->failed && !segment->unknown_chunks)
 		return;
 	reader->flawed_segments++;
 }
 
-static int open_segment(struct segment *segment, struct op_error *error)
+static int read_header(struct segment *segment, struct op_error *error)
 {
 	struct flock lock = { .l_type = F_RDLCK, .l_whence = SEEK_SET };
 	uint8_t header[OP_SEGMENT_HEADER_SIZE];
 	struct stat status;
 
-	segment->fd = op_open_regular(AT_FDCWD, segment->path, 0, NULL);
-	if (segment->fd < 0)
-		return op_fail_errno(error, "cannot read %s", segment->path);
 	/* In this order: a writer that finishes in between must not look like one that died. */
 	segment->growing = fcntl(segment->fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 	if (fstat(segment->fd, &status))
@@ -336,23 +346,31 @@ static int open_segment(struct segment *segment, struct op_error *error)
 	return 0;
 }
 
-int op_reader_read_segment(struct op_reader *reader, const char *path, struct op_error *error)
+/* Takes over `fd`, the result of opening `path`. */
+static int read_segment(struct op_reader *reader, const char *path, int fd, struct op_error *error)
 {
+	if (fd < 0)
+		return op_fail_errno(error, "cannot read %s", path);
 	OP_GUARD(segment_free)
 	struct segment segment = {
 		.reader = reader,
 		.path = path,
-		.fd = -1,
+		.fd = fd,
 		.zstd = ZSTD_createDCtx(),
 	};
 
 	if (!segment.zstd)
 		return op_fail_memory(error);
-	if (open_segment(&segment, error) || locate_chunks(&segment, error) ||
+	if (read_header(&segment, error) || locate_chunks(&segment, error) ||
 	    read_chunks(&segment, true, error) || read_chunks(&segment, false, error))
 		return -1;
 	account(&segment);
 	return 0;
+}
+
+int op_reader_read_segment(struct op_reader *reader, const char *path, struct op_error *error)
+{
+	return read_segment(reader, path, op_open_regular(AT_FDCWD, path, 0, NULL), error);
 }
 
 int op_reader_read_session(struct op_reader *reader, const char *path, struct op_error *error)
@@ -366,12 +384,15 @@ int op_reader_read_session(struct op_reader *reader, const char *path, struct op
 		if (!op_ends_with(*name, OP_SEGMENT_SUFFIX))
 			continue;
 		snprintf(file, sizeof(file), "%s/%s", path, *name);
-		if (!op_reader_read_segment(reader, file, error))
-			continue;
-		if (error->code != ENOENT && error->code != EINVAL)
+		int fd = op_open_regular(AT_FDCWD, file, 0, NULL);
+
+		if (fd < 0 && (errno == ENOENT || errno == EINVAL)) {
+			op_warn("warning: %s was skipped: it has gone, or is not a regular file.",
+				file);
+			reader->flawed_segments++;
+		} else if (read_segment(reader, file, fd, error)) {
 			return -1;
-		op_warn("warning: %s was skipped: it has gone, or is not a regular file.", file);
-		reader->flawed_segments++;
+		}
 	}
 	return 0;
 }

@@ -43,7 +43,7 @@ void op_samples_encode(struct op_buf *out, const struct op_samples *rows, bool b
 			[OFFSET] = row->place.offset,
 			[STACK] = row->place.stack,
 			[COUNT] = row->count - 1,
-			[WEIGHT] = row->weight == op_mul_saturated(row->count, period)
+			[WEIGHT] = row->weight == op_mul_saturated(row->count, period ?: 1)
 					   ? 0
 					   : row->weight,
 		};
@@ -75,8 +75,11 @@ int op_samples_decode(struct op_cursor in, uint64_t first_time, struct op_sample
 		uint64_t column = op_cursor_varint(&in);
 		struct op_cursor cells = op_cursor_part(&in, op_cursor_varint(&in));
 
-		if (column >= TIME && column < COLUMN_END)
-			columns[column] = cells;
+		if (column < TIME || column >= COLUMN_END)
+			continue;
+		if (columns[column].at)
+			return EINVAL;
+		columns[column] = cells;
 	}
 	/* Every row has an event, so a few bytes cannot claim many rows. */
 	if (in.failed || count > OP_MAX_ROWS || count > columns[EVENT].left)

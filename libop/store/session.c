@@ -39,7 +39,8 @@ static int restrict_rights(const struct op_access *access, int fd, mode_t rights
 int op_access_create(const struct op_access *access, int dir, const char *name, int flags)
 {
 	flags |= O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
-	op_auto_close int fd = openat(dir, name, flags, access->restricted ? 0600 : 0666);
+	op_auto_close int fd =
+		openat(dir, name, flags & ~O_TRUNC, access->restricted ? 0600 : 0666);
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status))
@@ -49,6 +50,8 @@ int op_access_create(const struct op_access *access, int dir, const char *name, 
 		errno = EPERM;
 		return -1;
 	}
+	if (flags & O_TRUNC && ftruncate(fd, 0))
+		return -1;
 	return restrict_rights(access, fd, 0640) ? -1 : op_take_fd(&fd);
 }
 
@@ -120,9 +123,12 @@ int op_session_open_current(struct op_session_dir *dir, const struct op_access *
 
 static bool is_empty(const struct op_session_dir *dir, const char *name)
 {
+	op_auto_close int session = open_subdir(dir->samples, name);
 	op_auto_list struct op_list names = { 0 };
 
-	return op_list_dir(dir->samples, name, &names) ? errno == ENOENT : !names.len;
+	if (session < 0)
+		return errno == ENOENT;
+	return !op_list_dir(session, ".", &names) && !names.len;
 }
 
 static bool exists(const struct op_session_dir *dir, const char *name, struct stat *status)
@@ -146,10 +152,12 @@ int op_session_rotate(struct op_session_dir *dir, struct op_error *error)
 	if (is_empty(dir, OP_CURRENT_SESSION))
 		return 0;
 	if (exists(dir, PREVIOUS_SESSION, &status)) {
-		struct tm local;
-		char name[64];
-		size_t used = strftime(name, sizeof(name), "run-%Y%m%d-%H%M%S",
-				       localtime_r(&status.st_mtime, &local));
+		struct tm local = { 0 };
+		char name[96];
+
+		localtime_r(&status.st_mtime,
+			    &local); /* fails for an absurd time; any name will do */
+		size_t used = strftime(name, sizeof(name), "run-%Y%m%d-%H%M%S", &local);
 
 		for (unsigned n = 2; exists(dir, name, &status); n++)
 			snprintf(name + used, sizeof(name) - used, ".%u", n);

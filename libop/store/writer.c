@@ -159,6 +159,11 @@ static int commit(struct batch *batch, struct op_error *error)
 
 	if (batch->bytes.failed)
 		return op_fail_memory(error);
+	for (int kind = 0; kind < OP_KINDS; kind++)
+		if (batch->progress.definitions[kind] > OP_MAX_DEFINITIONS)
+			return op_fail(
+				error, EFBIG,
+				"the recording has more definitions than a segment can hold");
 	if (op_write_all(writer->fd, batch->bytes.data, batch->bytes.len)) {
 		op_error_set_errno(error, "cannot write the recording");
 		if (ftruncate(writer->fd, (off_t)writer->totals.bytes))
@@ -171,6 +176,14 @@ static int commit(struct batch *batch, struct op_error *error)
 	for (int kind = 0; kind < OP_KINDS; kind++)
 		writer->totals.definitions += writer->written.definitions[kind];
 	return 0;
+}
+
+static void forget_samples(struct op_writer *writer)
+{
+	writer->rows.len = 0;
+	writer->samples = 0;
+	writer->sample_span = no_span;
+	op_pool_free(&writer->bins);
 }
 
 static void forget_losses(struct op_writer *writer)
@@ -194,10 +207,7 @@ int op_writer_flush(struct op_writer *writer, struct op_error *error)
 		writer->totals.samples = op_add_saturated(writer->totals.samples, writer->samples);
 		forget_losses(writer);
 	}
-	writer->rows.len = 0;
-	writer->samples = 0;
-	writer->sample_span = no_span;
-	op_pool_free(&writer->bins);
+	forget_samples(writer);
 	return result;
 }
 
@@ -212,27 +222,49 @@ int op_writer_sync(struct op_writer *writer, struct op_error *error)
 	return 0;
 }
 
+static bool is_defined(const struct op_catalog *catalog, enum op_kind kind, uint32_t id)
+{
+	return id && id <= op_catalog_count(catalog, kind);
+}
+
+/* Moves the newest row into its place's bin, if there is one already. False without memory. */
+static bool bin_last_row(struct op_writer *writer)
+{
+	const struct op_sample *row = &writer->rows.at[writer->rows.len - 1];
+	uint32_t id = op_pool_add(&writer->bins, &row->place, sizeof(row->place));
+
+	if (id == writer->rows.len)
+		return true;
+	writer->rows.len--;
+	if (!id)
+		return false;
+	struct op_sample *bin = &writer->rows.at[id - 1];
+
+	bin->count = op_add_saturated(bin->count, row->count);
+	bin->weight = op_add_saturated(bin->weight, row->weight);
+	return true;
+}
+
 int op_writer_add(struct op_writer *writer, const struct op_sample *sample, struct op_error *error)
 {
-	size_t index = writer->rows.len;
+	const struct op_catalog *catalog = &writer->catalog;
+	struct op_sample row = *sample;
 
-	if (writer->binned) {
-		uint32_t bin = op_pool_add(&writer->bins, &sample->place, sizeof(sample->place));
-
-		if (!bin)
-			return op_fail_memory(error);
-		index = bin - 1;
-	}
-	if (index < writer->rows.len) {
-		struct op_sample *row = &writer->rows.at[index];
-
-		row->count = op_add_saturated(row->count, sample->count);
-		row->weight = op_add_saturated(row->weight, sample->weight);
-	} else if (op_vec_push(&writer->rows, *sample)) {
+	if (!is_defined(catalog, OP_EVENT, row.place.event) ||
+	    !is_defined(catalog, OP_THREAD, row.place.thread) ||
+	    !is_defined(catalog, OP_IMAGE, row.place.image) ||
+	    row.place.stack > op_catalog_count(catalog, OP_STACK))
+		return op_fail(error, EINVAL, "a sample refers to something that is not defined");
+	if (!row.count)
+		return 0;
+	/* The usual weight is spelt out, or a bin could not sum it with unusual ones. */
+	if (!row.weight)
+		row.weight = op_mul_saturated(
+			row.count, op_catalog_event(catalog, row.place.event)->period ?: 1);
+	if (op_vec_push(&writer->rows, row) || (writer->binned && !bin_last_row(writer)))
 		return op_fail_memory(error);
-	}
-	writer->samples = op_add_saturated(writer->samples, sample->count);
-	widen(&writer->sample_span, sample->time);
+	writer->samples = op_add_saturated(writer->samples, row.count);
+	widen(&writer->sample_span, row.time);
 	return writer->rows.len < OP_MAX_ROWS ? 0 : op_writer_flush(writer, error);
 }
 
@@ -255,7 +287,7 @@ int op_writer_finish(struct op_writer *writer, enum op_segment_end end, const ch
 
 	if (end == OP_END_FAILED) {
 		op_writer_lose(writer, OP_LOSS_WRITE, writer->samples, writer->sample_span.last);
-		writer->samples = writer->rows.len = 0;
+		forget_samples(writer);
 		add_losses(&batch);
 	} else {
 		/*
