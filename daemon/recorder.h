@@ -54,6 +54,8 @@ void op_recorder_abort(struct op_recorder *recorder, const char *reason);
 
 /* Over all of the recorder's segments. */
 struct op_writer_totals op_recorder_totals(const struct op_recorder *recorder);
+/* The samples that were taken and should have been kept. */
+uint64_t op_recorder_lost(const struct op_writer_totals *totals);
 /* Appends OProfile's "Nr. ...: N" lines of totals and losses to a log. */
 void op_recorder_log_totals(const struct op_recorder *recorder, FILE *log);
 void op_recorder_free(struct op_recorder *recorder);

@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/operf_options.h"
+
+#include <string.h>
+
+#include "libop/base/cli.h"
+#include "libop/base/clock.h"
+#include "libop/base/file.h"
+
+/* With the delays before it, this keeps what `kill -9` can cost below a second. */
+#define FLUSH_INTERVAL (400 * OP_MILLISECOND)
+
+enum {
+	MAX_HZ = 100000,
+	STACK_DEPTH = 512
+};
+enum {
+	GROUP = 256,
+	CPU_BUFFER_SIZE
+};
+
+static const struct poptOption table[] = {
+	{ "events", 'e', POPT_ARG_STRING, NULL, 'e',
+	  "sample these events, such as TIMER[:NANOSECONDS]", "LIST" },
+	{ "frequency", 'F', POPT_ARG_STRING, NULL, 'F',
+	  "take this many samples in a second of CPU time", "HZ" },
+	{ "pid", 'p', POPT_ARG_STRING, NULL, 'p', "profile a running process, with all its threads",
+	  "PID" },
+	{ "system-wide", 's', POPT_ARG_NONE, NULL, 's', "profile the whole machine", NULL },
+	{ "callgraph", 'g', POPT_ARG_NONE, NULL, 'g', "record call stacks, by frame pointers",
+	  NULL },
+	{ "append", 'a', POPT_ARG_NONE, NULL, 'a', "add to the current session", NULL },
+	{ "session-dir", 'd', POPT_ARG_STRING, NULL, 'd',
+	  "record here instead of in ./" OP_LOCAL_SESSION_DIR, "DIR" },
+	{ "separate-thread", 't', POPT_ARG_NONE, NULL, 't', "have reports show each thread apart",
+	  NULL },
+	{ "separate-cpu", 'c', POPT_ARG_NONE, NULL, 'c', "have reports show each CPU apart", NULL },
+	{ "vmlinux", 'k', POPT_ARG_STRING, NULL, 'k',
+	  "take the kernel's names and lines from this file", "FILE" },
+	{ "group", 0, POPT_ARG_STRING, NULL, GROUP, "let only you and this group read the data",
+	  "NAME" },
+	{ "cpu-buffer-size", 0, POPT_ARG_STRING, NULL, CPU_BUFFER_SIZE,
+	  "buffer this many samples for each CPU", "N" },
+	{ "lazy-conversion", 'l', POPT_ARG_NONE, NULL, 'l',
+	  "no effect: there is no conversion to put off", NULL },
+	{ "verbose", 'V', POPT_ARG_STRING, NULL, 'V', "print the events and the totals", "LIST" },
+	{ "version", 'v', POPT_ARG_NONE, NULL, 'v', "print the version", NULL },
+	{ "help", 'h', POPT_ARG_NONE, NULL, 'h', "print this help", NULL },
+	{ "usage", 'u', POPT_ARG_NONE, NULL, 'u', "print the usage line", NULL },
+	POPT_TABLEEND
+};
+
+static const struct op_keyword verbose_words[] = {
+	{ "debug", 1 }, { "record", 1 }, { "convert", 1 }, { "misc", 1 },
+	{ "sfile", 1 }, { "arcs", 1 },	 { "all", 1 },	   { NULL, 0 },
+};
+
+static op_option_fn handle;
+
+static const struct op_command_line command_line = {
+	.name = "operf",
+	.synopsis = "[options] (command [args] | --pid PID | --system-wide)",
+	.options = table,
+	.handle = handle,
+	.stop_at_operand = true,
+};
+
+/* A thread's ID stands for its process. */
+static int take_pid(struct op_source_config *source, const char *text, struct op_error *error)
+{
+	op_auto_buf struct op_buf status = { 0 };
+	char path[32];
+	uint64_t pid;
+
+	if (op_cli_number("--pid", text, 1, INT32_MAX, &pid, error))
+		return -1;
+	snprintf(path, sizeof(path), "/proc/%d/status", (int)pid);
+	op_read_file(AT_FDCWD, path, 1 << 20, &status);
+	const char *line = strstr(op_buf_text(&status), "\nTgid:");
+
+	if (!line)
+		return op_fail(error, ESRCH, "there is no process %s; `ps -e` lists them", text);
+	source->pid = (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10);
+	return 0;
+}
+
+static int take_text(char *to, size_t size, const char *option, const char *text,
+		     struct op_error *error)
+{
+	if (*text && op_copy_text(to, size, text))
+		return 0;
+	return op_fail(error, EINVAL, "%s needs a name of 1 to %zu bytes", option, size - 1);
+}
+
+static int take_vmlinux(struct operf_options *options, const char *path, struct op_error *error)
+{
+	if (op_kernel_check_vmlinux(path, error))
+		return -1;
+	options->recorder.kernel.vmlinux = realpath(path, options->vmlinux);
+	return options->recorder.kernel.vmlinux ? 0 : op_fail_errno(error, "cannot find %s", path);
+}
+
+static int handle(void *context, int key, const char *value, struct op_error *error)
+{
+	struct operf_options *options = context;
+	struct op_source_config *source = &options->recorder.source;
+	unsigned unused;
+
+	switch (key) {
+	case 'e':
+		if (!op_events_parse(&source->events, value, error))
+			return 0;
+		op_error_append(error, "\nError retrieving info for event %s", value);
+		return -1;
+	case 'F':
+		return op_cli_number("-F", value, 1, MAX_HZ, &options->hz, error);
+	case 'p':
+		return take_pid(source, value, error);
+	case 'd':
+		return take_text(options->session_dir, sizeof(options->session_dir),
+				 "--session-dir", value, error);
+	case GROUP:
+		return take_text(options->group, sizeof(options->group), "--group", value, error);
+	case 'k':
+		return take_vmlinux(options, value, error);
+	case CPU_BUFFER_SIZE:
+		return op_cli_number("--cpu-buffer-size", value, 0, OP_MAX_BUFFER_SAMPLES,
+				     &source->cpu_buffer_size, error);
+	case 'V':
+		options->verbose = true;
+		return op_cli_keywords("--verbose", value, verbose_words, &unused, error);
+	case 's':
+		options->system_wide = true;
+		break;
+	case 'g':
+		source->stack_depth = STACK_DEPTH;
+		break;
+	case 'a':
+		options->append = true;
+		break;
+	case 't':
+		options->recorder.separate |= OP_SEPARATE_THREAD;
+		break;
+	case 'c':
+		options->recorder.separate |= OP_SEPARATE_CPU;
+		break;
+	case 'v':
+		op_cli_version(command_line.name);
+		options->finished = true;
+		break;
+	case 'h':
+	case 'u':
+		op_cli_help(&command_line, stdout, key == 'h');
+		options->finished = true;
+		break;
+	default:
+		break;
+	}
+	return 0;
+}
+
+int operf_options_parse(struct operf_options *options, int argc, char **argv,
+			struct op_error *error)
+{
+	struct op_recorder_config *recorder = &options->recorder;
+
+	*options = (struct operf_options){
+		.recorder.separate = OP_SEPARATE_LIB | OP_SEPARATE_KERNEL,
+		.recorder.flush_interval = FLUSH_INTERVAL,
+		.recorder.tool = command_line.name,
+		.session_dir = OP_LOCAL_SESSION_DIR,
+	};
+	if (op_cli_parse(&command_line, argc, argv, options, &options->command, error))
+		return -1;
+	bool others = options->system_wide || options->command.len;
+
+	if (options->finished)
+		return 0;
+	if (recorder->source.pid ? others : !others)
+		return op_fail(error, EINVAL, "name one thing to profile.\nusage: operf %s",
+			       command_line.synopsis);
+	recorder->source.scope = options->system_wide	? OP_SCOPE_MACHINE
+				 : recorder->source.pid ? OP_SCOPE_PROCESS
+							: OP_SCOPE_COMMAND;
+	if (options->system_wide || options->group[0])
+		return op_access_restrict(&recorder->access, options->group, error);
+	return 0;
+}

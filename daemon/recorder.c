@@ -1,0 +1,299 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/recorder.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "libop/attribute/attributor.h"
+#include "libop/base/clock.h"
+#include "libop/base/machine.h"
+
+/* A record reaches its buffer just after it is timed, unless its CPU is taken away in between. */
+#define ORDERING_DELAY (25 * OP_MILLISECOND)
+#define RELEASE_INTERVAL (50 * OP_MILLISECOND)
+/* A segment's definitions stay in memory until it ends, so these bound the recorder's memory. */
+#define SEGMENT_TIME (600 * OP_SECOND)
+enum {
+	SEGMENT_DEFINITIONS = 60000,
+	SEGMENT_DEFINITIONS_WITH_STACKS = 400000,
+	MAX_WAITING = 8192
+};
+
+struct op_recorder {
+	struct op_recorder_config config;
+	struct op_machine machine;
+	struct op_event events[OP_MAX_EVENTS];
+	uint64_t start_time, clock_offset;
+
+	struct op_source *source;
+	struct op_queue queue;
+	struct op_attributor *attributor;
+
+	int dir;
+	struct op_writer *writer;
+	uint64_t opened, flushed;
+	struct op_writer_totals earlier; /* of the segments that have ended */
+};
+
+static void describe_event(struct op_event *event, const struct op_event_spec *spec)
+{
+	*event = (struct op_event){
+		.name = spec->type->name,
+		.description = spec->type->description,
+		.count = spec->count,
+		.period = spec->period,
+		.flags = (spec->kernel ? OP_EVENT_KERNEL : 0) | (spec->user ? OP_EVENT_USER : 0) |
+			 (op_event_is_timer(spec) ? OP_EVENT_TIMER | OP_EVENT_NANOSECONDS : 0),
+	};
+}
+
+struct op_recorder *op_recorder_create(const struct op_recorder_config *config,
+				       op_source_open_fn *open_source, struct op_error *error)
+{
+	struct op_recorder *recorder = calloc(1, sizeof(*recorder));
+
+	if (!recorder) {
+		(void)op_fail_memory(error);
+		return NULL;
+	}
+	struct op_attributor_config attribution = {
+		.events = recorder->events,
+		.event_count = config->source.events.len,
+		.kernel = config->kernel,
+		.images = config->images,
+	};
+
+	recorder->config = *config;
+	recorder->dir = -1;
+	recorder->start_time = op_clock(CLOCK_REALTIME);
+	op_machine_describe(&recorder->machine);
+	for (size_t i = 0; i < attribution.event_count; i++)
+		describe_event(&recorder->events[i], &config->source.events.at[i]);
+	recorder->attributor = op_attributor_create(&attribution);
+	recorder->queue =
+		(struct op_queue){ .deliver = op_attributor_take, .context = recorder->attributor };
+	if (recorder->attributor)
+		recorder->source = open_source(&config->source, error);
+	else
+		(void)op_fail_memory(error);
+	if (recorder->source)
+		return recorder;
+	op_recorder_free(recorder);
+	return NULL;
+}
+
+/* The two clocks part only when one is stepped, so a small difference is noise in reading them. */
+static void read_clock_offset(struct op_recorder *recorder)
+{
+	uint64_t offset = op_clock(CLOCK_REALTIME) - op_now();
+
+	if (llabs((long long)(offset - recorder->clock_offset)) > (long long)(100 * OP_MILLISECOND))
+		recorder->clock_offset = offset;
+}
+
+static int begin_segment(struct op_recorder *recorder, struct op_error *error)
+{
+	const struct op_recorder_config *config = &recorder->config;
+
+	read_clock_offset(recorder);
+	struct op_recording recording = {
+		.start_time = recorder->start_time,
+		.clock_offset = recorder->clock_offset,
+		.scope = config->source.scope,
+		.separate = config->separate,
+		.cpu_count = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
+		.cpu_khz = recorder->machine.cpu_khz,
+		.cpu_model = recorder->machine.cpu_model,
+		.architecture = recorder->machine.system.machine,
+		.kernel_release = recorder->machine.system.release,
+		.host = recorder->machine.system.nodename,
+		.boot_id = recorder->machine.boot_id,
+		.tool = config->tool,
+		.source = recorder->source->ops->name,
+		.command = config->command,
+	};
+
+	recorder->opened = recorder->flushed = op_now();
+	recorder->writer =
+		op_writer_open(recorder->dir, &config->access, config->binned, &recording, error);
+	if (!recorder->writer)
+		return -1;
+	return op_attributor_attach(recorder->attributor, recorder->writer, recorder->clock_offset,
+				    error);
+}
+
+static void drop_writer(struct op_recorder *recorder)
+{
+	recorder->earlier = op_recorder_totals(recorder);
+	op_writer_free(recorder->writer);
+	recorder->writer = NULL;
+}
+
+static int end_segment(struct op_recorder *recorder, enum op_segment_end end, bool sync,
+		       struct op_error *error)
+{
+	if (op_attributor_settle(recorder->attributor, error) ||
+	    op_writer_finish(recorder->writer, end, NULL, error))
+		return -1;
+	int result = sync ? op_writer_sync(recorder->writer, error) : 0;
+
+	drop_writer(recorder);
+	return result;
+}
+
+int op_recorder_open(struct op_recorder *recorder, int dir, struct op_error *error)
+{
+	op_close(&recorder->dir);
+	recorder->dir = fcntl(dir, F_DUPFD_CLOEXEC, 0);
+	if (recorder->dir < 0)
+		return op_fail_errno(error, "cannot keep the session's directory open");
+	return begin_segment(recorder, error);
+}
+
+int op_recorder_start(struct op_recorder *recorder, pid_t child, struct op_error *error)
+{
+	return recorder->source->ops->start(recorder->source, child, &recorder->queue, error);
+}
+
+int op_recorder_fd(const struct op_recorder *recorder)
+{
+	return recorder->source->fd;
+}
+
+static int collect(struct op_recorder *recorder, struct op_error *error)
+{
+	return recorder->source->ops->collect(recorder->source, &recorder->queue, error);
+}
+
+int op_recorder_step(struct op_recorder *recorder, struct op_error *error)
+{
+	uint64_t now = op_now(), horizon = now - ORDERING_DELAY;
+	bool flush = now - recorder->flushed >= recorder->config.flush_interval;
+
+	if (collect(recorder, error))
+		return -1;
+	if ((flush || horizon >= recorder->queue.released + RELEASE_INTERVAL ||
+	     recorder->queue.waiting.len > MAX_WAITING) &&
+	    op_queue_release(&recorder->queue, horizon, error))
+		return -1;
+	if (!flush)
+		return 0;
+	recorder->flushed = now;
+	if (op_writer_flush(recorder->writer, error))
+		return -1;
+
+	uint64_t limit = recorder->config.source.stack_depth ? SEGMENT_DEFINITIONS_WITH_STACKS
+							     : SEGMENT_DEFINITIONS;
+
+	if (now - recorder->opened < SEGMENT_TIME &&
+	    op_writer_totals(recorder->writer)->definitions < limit)
+		return 0;
+	/* A later dump vouches for this segment too. */
+	return end_segment(recorder, OP_END_CONTINUED, true, error)
+		       ?: begin_segment(recorder, error);
+}
+
+/* Brings everything from before the call to the writer. */
+static int catch_up(struct op_recorder *recorder, struct op_error *error)
+{
+	uint64_t asked = op_now();
+
+	if (collect(recorder, error))
+		return -1;
+	op_sleep(ORDERING_DELAY);
+	return collect(recorder, error) ?: op_queue_release(&recorder->queue, asked, error);
+}
+
+int op_recorder_dump(struct op_recorder *recorder, struct op_error *error)
+{
+	if (catch_up(recorder, error) || op_attributor_settle(recorder->attributor, error))
+		return -1;
+	recorder->flushed = op_now();
+	return op_writer_sync(recorder->writer, error);
+}
+
+int op_recorder_close(struct op_recorder *recorder, struct op_error *error)
+{
+	return catch_up(recorder, error) ?: end_segment(recorder, OP_END_CONTINUED, true, error);
+}
+
+int op_recorder_stop(struct op_recorder *recorder, bool sync, struct op_error *error)
+{
+	if (recorder->source->ops->stop(recorder->source, &recorder->queue, error) ||
+	    op_queue_release(&recorder->queue, UINT64_MAX, error))
+		return -1;
+	return end_segment(recorder, OP_END_FINISHED, sync, error);
+}
+
+void op_recorder_abort(struct op_recorder *recorder, const char *reason)
+{
+	struct op_error ignored;
+
+	if (!recorder->writer)
+		return;
+	op_vec_each(queued, &recorder->queue.waiting)
+		if (queued->record.type == OP_RECORD_SAMPLE)
+			op_writer_lose(recorder->writer, OP_LOSS_WRITE, queued->record.sample.count,
+				       queued->record.time + recorder->clock_offset);
+	op_writer_finish(recorder->writer, OP_END_FAILED, reason, &ignored);
+	drop_writer(recorder);
+}
+
+struct op_writer_totals op_recorder_totals(const struct op_recorder *recorder)
+{
+	struct op_writer_totals sum = recorder->earlier;
+
+	if (recorder->writer) {
+		const struct op_writer_totals *now = op_writer_totals(recorder->writer);
+
+		sum.samples += now->samples;
+		sum.bytes += now->bytes;
+		sum.definitions += now->definitions;
+		for (int cause = 0; cause < OP_LOSSES; cause++)
+			sum.losses[cause] += now->losses[cause];
+	}
+	return sum;
+}
+
+void op_recorder_log_totals(const struct op_recorder *recorder, FILE *log)
+{
+	static const char *const labels[OP_LOSSES] = {
+		[OP_LOSS_BUFFER] = "samples lost to a full buffer",
+		[OP_LOSS_NO_MAPPING] = "samples lost due to no mapping",
+		[OP_LOSS_HISTORY] = "samples lost with the records of their mappings",
+		[OP_LOSS_HARDWARE] = "samples lost by the counters",
+		[OP_LOSS_WRITE] = "samples lost to a failed write",
+		[OP_LOSS_FILTERED] = "samples left out by the image filter",
+		[OP_LOSS_THROTTLED] = "times the kernel throttled sampling",
+	};
+	struct op_writer_totals totals = op_recorder_totals(recorder);
+
+	fprintf(log, "Nr. samples recorded: %" PRIu64 "\n", totals.samples);
+	fprintf(log, "Nr. samples lost: %" PRIu64 "\n", op_recorder_lost(&totals));
+	for (int cause = 0; cause < OP_LOSSES; cause++)
+		if (labels[cause])
+			fprintf(log, "Nr. %s: %" PRIu64 "\n", labels[cause], totals.losses[cause]);
+	fflush(log);
+}
+
+uint64_t op_recorder_lost(const struct op_writer_totals *totals)
+{
+	uint64_t lost = 0;
+
+	for (int cause = 0; cause < OP_LOSSES; cause++)
+		lost += op_loss_is_fault(cause) ? totals->losses[cause] : 0;
+	return lost;
+}
+
+void op_recorder_free(struct op_recorder *recorder)
+{
+	if (!recorder)
+		return;
+	if (recorder->source)
+		recorder->source->ops->free(recorder->source);
+	op_queue_free(&recorder->queue);
+	op_attributor_free(recorder->attributor);
+	op_writer_free(recorder->writer);
+	op_close(&recorder->dir);
+	free(recorder);
+}

@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/source/perf.h"
+
+#include <limits.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/timerfd.h>
+
+#include "daemon/source/snapshot.h"
+
+enum {
+	/* With less room than this, a record may not have fitted. */
+	LARGEST_CHANGE = PATH_MAX + 128,
+	LARGEST_PLAIN_SAMPLE = 128,
+	RECENT_SAMPLES = 1024,
+};
+
+static int set_alarm(struct perf_source *perf, struct op_error *error)
+{
+	struct itimerspec when = { .it_value = op_timespec(perf_timer_delay(perf)) };
+
+	if (timerfd_settime(perf->alarm, 0, &when, NULL))
+		return op_fail_errno(error, "cannot set the recorder's timer");
+	return 0;
+}
+
+/*
+ * Drains a ring, and sets *lost to the records newly known to be dropped. The kernel announces them
+ * only with the next record that fits, so a ring that was full has its events' counters read.
+ */
+static int drain(struct perf_source *perf, struct perf_buffer *buffer, size_t largest, bool *full,
+		 uint64_t *lost, struct op_queue *queue, struct op_error *error)
+{
+	struct perf_decoder decoder = { perf, buffer, queue };
+	size_t room;
+
+	if (op_perf_ring_drain(&buffer->ring, perf_decode, &decoder, &room, error))
+		return -1;
+	*full = room < largest;
+	if (*full && perf->has_lost_counters) {
+		op_map_each(slot, &perf->streams)
+			if (((struct perf_stream *)slot->pointer)->buffer == buffer)
+				perf_stream_read(perf, slot->pointer);
+	}
+	*lost = OP_MAX(buffer->lost_announced, buffer->lost_counted) - buffer->lost_reported;
+	buffer->lost_reported += *lost;
+	return 0;
+}
+
+/* Dropped changes spoil every mapping from the last record that fitted until a new snapshot. */
+static int collect_changes(struct perf_source *perf, struct op_queue *queue, struct op_error *error)
+{
+	struct op_record gap = { .type = OP_RECORD_GAP, .time = UINT64_MAX };
+
+	op_vec_each(cpu, &perf->cpus) {
+		uint64_t lost, before = cpu->changes.last_time;
+		bool full;
+
+		if (drain(perf, &cpu->changes, LARGEST_CHANGE, &full, &lost, queue, error))
+			return -1;
+		if (lost || (full && !perf->has_lost_counters))
+			gap.time = OP_MIN(gap.time, full ? cpu->changes.last_time : before);
+	}
+	if (gap.time == UINT64_MAX)
+		return 0;
+
+	struct op_record resync = { .type = OP_RECORD_RESYNC, .time = op_now() };
+
+	/* Which processes descend from the profiled one is among the things that were lost. */
+	if (op_queue_push(queue, &gap, error) || op_queue_push(queue, &resync, error))
+		return -1;
+	return op_snapshot_machine(resync.time, queue, error);
+}
+
+static int collect_samples(struct perf_source *perf, struct perf_buffer *buffer,
+			   struct op_queue *queue, struct op_error *error)
+{
+	size_t largest = LARGEST_PLAIN_SAMPLE + sizeof(uint64_t) * perf->kernel_stack_limit;
+	struct op_record record = { .type = OP_RECORD_LOSS, .loss.cause = OP_LOSS_BUFFER };
+	uint64_t lost;
+	bool full;
+
+	if (buffer->taken > RECENT_SAMPLES) {
+		buffer->kept = buffer->kept * RECENT_SAMPLES / buffer->taken;
+		buffer->taken = RECENT_SAMPLES;
+	}
+	uint64_t taken = buffer->taken, kept = buffer->kept;
+
+	if (drain(perf, buffer, largest, &full, &lost, queue, error))
+		return -1;
+	if (!lost)
+		return 0;
+	/* Timers tick more often than they count, and the dropped ticks were like the latest. */
+	taken = full ? buffer->taken - taken : buffer->taken;
+	kept = full ? buffer->kept - kept : buffer->kept;
+	record.time = buffer->last_time;
+	record.loss.count = taken && kept ? (lost * kept + taken - 1) / taken : lost;
+	return op_queue_push(queue, &record, error);
+}
+
+static int perf_collect(struct op_source *source, struct op_queue *queue, struct op_error *error)
+{
+	struct perf_source *perf = (struct perf_source *)source;
+	uint64_t expirations;
+	bool tick = read(perf->alarm, &expirations, sizeof(expirations)) > 0;
+
+	/* In this order, a thread that is seen to end has all of its samples read. */
+	if (collect_changes(perf, queue, error))
+		return -1;
+	op_vec_each(cpu, &perf->cpus)
+		if (collect_samples(perf, &cpu->samples, queue, error))
+			return -1;
+	if (perf_timer_maintain(perf, tick, queue, error))
+		return -1;
+	return tick ? set_alarm(perf, error) : 0;
+}
+
+static int switch_sampling(struct perf_source *perf, unsigned long request, struct op_error *error)
+{
+	op_map_each(slot, &perf->streams) {
+		const struct perf_stream *stream = slot->pointer;
+
+		if (stream->role != PERF_CHANGES && ioctl(stream->fd, request, 0))
+			return op_fail_errno(error, "cannot switch sampling on or off");
+	}
+	return 0;
+}
+
+static int perf_start(struct op_source *source, pid_t child, struct op_queue *queue,
+		      struct op_error *error)
+{
+	struct perf_source *perf = (struct perf_source *)source;
+	int result;
+
+	/*
+	 * With the time 0, these come before every change since the events were opened. Replaying
+	 * a change that a snapshot already shows does no harm.
+	 */
+	if (perf->config.scope == OP_SCOPE_COMMAND) {
+		/* Sampling begins a moment before the kernel announces the exec. */
+		struct op_record exec = { .type = OP_RECORD_EXEC,
+					  .pid = (uint32_t)child,
+					  .tid = (uint32_t)child };
+
+		return op_queue_push(queue, &exec, error) ?: set_alarm(perf, error);
+	}
+	if (perf->config.scope == OP_SCOPE_PROCESS)
+		result = op_snapshot_process((uint32_t)perf->config.pid, 0, queue, error);
+	else
+		result = op_snapshot_machine(0, queue, error);
+	return result ?: switch_sampling(perf, PERF_EVENT_IOC_ENABLE, error) ?: set_alarm(perf, error);
+}
+
+static int perf_stop(struct op_source *source, struct op_queue *queue, struct op_error *error)
+{
+	struct perf_source *perf = (struct perf_source *)source;
+
+	if (switch_sampling(perf, PERF_EVENT_IOC_DISABLE, error))
+		return -1;
+	op_map_each(slot, &perf->streams)
+		perf_stream_read(perf, slot->pointer);
+	return perf_collect(source, queue, error);
+}
+
+static void perf_free(struct op_source *source)
+{
+	struct perf_source *perf = (struct perf_source *)source;
+
+	op_map_each(slot, &perf->streams) {
+		struct perf_stream *stream = slot->pointer;
+
+		op_close(&stream->fd);
+		free(stream);
+	}
+	op_vec_each(cpu, &perf->cpus) {
+		op_perf_ring_close(&cpu->samples.ring);
+		op_perf_ring_close(&cpu->changes.ring);
+	}
+	op_close(&perf->alarm);
+	op_close(&perf->base.fd);
+	op_vec_free(&perf->cpus);
+	op_vec_free(&perf->to_adopt);
+	op_map_free(&perf->streams);
+	op_map_free(&perf->owners);
+	op_map_free(&perf->busy);
+	op_map_free(&perf->jittered);
+	free(perf);
+}
+
+static const struct op_source_ops perf_ops = {
+	.name = "perf_event",
+	.start = perf_start,
+	.collect = perf_collect,
+	.stop = perf_stop,
+	.free = perf_free,
+};
+
+struct op_source *op_perf_source_open(const struct op_source_config *config, struct op_error *error)
+{
+	struct perf_source *perf = calloc(1, sizeof(*perf));
+	struct epoll_event interest = { .events = EPOLLIN };
+
+	if (!perf) {
+		(void)op_fail_memory(error);
+		return NULL;
+	}
+	perf->base = (struct op_source){ &perf_ops, epoll_create1(EPOLL_CLOEXEC) };
+	perf->config = *config;
+	perf->config.stack_depth = OP_MIN(config->stack_depth, OP_MAX_STACK_DEPTH);
+	perf->random.state = op_random_seed();
+	/* A timerfd has no slack, which would pull the restarts towards other programs' timers. */
+	perf->alarm = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	perf_timer_init(perf);
+	if (perf->base.fd < 0 || perf->alarm < 0 ||
+	    epoll_ctl(perf->base.fd, EPOLL_CTL_ADD, perf->alarm, &interest))
+		op_error_set_errno(error, "cannot create the recorder's timer");
+	else if (!perf_open_all(perf, error))
+		return &perf->base;
+	perf_free(&perf->base);
+	return NULL;
+}

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The perf_event source, shared by its parts:
+ *
+ *	perf_open.c	rings and events
+ *	perf_decode.c	the kernel's records to ours
+ *	perf_timer.c	keeps timers honest
+ *	perf.c		the source's operations, and losses
+ *
+ * Each CPU has one ring for samples and one for the records of mappings and processes, so that a
+ * loss in either is known for what it is.
+ */
+#pragma once
+
+#include "daemon/source/jitter.h"
+#include "daemon/source/perf_ring.h"
+#include "daemon/source/source.h"
+#include "libop/base/map.h"
+
+struct perf_buffer {
+	struct op_perf_ring ring;
+	uint32_t cpu;
+	uint64_t last_time;
+	/* Dropped records: by the ring's LOST records, by its events' counters, and passed on. */
+	uint64_t lost_announced, lost_counted, lost_reported;
+	/* Recent samples in the ring, and what they counted as. */
+	uint64_t taken, kept;
+};
+
+struct perf_cpu {
+	struct perf_buffer samples, changes;
+};
+
+enum perf_role {
+	PERF_CHANGES,	      /* forks, execs, mappings and exits */
+	PERF_COUNTER,	      /* any event but a timer */
+	PERF_INHERITED_TIMER, /* follows new threads, each at the period that it was born with */
+	PERF_JITTERED_TIMER,  /* of one CPU, or of one thread on one CPU */
+};
+
+/* An open event. Its descendants in new threads write under its ID. */
+struct perf_stream {
+	int fd;
+	uint64_t id;
+	enum perf_role role;
+	uint32_t event;
+	int tid; /* 0 for the recorder, -1 for all */
+	struct perf_buffer *buffer;
+	uint64_t count, lost; /* as last read */
+
+	struct op_jitter jitter;
+	uint64_t opened, last_sample;
+	bool finished; /* its thread has ended */
+};
+
+/* For each timer event that follows threads. */
+struct perf_lifetimes {
+	uint64_t period;    /* that new threads are born with */
+	double exits, time; /* recent: threads that ended, and CPU time */
+	double unsampled;   /* in samples, not yet reported */
+};
+
+/* A thread that has become busy under an inherited timer. */
+struct perf_adoption {
+	uint32_t tid;
+	const struct perf_stream *inherited;
+};
+
+struct perf_source {
+	struct op_source base; /* its descriptor is an epoll set */
+	struct op_source_config config;
+	int alarm;
+	struct op_random random;
+	OP_VEC(struct perf_cpu) cpus;
+	struct op_map streams; /* by ID */
+	bool has_lost_counters, has_build_ids;
+	unsigned kernel_stack_limit;
+
+	/* The keys are perf_place_key()s. */
+	bool overlapping;	/* a thread may have inherited events as well as its own */
+	struct op_map owners;	/* then: the one stream whose samples count */
+	struct op_map busy;	/* recent samples of inherited timers */
+	struct op_map jittered; /* threads' own timers */
+	OP_VEC(struct perf_adoption) to_adopt;
+
+	uint64_t busy_since, lifetimes_aged, new_exits, shortest_period;
+	struct perf_lifetimes lifetimes[OP_MAX_EVENTS];
+};
+
+static inline uint64_t perf_place_key(uint32_t tid, uint32_t cpu, uint32_t event)
+{
+	return (uint64_t)tid << 32 | (uint64_t)cpu << 8 | event;
+}
+
+/* perf_open.c */
+int perf_open_all(struct perf_source *perf, struct op_error *error);
+/* NULL with errno on failure. */
+struct perf_stream *perf_stream_open(struct perf_source *perf, enum perf_role role, uint32_t event,
+				     int tid, struct perf_buffer *buffer);
+/* Updates `count` and `lost`, and the buffer's sum of losses. */
+void perf_stream_read(struct perf_source *perf, struct perf_stream *stream);
+void perf_stream_close(struct perf_source *perf, struct perf_stream *stream);
+
+/* perf_decode.c */
+struct perf_decoder {
+	struct perf_source *perf;
+	struct perf_buffer *buffer;
+	struct op_queue *queue;
+};
+
+op_perf_record_fn perf_decode;
+
+/* perf_timer.c */
+void perf_timer_init(struct perf_source *perf);
+/* How many samples this one counts as. `period` is that of an inherited timer. */
+unsigned perf_timer_sample(struct perf_source *perf, struct perf_stream *stream,
+			   const struct op_record *record, uint64_t period);
+void perf_timer_exit(struct perf_source *perf, uint32_t tid);
+/* Call it after draining the rings. With `tick`, the delay that it last asked for has passed. */
+int perf_timer_maintain(struct perf_source *perf, bool tick, struct op_queue *queue,
+			struct op_error *error);
+uint64_t perf_timer_delay(struct perf_source *perf);

@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/source/snapshot.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+
+#include "libop/base/file.h"
+
+enum {
+	MAX_MAPS_SIZE = 64 << 20
+};
+
+static int list_ids(const char *path, struct op_ids *ids)
+{
+	op_auto_list struct op_list names = { 0 };
+	uint64_t id;
+
+	if (op_list_dir(AT_FDCWD, path, &names))
+		return -1;
+	op_vec_each(name, &names)
+		if (op_parse_number(*name, INT32_MAX, &id) && op_vec_push(ids, (uint32_t)id))
+			return -1;
+	return 0;
+}
+
+int op_list_threads(uint32_t pid, struct op_ids *tids)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/task", pid);
+	return list_ids(path, tids);
+}
+
+/* The one character that the kernel escapes in these paths. */
+static void restore_newlines(char *path)
+{
+	while ((path = strstr(path, "\\012"))) {
+		*path++ = '\n';
+		memmove(path, path + 3, strlen(path + 3) + 1);
+	}
+}
+
+/* "START-END PERMISSIONS OFFSET DEVICE INODE PATH". False unless it is executable. */
+static bool parse_mapping(char *line, struct op_map_record *map)
+{
+	char *fields[5], *dash;
+
+	for (size_t i = 0; i < OP_COUNT(fields); i++)
+		fields[i] = strsep(&line, " ");
+	if (!fields[4] || !strchr(fields[1], 'x'))
+		return false;
+	*map = (struct op_map_record){
+		.start = strtoull(fields[0], &dash, 16),
+		.offset = strtoull(fields[2], NULL, 16),
+		.inode = strtoull(fields[4], NULL, 10),
+		.path = line ? line + strspn(line, " ") : "",
+	};
+	map->size = *dash ? strtoull(dash + 1, NULL, 16) - map->start : 0;
+	if (line)
+		restore_newlines(line);
+	return true;
+}
+
+/* Returns the number of mappings that the thread shows, or -1. */
+static int push_mappings(struct op_record record, struct op_queue *queue, struct op_error *error)
+{
+	op_auto_buf struct op_buf text = { 0 };
+	OP_VEC(struct op_map_record) maps = { 0 };
+	char path[64], program[PATH_MAX] = "";
+	int result = 0;
+
+	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/task/%" PRIu32 "/exe", record.pid,
+		 record.tid);
+	if (readlink(path, program, sizeof(program) - 1) < 0)
+		return 0; /* a kernel thread, a zombie, or not ours to read */
+	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/task/%" PRIu32 "/maps", record.pid,
+		 record.tid);
+	op_read_file(AT_FDCWD, path, MAX_MAPS_SIZE, &text);
+
+	record.type = OP_RECORD_MAP;
+	for (char *rest = *op_buf_text(&text) ? (char *)text.data : NULL; rest && !result;) {
+		if (!parse_mapping(strsep(&rest, "\n"), &record.map))
+			continue;
+		if (op_vec_push(&maps, record.map)) {
+			result = op_fail_memory(error);
+		} else if (strcmp(record.map.path, program) == 0) {
+			/* The first file that a process is said to map counts as its program. */
+			maps.at[maps.len - 1] = maps.at[0];
+			maps.at[0] = record.map;
+		}
+	}
+	for (size_t i = 0; i < maps.len && !result; i++) {
+		record.map = maps.at[i];
+		result = op_queue_push(queue, &record, error);
+	}
+	result = result ? -1 : (int)maps.len;
+	op_vec_free(&maps);
+	return result;
+}
+
+int op_snapshot_process(uint32_t pid, uint64_t time, struct op_queue *queue, struct op_error *error)
+{
+	OP_GUARD(op_ids_free) struct op_ids tids = { 0 };
+	int mappings = 0;
+
+	op_list_threads(pid, &tids);
+	op_vec_each(tid, &tids) {
+		struct op_record record = {
+			.time = time, .type = OP_RECORD_FOUND, .pid = pid, .tid = *tid
+		};
+		char path[64];
+
+		snprintf(path, sizeof(path), "/proc/%" PRIu32 "/task/%" PRIu32 "/comm", pid, *tid);
+		if (op_read_line(AT_FDCWD, path, record.name, sizeof(record.name)))
+			continue;
+		if (op_queue_push(queue, &record, error))
+			return -1;
+		/* The main thread shows none if it has ended before the others. */
+		if (!mappings)
+			mappings = push_mappings(record, queue, error);
+		if (mappings < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int op_snapshot_machine(uint64_t time, struct op_queue *queue, struct op_error *error)
+{
+	OP_GUARD(op_ids_free) struct op_ids pids = { 0 };
+
+	if (list_ids("/proc", &pids))
+		return op_fail_errno(error, "cannot list the running processes in /proc");
+	op_vec_each(pid, &pids)
+		if (op_snapshot_process(*pid, time, queue, error))
+			return -1;
+	return 0;
+}
