@@ -174,5 +174,9 @@ int main(int argc, char **argv)
 	op_make_dirs(path, 0777);
 	op_auto_close int dir = open(path, O_RDONLY | O_DIRECTORY);
 
+	if (dir < 0) {
+		perror(path);
+		return 1;
+	}
 	return write_segment(dir, &error) ? op_cli_fail("make_session: ", &error, 1) : 0;
 }
