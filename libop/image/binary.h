@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Finds the very build that was sampled, and its separate debug file. */
+#pragma once
+
+#include <limits.h>
+#include <time.h>
+
+#include "libop/base/text.h"
+#include "libop/image/elf.h"
+
+struct op_search {
+	char *root;	     /* goes before recorded paths; NULL for none */
+	struct op_list dirs; /* searched, with their subdirectories, by base name */
+};
+
+enum op_binary_state {
+	OP_BINARY_FOUND,
+	OP_BINARY_MISSING,
+	OP_BINARY_UNREADABLE,
+	OP_BINARY_CHANGED,	/* the file is another build */
+	OP_BINARY_UNIDENTIFIED, /* nothing says which build was sampled */
+	OP_BINARY_NOT_ELF,
+};
+
+/* A zeroed one is closed. */
+struct op_binary {
+	struct op_elf file, debug; /* `debug` is open only if it adds something */
+	char path[PATH_MAX];
+	struct timespec modified;
+};
+
+/* Opens a file with that identity, or any file at all if `identity` is NULL. */
+enum op_binary_state op_binary_open(struct op_binary *binary, const struct op_search *search,
+				    const char *path, const char *identity);
+void op_binary_close(struct op_binary *binary);
+
+/* Which of the two files to read. */
+const struct op_elf *op_binary_symbols(const struct op_binary *binary);
+const struct op_elf *op_binary_lines(const struct op_binary *binary);

@@ -1,0 +1,8 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Looks for a separate debug file where GDB does, by build ID and by .gnu_debuglink. */
+#pragma once
+
+#include "libop/image/binary.h"
+
+/* Opens binary->debug if a file provably belongs to binary->file, which was recorded as `path`. */
+bool op_debug_file_open(struct op_binary *binary, const struct op_search *search, const char *path);

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "libop/image/demangle.h"
+
+#include <ctype.h>
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+#include <string.h>
+
+#include "libop/base/text.h"
+
+struct output {
+	char text[64 * 1024];
+	size_t len;
+	jmp_buf too_long;
+};
+
+/* Back-references let a short name expand exponentially, and only a jump can stop libiberty. */
+static void collect(const char *piece, size_t size, void *context)
+{
+	struct output *output = context;
+
+	if (size >= sizeof(output->text) - output->len)
+		longjmp(output->too_long, 1);
+	memcpy(output->text + output->len, piece, size);
+	output->len += size;
+	output->text[output->len] = '\0';
+}
+
+static bool expand(struct output *output, const char *name)
+{
+	const int options = DMGL_PARAMS | DMGL_ANSI;
+
+	if (setjmp(output->too_long))
+		return false;
+	/* Rust first: its older names are valid C++ names too. */
+	output->len = 0;
+	if (rust_demangle_callback(name, options, collect, output))
+		return output->len > 0;
+	output->len = 0;
+	return cplus_demangle_v3_callback(name, options, collect, output) && output->len > 0;
+}
+
+/* The length of the default template argument at `text`, with its comma and padding, or 0. */
+static size_t default_argument(const char *text)
+{
+	static const char *const defaults[] = {
+		", std::allocator<", ", std::char_traits<", ", std::default_delete<",
+		", std::less<",	     ", std::hash<",	    ", std::equal_to<",
+	};
+	bool known = false;
+	size_t depth = 0;
+
+	for (size_t i = 0; i < OP_COUNT(defaults); i++)
+		known |= op_starts_with(text, defaults[i]);
+	for (size_t i = 0; known && text[i]; i++) {
+		depth += text[i] == '<';
+		if (text[i] != '>' || --depth)
+			continue;
+		if (op_starts_with(text + i, "> >"))
+			return i + 2;
+		return text[i + 1] == ',' ? i + 1 : 0;
+	}
+	return 0;
+}
+
+/* Replaces `from` where it starts a word. `to` is no longer than `from`. */
+static void replace(char *text, const char *from, const char *to)
+{
+	char *out = text;
+
+	for (const char *in = text; *in;) {
+		bool in_word = out > text && (isalnum((unsigned char)out[-1]) || out[-1] == '_');
+
+		if (!in_word && op_starts_with(in, from)) {
+			in += strlen(from);
+			out = mempcpy(out, to, strlen(to));
+		} else {
+			*out++ = *in++;
+		}
+	}
+	*out = '\0';
+}
+
+static void shorten(char *text)
+{
+	char *out = text;
+	long depth = 0;
+
+	for (const char *in = text; *in;) {
+		size_t skipped = depth > 0 ? default_argument(in) : 0;
+
+		in += skipped;
+		if (skipped)
+			continue;
+		depth += (*in == '<') - (*in == '>');
+		*out++ = *in++;
+	}
+	*out = '\0';
+	replace(text, "std::__cxx11::", "");
+	replace(text, "std::__1::", "");
+	replace(text, "std::", "");
+	replace(text, "basic_string<char>", "string");
+}
+
+const char *op_demangle(struct op_pool *pool, const char *name, enum op_demangling style)
+{
+	struct output output;
+
+	if (style == OP_DEMANGLE_NONE || !expand(&output, name))
+		return op_pool_string(pool, name);
+	if (style == OP_DEMANGLE_SMART)
+		shorten(output.text);
+	return op_pool_string(pool, output.text);
+}

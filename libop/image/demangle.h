@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Turns C++ and Rust symbol names into what the programmer wrote. */
+#pragma once
+
+#include "libop/base/pool.h"
+
+enum op_demangling {
+	OP_DEMANGLE_NORMAL,
+	OP_DEMANGLE_NONE,
+	OP_DEMANGLE_SMART, /* also drops "std::" and the usual default template arguments */
+};
+
+/*
+ * The readable name, interned in `pool`; NULL without memory. A name that is not mangled, or that
+ * would grow past 64 KiB, stays as it is.
+ */
+const char *op_demangle(struct op_pool *pool, const char *name, enum op_demangling style);

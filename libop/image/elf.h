@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* An ELF file, open through libelf. A zeroed one is closed. */
+#pragma once
+
+#include <gelf.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "libop/image/identity.h"
+
+struct op_elf {
+	Elf *handle;
+	int fd;
+};
+
+/* Takes over the descriptor, which may be -1, even when it fails. False unless the file is ELF. */
+bool op_elf_open(struct op_elf *elf, int fd);
+void op_elf_close(struct op_elf *elf);
+
+/* The link-time address of a file offset. False if no segment loads it. */
+bool op_elf_address(const struct op_elf *elf, uint64_t offset, uint64_t *address);
+/* The first section of a type, or NULL. */
+Elf_Scn *op_elf_section(const struct op_elf *elf, uint32_t type);
+bool op_elf_has_lines(const struct op_elf *elf);
+/* Looks in the sections too, so it works on a separate debug file. */
+bool op_elf_build_id(const struct op_elf *elf, struct op_identity *identity);

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Finds the function that holds an address. A zeroed table is empty. */
+#pragma once
+
+#include <stdint.h>
+
+#include "libop/base/pool.h"
+#include "libop/image/elf.h"
+
+struct op_function {
+	uint64_t start, end;
+	const char *name;
+
+	uint64_t limit;			     /* how far it may reach if it has no size */
+	unsigned rank;			     /* among aliases, the lowest wins */
+	const struct op_function *enclosing; /* the nearest earlier one that covers its start */
+};
+
+struct op_symtab {
+	OP_VEC(struct op_function) functions;
+	struct op_pool names;
+};
+
+/* These return -1 without memory. The names must outlive the table, as must the ELF file. */
+int op_symtab_add(struct op_symtab *table, uint64_t start, uint64_t size, const char *name);
+/* Adds the code symbols of .symtab, or else of .dynsym. */
+int op_symtab_add_elf(struct op_symtab *table, const struct op_elf *elf);
+
+/* Comes after the last addition and before the first lookup. */
+void op_symtab_finish(struct op_symtab *table);
+/* The innermost function whose extent holds the address, or NULL. */
+const struct op_function *op_symtab_find(const struct op_symtab *table, uint64_t address);
+void op_symtab_free(struct op_symtab *table);
+
+/* The value of a symbol of any type in .symtab. */
+bool op_elf_symbol_value(const struct op_elf *elf, const char *name, uint64_t *value);

@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "pp/model/profile.h"
+
+#include <inttypes.h>
+
+#include "pp/model/classes.h"
+#include "pp/model/rows.h"
+#include "pp/model/select.h"
+#include "pp/model/sessions.h"
+#include "pp/model/symbolize.h"
+
+/* Sums samples by place while they are read, so memory does not grow with a recording's length. */
+struct binner {
+	struct pp_profile *profile;
+	bool keep_offsets;
+	struct op_pool places; /* a place's ID is the number of its entry */
+};
+
+static int bin_sample(void *context, uint32_t recording, const struct op_sample *sample,
+		      struct op_error *error)
+{
+	struct binner *binner = context;
+	__auto_type entries = &binner->profile->entries;
+	struct pp_tally tally = pp_tally_of(sample->count, sample->weight);
+	struct op_place place = sample->place;
+
+	(void)recording;
+	if (!sample->count)
+		return 0;
+	place.stack = place.unused = 0;
+	if (!binner->keep_offsets)
+		place.offset = 0;
+	uint32_t id = op_pool_add(&binner->places, &place, sizeof(place));
+
+	if (!id || (id > entries->len && op_vec_push(entries, (struct pp_entry){ .place = place })))
+		return op_fail_memory(error);
+	pp_tally_add(&entries->at[id - 1].tally, &tally);
+	return 0;
+}
+
+static int read_entries(struct pp_profile *profile, const struct pp_request *request,
+			struct op_error *error)
+{
+	struct binner binner = { profile, .keep_offsets = request->depth > PP_DEPTH_IMAGES };
+	const struct op_catalog *catalog = &profile->reader.catalog;
+
+	profile->reader.visit = bin_sample;
+	profile->reader.context = &binner;
+	int result =
+		pp_sessions_read(&profile->reader, request->session_dir, &request->spec, error);
+
+	profile->reader.context = NULL;
+	op_pool_free(&binner.places);
+	for (uint32_t id = op_catalog_count(catalog, OP_RECORDING); id; id--) {
+		profile->recording = op_catalog_recording(catalog, id);
+		profile->separate |= (unsigned)profile->recording->separate;
+	}
+	return result;
+}
+
+static int name_image(struct pp_profile *profile, struct pp_image *image)
+{
+	const struct op_image *stored = image->stored;
+	op_auto_buf struct op_buf label = { 0 };
+
+	if (stored->kind != OP_IMAGE_VDSO && stored->kind != OP_IMAGE_ANONYMOUS) {
+		image->name = op_pool_string(&profile->strings, stored->path);
+		image->short_name = image->name ? op_base_name(image->name) : NULL;
+		return image->name ? 0 : -1;
+	}
+	op_buf_printf(&label, "%s (tgid:%" PRIu64 " range:0x%" PRIx64 "-0x%" PRIx64 ")",
+		      stored->path, stored->pid, stored->start, stored->end);
+	image->name = image->short_name = op_pool_string(&profile->strings, op_buf_text(&label));
+	return image->name && !label.failed ? 0 : -1;
+}
+
+static int list_images(struct pp_profile *profile, struct op_error *error)
+{
+	const struct op_catalog *catalog = &profile->reader.catalog;
+	uint32_t count = op_catalog_count(catalog, OP_IMAGE);
+
+	if (!op_vec_extend(&profile->images, (size_t)count + 1))
+		return op_fail_memory(error);
+	for (uint32_t id = 1; id <= count; id++) {
+		struct pp_image *image = &profile->images.at[id];
+
+		image->id = id;
+		image->stored = op_catalog_image(catalog, id);
+		if (name_image(profile, image))
+			return op_fail_memory(error);
+	}
+	return 0;
+}
+
+int pp_profile_load(struct pp_profile *profile, const struct pp_request *request,
+		    struct op_error *error)
+{
+	if (read_entries(profile, request, error) || list_images(profile, error) ||
+	    pp_select(profile, request, error) || pp_classify(profile, request->merge, error))
+		return -1;
+	if (request->depth > PP_DEPTH_IMAGES && pp_symbolize(profile, request, error))
+		return -1;
+	if (pp_row_init(&profile->all, profile))
+		return op_fail_memory(error);
+	op_vec_each(entry, &profile->entries)
+		if ((!entry->symbol || entry->symbol->wanted) && pp_row_add(&profile->all, entry))
+			return op_fail_memory(error);
+	return 0;
+}
+
+void pp_profile_free(struct pp_profile *profile)
+{
+	pp_row_free(&profile->all);
+	op_vec_free(&profile->classes);
+	op_vec_free(&profile->entries);
+	op_vec_each(symbol, &profile->symbols)
+		free(*symbol);
+	op_vec_free(&profile->symbols);
+	op_vec_free(&profile->images);
+	op_pool_free(&profile->strings);
+	op_reader_free(&profile->reader);
+}
+
+void pp_request_free(struct pp_request *request)
+{
+	free(request->session_dir);
+	pp_spec_free(&request->spec);
+	free(request->search.root);
+	op_list_free(&request->search.dirs);
+	op_list_free(&request->include_symbols);
+	op_list_free(&request->exclude_symbols);
+}

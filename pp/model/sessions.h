@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A session directory, from the report's side. */
+#pragma once
+
+#include "libop/store/reader.h"
+#include "pp/model/spec.h"
+
+/*
+ * The directory to use when none is given: ./oprofile_data if there is one, or else `system_dir`.
+ * It is absolute, and the caller frees it. NULL without memory.
+ */
+char *pp_default_session_dir(const char *system_dir);
+/* Whether the current session of `dir` was written to after that of `other`. */
+bool pp_session_is_newer(const char *dir, const char *other);
+
+/* Reads each session that the specification names, once. Fails unless they hold a sample. */
+int pp_sessions_read(struct op_reader *reader, const char *dir, const struct pp_spec *spec,
+		     struct op_error *error);

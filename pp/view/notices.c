@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "pp/view/notices.h"
+
+#include <inttypes.h>
+
+#include "pp/view/format.h"
+#include "pp/view/view.h"
+
+#define ALARMING_LOSS_PERCENT 0.01
+#define NOTABLE_UNTICKED_PERCENT 5
+
+enum {
+	MAX_IMAGE_WARNINGS = 10
+};
+
+static const struct {
+	const char *cause, *remedy;
+} faults[OP_LOSS_FILTERED] = {
+	[OP_LOSS_OTHER] = { "of a cause that this release does not know",
+			    "A newer Oprism can tell more." },
+	[OP_LOSS_BUFFER] = { "the kernel's buffer was full",
+			     "Lower the sampling rate or raise --cpu-buffer-size." },
+	[OP_LOSS_NO_MAPPING] = { "their addresses lay in no known mapping",
+				 "Start recording before the program starts." },
+	[OP_LOSS_HISTORY] = { "the records of their mappings had been dropped",
+			      "Lower the sampling rate or raise --cpu-buffer-size." },
+	[OP_LOSS_HARDWARE] = { "the counter hardware or its driver dropped them",
+			       "Lower the sampling rate." },
+	[OP_LOSS_WRITE] = { "they could not be written",
+			    "Free some disk space, or record to another --session-dir." },
+	[OP_LOSS_DAMAGE] = { "their file is damaged", "Restore it from a copy, or record again." },
+};
+
+void pp_state_losses(const struct op_reader *reader)
+{
+	const uint64_t *losses = reader->losses;
+	uint64_t taken = reader->samples;
+
+	for (uint32_t id = 1; id <= op_catalog_count(&reader->catalog, OP_NOTE); id++)
+		op_warn("note: %s", op_catalog_note(&reader->catalog, id)->text);
+	for (enum op_loss cause = 0; op_loss_is_fault(cause); cause++)
+		taken = op_add_saturated(taken, losses[cause]);
+	bool alarming = pp_percent(taken - reader->samples, taken) > ALARMING_LOSS_PERCENT;
+
+	for (enum op_loss cause = 0; op_loss_is_fault(cause); cause++)
+		if (losses[cause])
+			op_warn("%s %" PRIu64 " of %" PRIu64
+				" samples (%s) were lost because %s. %s",
+				alarming ? "WARNING: Lost samples detected!" : "note:",
+				losses[cause], taken, pp_format_rough(losses[cause], taken).text,
+				faults[cause].cause, faults[cause].remedy);
+
+	uint64_t filtered = losses[OP_LOSS_FILTERED], unticked = losses[OP_LOSS_BETWEEN_TICKS];
+
+	if (filtered)
+		op_warn("note: the recorder's image filter left out %" PRIu64 " samples (%s).",
+			filtered,
+			pp_format_rough(filtered, op_add_saturated(taken, filtered)).text);
+	if (losses[OP_LOSS_THROTTLED])
+		op_warn("WARNING: The kernel throttled sampling %" PRIu64 " times, and nothing was "
+			"sampled during those pauses. Lower the sampling rate, or raise "
+			"kernel.perf_event_max_sample_rate.",
+			losses[OP_LOSS_THROTTLED]);
+	if (unticked &&
+	    (!reader->samples || pp_percent(unticked, reader->samples) >= NOTABLE_UNTICKED_PERCENT))
+		op_warn("note: an estimated %" PRIu64 " samples' worth of time (%s of the total) "
+			"went unsampled, in threads that ended before their next tick. Raise the "
+			"sampling rate, or profile the whole machine.",
+			unticked,
+			pp_format_rough(unticked, op_add_saturated(reader->samples, unticked))
+				.text);
+}
+
+static void state_unusable(const struct pp_profile *profile, const struct pp_image *image)
+{
+	static const char *const problems[] = {
+		[OP_BINARY_MISSING] = "could not be found.",
+		[OP_BINARY_UNREADABLE] = "could not be read.",
+		[OP_BINARY_CHANGED] = "has changed: it does not match the build that was sampled.",
+		[OP_BINARY_UNIDENTIFIED] = "could not be identified when it was sampled.",
+		[OP_BINARY_NOT_ELF] = "is not an ELF file.",
+	};
+	const char *remedy = " Name a directory that holds the sampled build with -p DIR.";
+
+	if (image->state == OP_BINARY_UNIDENTIFIED)
+		remedy = " Record again, and keep the file in place and readable meanwhile.";
+	if (image->state == OP_BINARY_NOT_ELF)
+		remedy = "";
+	op_warn("warning: %s %s Its %" PRIu64 " samples (%s) have %s.%s", image->name,
+		problems[image->state], image->samples,
+		pp_format_rough(image->samples, profile->selected).text,
+		op_image_in_kernel(image->stored)
+			? "no lines, and only the names that were recorded"
+			: "no names or lines",
+		remedy);
+}
+
+static int compare_heaviest_first(const void *left, const void *right)
+{
+	const struct pp_image *a = *(const struct pp_image *const *)left;
+	const struct pp_image *b = *(const struct pp_image *const *)right;
+
+	return OP_COMPARE(b->samples, a->samples) ?: OP_COMPARE(a->id, b->id);
+}
+
+/* Every timer has the same line in the preamble. */
+static void state_timer_columns(const struct pp_profile *profile)
+{
+	op_auto_buf struct op_buf titles = { 0 };
+	size_t timers = 0;
+	char title[64];
+
+	op_vec_each(class, &profile->classes) {
+		timers += (class->event->flags & OP_EVENT_TIMER) != 0;
+		pp_class_title(profile, class, title, sizeof(title));
+		op_buf_printf(&titles, "%s%s", titles.len ? ", " : "", title);
+	}
+	if (profile->axis == PP_AXIS_EVENT && timers > 1)
+		op_warn("note: the columns are %s.", op_buf_text(&titles));
+}
+
+int pp_state_gaps(const struct pp_profile *profile, struct op_error *error)
+{
+	OP_VEC(const struct pp_image *) unusable = { 0 };
+	uint64_t rest = 0;
+
+	state_timer_columns(profile);
+	op_vec_each(image, &profile->images) {
+		if (image->state != OP_BINARY_FOUND && op_vec_push(&unusable, image)) {
+			op_vec_free(&unusable);
+			return op_fail_memory(error);
+		}
+	}
+	op_vec_sort(&unusable, compare_heaviest_first);
+	for (size_t i = 0; i < unusable.len; i++) {
+		if (i < MAX_IMAGE_WARNINGS)
+			state_unusable(profile, unusable.at[i]);
+		else
+			rest = op_add_saturated(rest, unusable.at[i]->samples);
+	}
+	if (rest)
+		op_warn("warning: the files of %zu more images, with %" PRIu64
+			" samples (%s), could not be used either.",
+			unusable.len - MAX_IMAGE_WARNINGS, rest,
+			pp_format_rough(rest, profile->selected).text);
+	op_vec_free(&unusable);
+	return 0;
+}
+
+void pp_state_inputs(const struct pp_profile *profile)
+{
+	op_warn("Read %" PRIu64 " samples from %zu segments, and selected %" PRIu64 ".",
+		profile->reader.samples, profile->reader.segments, profile->selected);
+	op_vec_each(image, &profile->images)
+		if (image->file)
+			op_warn("Read %s (%s) from %s.", image->name, image->stored->identity,
+				image->file);
+}

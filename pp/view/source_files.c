@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "pp/view/source_files.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "libop/base/file.h"
+
+void pp_source_search_free(struct pp_source_search *search)
+{
+	op_list_free(&search->dirs);
+	op_list_free(&search->base_dirs);
+	op_list_free(&search->include);
+	op_list_free(&search->exclude);
+}
+
+/* Whether a glob matches a run of the path's components. */
+static bool any_matches(const struct op_list *globs, const char *path)
+{
+	op_vec_each(glob, globs) {
+		for (const char *tail = path; *tail; tail++)
+			if ((tail == path || tail[-1] == '/') &&
+			    fnmatch(*glob, tail, FNM_LEADING_DIR) == 0)
+				return true;
+	}
+	return false;
+}
+
+bool pp_source_is_wanted(const struct pp_source_search *search, const char *path)
+{
+	return (!search->include.len || any_matches(&search->include, path)) &&
+	       !any_matches(&search->exclude, path);
+}
+
+/* `dir` is NULL for a path that stands alone. */
+static int open_in(struct pp_source *source, const char *dir, const char *path)
+{
+	struct stat status;
+
+	if (snprintf(source->path, sizeof(source->path), "%s%s%s", dir ?: "",
+		     dir && *path != '/' ? "/" : "", path) >= (int)sizeof(source->path)) {
+		errno = ENAMETOOLONG;
+		return -1;
+	}
+	int fd = op_open_regular(AT_FDCWD, source->path, 0, &status);
+
+	if (fd >= 0)
+		source->modified = status.st_mtim;
+	return fd;
+}
+
+static int open_in_any(struct pp_source *source, const struct op_list *dirs, const char *path)
+{
+	int fd = -1;
+
+	for (size_t i = 0; fd < 0 && i < dirs->len; i++)
+		fd = open_in(source, dirs->at[i], path);
+	return fd;
+}
+
+/* What follows the directory `base` in the path, or NULL if it lies elsewhere. */
+static const char *below(const char *path, const char *base)
+{
+	size_t length = strlen(base);
+
+	while (length && base[length - 1] == '/')
+		length--;
+	return strncmp(path, base, length) == 0 && path[length] == '/' ? path + length : NULL;
+}
+
+static int open_source(struct pp_source *source, const struct pp_source_search *search,
+		       const char *path)
+{
+	int fd = -1;
+
+	op_vec_each(base, &search->base_dirs)
+		if (fd < 0 && below(path, *base))
+			fd = open_in_any(source, &search->dirs, below(path, *base));
+	if (fd < 0 && *path != '/')
+		fd = open_in_any(source, &search->dirs, path);
+	if (fd < 0 && search->root)
+		fd = open_in(source, search->root, path);
+	if (fd < 0)
+		fd = open_in(source, NULL, path);
+	int reason = errno;
+
+	for (const char *tail = strchr(path, '/'); fd < 0 && tail; tail = strchr(tail + 1, '/')) {
+		fd = open_in_any(source, &search->dirs, tail);
+		source->guessed = tail != path;
+	}
+	errno = reason;
+	return fd;
+}
+
+int pp_source_read(struct pp_source *source, const struct pp_source_search *search,
+		   const char *path)
+{
+	op_auto_close int fd = open_source(source, search, path);
+
+	return fd < 0 ? -1 : op_read_rest(fd, PP_MAX_SOURCE_SIZE, &source->text);
+}
+
+/* Opens the directory of a path below `top`, creating it if need be. -1 with errno on failure. */
+static int open_parent(const char *top, char *path)
+{
+	if (op_make_dirs(top, 0777))
+		return -1;
+	int dir = open(top, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	for (char *slash; dir >= 0 && (slash = strchr(path, '/')); path = slash + 1) {
+		op_auto_close int parent = op_take_fd(&dir);
+
+		if (op_starts_with(path, "../"))
+			path[0] = path[1] = '_';
+		*slash = '\0';
+		if (!mkdirat(parent, path, 0777) || errno == EEXIST)
+			dir = openat(parent, path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+		*slash = '/';
+	}
+	return dir;
+}
+
+static bool is_annotated_copy(int dir, const char *name)
+{
+	char tail[64 * 1024];
+	struct stat status;
+	op_auto_close int fd = op_open_regular(dir, name, O_NOFOLLOW, &status);
+
+	if (fd < 0)
+		return false;
+	size_t size = OP_MIN((size_t)status.st_size, sizeof(tail));
+
+	return !op_read_at(fd, tail, size, (size_t)status.st_size - size) &&
+	       memmem(tail, size, PP_BANNER_MARK, strlen(PP_BANNER_MARK));
+}
+
+int pp_copy_create(struct pp_copy *copy, const char *dir, const char *path, struct op_error *error)
+{
+	path += strspn(path, "/");
+	if (snprintf(copy->path, sizeof(copy->path), "%s/%s", dir, path) >= (int)sizeof(copy->path))
+		return op_fail(error, ENAMETOOLONG, "the path of the copy of %s is too long", path);
+	op_auto_close int parent = open_parent(dir, copy->path + strlen(dir) + 1);
+	const char *name = op_base_name(copy->path);
+
+	if (parent < 0)
+		return op_fail_errno(error, "cannot create %s", copy->path);
+	if (is_annotated_copy(parent, name) && unlinkat(parent, name, 0))
+		return op_fail_errno(error, "cannot replace %s", copy->path);
+	op_auto_close int fd = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+
+	if (fd < 0 && errno == EEXIST)
+		return op_fail(error, EEXIST,
+			       "will not overwrite %s, which is not an annotated copy; choose "
+			       "another --output-dir",
+			       copy->path);
+	copy->out = fd < 0 ? NULL : fdopen(fd, "w");
+	if (!copy->out)
+		return op_fail_errno(error, "cannot create %s", copy->path);
+	op_take_fd(&fd);
+	copy->dir = op_take_fd(&parent);
+	return 0;
+}
+
+int pp_copy_finish(struct pp_copy *copy, struct op_error *error)
+{
+	op_auto_close int dir = copy->dir;
+	bool failed = ferror(copy->out);
+
+	if (!fclose(copy->out) && !failed)
+		return 0;
+	op_error_set_errno(error, "cannot write %s", copy->path);
+	unlinkat(dir, op_base_name(copy->path), 0);
+	return -1;
+}
