@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/pidfile.h"
+
+#include <string.h>
+
+#include "libop/base/file.h"
+
+#define PID_FILE "lock"
+
+static pid_t read_pid(int dir)
+{
+	op_auto_close int fd = op_open_regular(dir, PID_FILE, O_NOFOLLOW, NULL);
+	char text[32] = "";
+	uint64_t pid;
+
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
+		return 0;
+	text[strcspn(text, " \r\n")] = '\0';
+	return op_parse_number(text, INT32_MAX, &pid) ? (pid_t)pid : 0;
+}
+
+pid_t op_pidfile_daemon(int dir)
+{
+	pid_t pid = read_pid(dir);
+	char path[64], name[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
+	if (op_read_line(AT_FDCWD, path, name, sizeof(name)) || strcmp(name, "oprofiled") != 0)
+		return 0;
+	/* A process that is exiting, or that nobody has waited for, has no memory. */
+	snprintf(path, sizeof(path), "/proc/%d/statm", pid);
+	return op_read_number(path, 0) > 0 ? pid : 0;
+}
+
+int op_pidfile_clear_stale(int dir, const char *path, struct op_error *error)
+{
+	struct stat status;
+
+	if (fstatat(dir, PID_FILE, &status, AT_SYMLINK_NOFOLLOW))
+		return 0;
+	pid_t pid = op_pidfile_daemon(dir);
+
+	if (pid && pid != getpid())
+		return op_fail(error, EBUSY,
+			       "%s/" PID_FILE " belongs to another oprofiled (pid %d), probably "
+			       "OProfile's. End that daemon, or use another --session-dir.",
+			       path, pid);
+	op_warn("Detected stale lock file. Removing.");
+	if (unlinkat(dir, PID_FILE, 0) && errno != ENOENT)
+		return op_fail_errno(error, "cannot remove %s/" PID_FILE, path);
+	return 0;
+}
+
+int op_pidfile_write(int dir)
+{
+	char text[32];
+	int length = snprintf(text, sizeof(text), "%d", getpid());
+
+	return op_replace_file(dir, PID_FILE, text, (size_t)length, 0644);
+}
+
+void op_pidfile_remove(int dir)
+{
+	if (read_pid(dir) == getpid())
+		unlinkat(dir, PID_FILE, 0);
+}

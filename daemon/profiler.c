@@ -1,0 +1,317 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/profiler.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "libop/base/file.h"
+
+#define SYNC_INTERVAL (600 * OP_SECOND)
+
+enum {
+	MAX_WAITING_WARNINGS = 4096 /* bytes; the log gets them all */
+};
+
+void op_profiler_log(struct op_profiler *profiler, const char *format, ...)
+{
+	char when[32], message[4096];
+	time_t now = time(NULL);
+	struct tm local;
+	va_list args;
+
+	if (!profiler->log)
+		return;
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+	if (localtime_r(&now, &local) && strftime(when, sizeof(when), "%F %T", &local))
+		fprintf(profiler->log, "%s ", when);
+	op_print_message(profiler->log, message);
+	fflush(profiler->log);
+}
+
+static void tell_client(struct op_profiler *profiler, const char *message)
+{
+	struct op_buf *waiting = &profiler->warnings;
+
+	if (waiting->len < MAX_WAITING_WARNINGS)
+		op_buf_printf(waiting, "%s%s", waiting->len ? "\n" : "", message);
+}
+
+static void take_warning(void *context, const char *message)
+{
+	op_profiler_log(context, "%s", message);
+	tell_client(context, message);
+}
+
+static int open_log(struct op_profiler *profiler, struct op_error *error)
+{
+	op_auto_close int fd = op_access_create(&profiler->recording.access, profiler->dir.samples,
+						OP_DAEMON_LOG, 0);
+	/* Whoever owns an older file of this name could read it whatever its mode. */
+	FILE *log = fd < 0 || (fchown(fd, geteuid(), (gid_t)-1) && errno != EPERM)
+			    ? NULL
+			    : fdopen(fd, "a");
+
+	if (!log) {
+		op_error_set_errno(error, "cannot write %s/samples/" OP_DAEMON_LOG,
+				   profiler->dir.path);
+		op_error_append(error, ". It must be a plain file, not a link.");
+		return -1;
+	}
+	op_take_fd(&fd);
+	if (profiler->log)
+		fclose(profiler->log);
+	profiler->log = log;
+	return 0;
+}
+
+static int configure(struct op_profiler *profiler, struct op_error *error)
+{
+	const struct op_settings *settings = &profiler->config->settings;
+	struct op_recorder_config *recording = &profiler->recording;
+
+	*recording = (struct op_recorder_config){
+		.source = { .events = settings->events,
+			    .scope = OP_SCOPE_MACHINE,
+			    .stack_depth = (unsigned)settings->stack_depth,
+			    .cpu_buffer_size = settings->cpu_buffer_size,
+			    .buffer_size = settings->buffer_size,
+			    .watershed = settings->watershed },
+		.kernel = { .vmlinux = *settings->vmlinux == '/' ? settings->vmlinux : NULL,
+			    .no_names = strcmp(settings->vmlinux, OP_VMLINUX_NONE) == 0,
+			    .start = settings->kernel_start,
+			    .end = settings->kernel_end },
+		.images = &profiler->images,
+		.separate = settings->separate,
+		.binned = !settings->timestamps,
+		.flush_interval = OP_DAEMON_SLICE,
+		.tool = "oprofiled",
+		.command = "",
+	};
+	if (op_list_split(&profiler->images, settings->images))
+		return op_fail_memory(error);
+	if (op_access_restrict(&recording->access, settings->group, error))
+		return -1;
+	return op_events_resolve(&recording->source.events, 0, error);
+}
+
+int op_profiler_open(struct op_profiler *profiler, const struct op_profiler_config *config,
+		     struct op_error *error)
+{
+	*profiler = (struct op_profiler){ .config = config, .dir = OP_SESSION_DIR_INIT };
+	op_warn_to(take_warning, profiler);
+	if (configure(profiler, error) ||
+	    op_session_dir_open(&profiler->dir, config->session_dir, error) ||
+	    op_session_dir_lock(&profiler->dir, error))
+		return -1;
+	return open_log(profiler, error);
+}
+
+static void log_totals(struct op_profiler *profiler)
+{
+	op_recorder_log_totals(profiler->recorder, profiler->log);
+	fflush(profiler->log);
+}
+
+static void drop_recorder(struct op_profiler *profiler)
+{
+	op_recorder_free(profiler->recorder);
+	profiler->recorder = NULL;
+}
+
+/* Pauses after an error of the recorder, and keeps the reason until the next start. */
+static void give_up(struct op_profiler *profiler, const struct op_error *cause)
+{
+	bool full = cause->code == ENOSPC || cause->code == EDQUOT || cause->code == EFBIG;
+
+	op_recorder_abort(profiler->recorder, cause->message);
+	op_error_set(&profiler->failure, EIO,
+		     "Recording has stopped: %s\nWhat was written before is kept. %s, then resume "
+		     "with opcontrol --start.",
+		     cause->message,
+		     full ? "Free some space in the session directory" : "Remove the cause");
+	op_profiler_log(profiler, "%s", profiler->failure.message);
+	log_totals(profiler);
+	drop_recorder(profiler);
+}
+
+static int check_failure(const struct op_profiler *profiler, struct op_error *error)
+{
+	if (!profiler->failure.code)
+		return 0;
+	*error = profiler->failure;
+	return -1;
+}
+
+static int begin_segment(struct op_profiler *profiler, struct op_error *error)
+{
+	op_auto_close int current =
+		op_session_open_current(&profiler->dir, &profiler->recording.access, error);
+
+	return current < 0 ? -1 : op_recorder_open(profiler->recorder, current, error);
+}
+
+/* Runs between two segments, if the profiler is sampling. */
+typedef int change_fn(struct op_session_dir *dir, const char *name, struct op_error *error);
+
+static int between_segments(struct op_profiler *profiler, change_fn *change, const char *name,
+			    struct op_error *error)
+{
+	struct op_error cause;
+
+	if (profiler->recorder && op_recorder_close(profiler->recorder, &cause))
+		give_up(profiler, &cause);
+	/* This goes ahead even so: a reset is one remedy for a full disk. */
+	int result = change ? change(&profiler->dir, name, error) : 0;
+
+	if (profiler->recorder && begin_segment(profiler, &cause))
+		give_up(profiler, &cause);
+	return result;
+}
+
+static int start(struct op_profiler *profiler, struct op_error *error)
+{
+	if (profiler->recorder)
+		return 0;
+	profiler->recorder =
+		op_recorder_create(&profiler->recording, profiler->config->open_source, error);
+	if (!profiler->recorder)
+		return -1;
+	if (begin_segment(profiler, error) || op_recorder_start(profiler->recorder, 0, error)) {
+		op_recorder_abort(profiler->recorder, error->message);
+		drop_recorder(profiler);
+		return -1;
+	}
+	profiler->failure.code = 0;
+	profiler->next_sync = op_now() + SYNC_INTERVAL;
+	op_profiler_log(profiler, "Profiling started.");
+	return 0;
+}
+
+static int stop(struct op_profiler *profiler, struct op_error *error)
+{
+	if (profiler->recorder && op_recorder_stop(profiler->recorder, true, error))
+		give_up(profiler, error);
+	if (profiler->recorder) {
+		op_profiler_log(profiler, "Profiling stopped.");
+		log_totals(profiler);
+		drop_recorder(profiler);
+	}
+	return check_failure(profiler, error);
+}
+
+static int dump(struct op_profiler *profiler, struct op_error *error)
+{
+	profiler->next_sync = op_now() + SYNC_INTERVAL;
+	if (profiler->recorder && op_recorder_dump(profiler->recorder, error))
+		give_up(profiler, error);
+	if (profiler->recorder && profiler->config->verbose)
+		log_totals(profiler);
+	return check_failure(profiler, error);
+}
+
+static int reset_session(struct op_session_dir *dir, const char *name, struct op_error *error)
+{
+	(void)name;
+	return op_session_reset(dir, error);
+}
+
+static int save(struct op_profiler *profiler, const char *name, struct op_error *error)
+{
+	if (op_session_check_save(&profiler->dir, name, error))
+		return -1;
+	if (!between_segments(profiler, op_session_save, name, error))
+		return 0;
+	error->code = EIO; /* never the ENOENT of an empty session */
+	return -1;
+}
+
+static int carry_out(struct op_profiler *profiler, enum op_request_kind kind, const char *name,
+		     struct op_error *error)
+{
+	switch (kind) {
+	case OP_REQUEST_STATUS:
+		return 0;
+	case OP_REQUEST_START:
+		return start(profiler, error);
+	case OP_REQUEST_STOP:
+		return stop(profiler, error);
+	case OP_REQUEST_DUMP:
+		return dump(profiler, error);
+	case OP_REQUEST_RESET:
+		return between_segments(profiler, reset_session, NULL, error);
+	case OP_REQUEST_SAVE:
+		return save(profiler, name, error);
+	case OP_REQUEST_SHUTDOWN:
+		return profiler->recorder ? stop(profiler, error) : 0;
+	}
+	return op_fail(error, EINVAL, "oprofiled does not know request %u", kind);
+}
+
+int op_profiler_handle(struct op_profiler *profiler, enum op_request_kind kind, const char *name,
+		       struct op_error *error)
+{
+	static const char *const names[] = {
+		[OP_REQUEST_STATUS] = "status",	    [OP_REQUEST_START] = "start",
+		[OP_REQUEST_STOP] = "stop",	    [OP_REQUEST_DUMP] = "dump",
+		[OP_REQUEST_RESET] = "reset",	    [OP_REQUEST_SAVE] = "save",
+		[OP_REQUEST_SHUTDOWN] = "shutdown",
+	};
+	const char *what = kind && (size_t)kind < OP_COUNT(names) ? names[kind] : "unknown";
+
+	if (profiler->config->verbose)
+		op_profiler_log(profiler, "Request: %s", what);
+	if (carry_out(profiler, kind, name, error)) {
+		op_profiler_log(profiler, "Request %s failed: %s", what, error->message);
+		return -1;
+	}
+	if (profiler->failure.code)
+		tell_client(profiler, profiler->failure.message);
+	return 0;
+}
+
+void op_profiler_report(struct op_profiler *profiler, struct op_reply *reply)
+{
+	struct op_settings settings = profiler->config->settings;
+	op_auto_buf struct op_buf text = { 0 };
+
+	settings.events = profiler->recording.source.events;
+	op_settings_describe(&settings, &text);
+	op_copy_text(reply->settings, sizeof(reply->settings), op_buf_text(&text));
+	op_copy_text(reply->warnings, sizeof(reply->warnings), op_buf_text(&profiler->warnings));
+	profiler->warnings.len = 0;
+	reply->sampling = profiler->recorder != NULL;
+}
+
+void op_profiler_step(struct op_profiler *profiler)
+{
+	struct op_error error;
+
+	if (op_recorder_step(profiler->recorder, &error))
+		give_up(profiler, &error);
+	else if (op_now() >= profiler->next_sync)
+		dump(profiler, &error);
+}
+
+void op_profiler_reopen(struct op_profiler *profiler)
+{
+	struct op_error error;
+
+	between_segments(profiler, NULL, NULL, &error);
+	if (open_log(profiler, &error))
+		op_warn("%s", error.message);
+	else
+		op_profiler_log(profiler, "Log and sample files reopened.");
+}
+
+void op_profiler_close(struct op_profiler *profiler)
+{
+	op_warn_to(NULL, NULL);
+	if (profiler->log)
+		fclose(profiler->log);
+	profiler->log = NULL;
+	op_session_dir_close(&profiler->dir);
+	op_list_free(&profiler->images);
+	op_buf_free(&profiler->warnings);
+}
