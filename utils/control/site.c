@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "utils/control/site.h"
+
+#include <pwd.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "libop/base/file.h"
+#include "libop/store/session.h"
+
+#define ACTIVE "daemonrc"
+#define PENDING "daemonrc_new"
+#define LOCK_FILE "opcontrol.lock"
+
+static bool is_system_dir(const char *path)
+{
+	char real[PATH_MAX];
+
+	return strcmp(path, OP_SYSTEM_SESSION_DIR) == 0 ||
+	       (realpath(OP_SYSTEM_SESSION_DIR, real) && strcmp(path, real) == 0);
+}
+
+/* Leaves *fd at -1 for a directory that does not exist. */
+static int open_dir(int *fd, const char *path, struct op_error *error)
+{
+	if (*fd < 0)
+		*fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (*fd < 0 && errno != ENOENT)
+		return op_fail_errno(error, "cannot use the directory %s", path);
+	return 0;
+}
+
+static int open_dirs(struct op_site *site, struct op_error *error)
+{
+	if (open_dir(&site->dir, site->path, error))
+		return -1;
+	/* Other users need no settings, and are normally kept out of root's home. */
+	return open_dir(&site->settings_dir, site->settings_path, error) && geteuid() == 0 ? -1 : 0;
+}
+
+static int open_path(struct op_site *site, const char *path, struct op_error *error)
+{
+	*site = (struct op_site){ .dir = -1, .settings_dir = -1, .lock = -1 };
+	op_copy_text(site->path, sizeof(site->path), path);
+	op_copy_text(site->settings_path, sizeof(site->settings_path), path);
+	if (is_system_dir(path)) {
+		/* Not $HOME, which sudo may leave at the caller's. */
+		const struct passwd *root = getpwuid(0);
+
+		snprintf(site->settings_path, sizeof(site->settings_path), "%s/.oprofile",
+			 root ? root->pw_dir : "/root");
+	}
+	return open_dirs(site, error);
+}
+
+static bool has_file(const struct op_site *site, const char *name)
+{
+	struct stat status;
+
+	return site->settings_dir >= 0 &&
+	       fstatat(site->settings_dir, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static int read_file(const struct op_site *site, const char *name, struct op_daemonrc *rc,
+		     struct op_error *error)
+{
+	op_auto_buf struct op_buf text = { 0 };
+	char path[PATH_MAX + sizeof(PENDING)];
+	struct stat status;
+
+	memset(rc, 0, sizeof(*rc));
+	if (!has_file(site, name))
+		return 0;
+	snprintf(path, sizeof(path), "%s/%s", site->settings_path, name);
+	op_auto_close int fd = op_open_regular(site->settings_dir, name, O_NOFOLLOW, &status);
+
+	if (fd < 0 && errno == EINVAL)
+		return op_fail(error, EINVAL,
+			       "%s is a link or a special file. Replace it with a plain file, or "
+			       "delete it to restore the defaults.",
+			       path);
+	if (fd < 0)
+		return op_fail_errno(error, "cannot read %s", path);
+	if (status.st_uid != 0 || status.st_mode & (S_IWGRP | S_IWOTH))
+		return op_fail(
+			error, EPERM,
+			"%s is not trusted, because a user other than root can change it. "
+			"Check what it holds and run `chown root` and `chmod go-w` on it, or "
+			"delete it.",
+			path);
+	if (!op_read_rest(fd, OP_DAEMONRC_LIMIT, &text))
+		return op_daemonrc_parse(rc, path, text.len ? (const char *)text.data : "",
+					 text.len, error);
+	if (errno != EFBIG)
+		return op_fail_errno(error, "cannot read %s", path);
+	return op_fail(error, EFBIG,
+		       "%s is larger than %d KiB, so it is no settings file. Delete it to restore "
+		       "the defaults.",
+		       path, OP_DAEMONRC_LIMIT / 1024);
+}
+
+static int write_file(const struct op_site *site, const char *name, const struct op_daemonrc *rc,
+		      struct op_error *error)
+{
+	op_auto_buf struct op_buf text = { 0 };
+
+	op_daemonrc_format(rc, &text);
+	if (text.failed)
+		return op_fail_memory(error);
+	if (op_replace_file(site->settings_dir, name, text.data, text.len, 0644))
+		return op_fail_errno(error, "cannot write %s/%s", site->settings_path, name);
+	return 0;
+}
+
+int op_site_open(struct op_site *site, const char *path, struct op_error *error)
+{
+	struct op_daemonrc rc;
+	struct stat status;
+
+	if (open_path(site, *path ? path : OP_SYSTEM_SESSION_DIR, error))
+		return -1;
+	if (*path)
+		return 0;
+	if (read_file(site, ACTIVE, &rc, error))
+		return geteuid() == 0 ? -1 : 0;
+	if (!*rc.session_dir || is_system_dir(rc.session_dir))
+		return 0;
+	if (stat(rc.session_dir, &status) ? errno == ENOENT || errno == ENOTDIR
+					  : !S_ISDIR(status.st_mode)) {
+		op_warn("note: the remembered session directory %s has gone; using %s. "
+			"`opcontrol --session-dir=DIR` remembers another.",
+			rc.session_dir, site->path);
+		return 0;
+	}
+	op_site_close(site);
+	return open_path(site, rc.session_dir, error);
+}
+
+int op_site_lock(struct op_site *site, struct op_error *error)
+{
+	struct stat status;
+
+	if (site->lock >= 0 || site->settings_dir < 0)
+		return 0;
+	/* Anyone who can open a file can lock it, so this one is for root alone. */
+	op_auto_close int fd =
+		openat(site->settings_dir, LOCK_FILE,
+		       O_RDONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+
+	if (fd < 0 && errno == EROFS)
+		return 0; /* nothing can be changed, but the daemon must still be told to end */
+	if (fd < 0 || fstat(fd, &status))
+		return op_fail_errno(error, "cannot open %s/" LOCK_FILE, site->settings_path);
+	if (!S_ISREG(status.st_mode) || status.st_uid != 0 || status.st_mode & 0077)
+		return op_fail(error, EPERM,
+			       "%s/" LOCK_FILE " must be a plain file for root alone. Delete it.",
+			       site->settings_path);
+	/* A file system without locks is no reason to refuse. */
+	while (flock(fd, LOCK_EX) && errno == EINTR)
+		;
+	site->lock = op_take_fd(&fd);
+	return open_dirs(site, error); /* the command before may have made one */
+}
+
+static int create_settings_dir(struct op_site *site, struct op_error *error)
+{
+	if (op_make_dirs(site->settings_path, 0755))
+		return op_fail_errno(error, "cannot create %s", site->settings_path);
+	return open_dirs(site, error) ? -1 : op_site_lock(site, error);
+}
+
+int op_site_create(struct op_site *site, struct op_error *error)
+{
+	struct op_session_dir dir;
+
+	if (op_session_dir_open(&dir, site->path, error))
+		return -1;
+	op_session_dir_close(&dir);
+	return create_settings_dir(site, error);
+}
+
+void op_site_close(struct op_site *site)
+{
+	op_close(&site->lock);
+	op_close(&site->settings_dir);
+	op_close(&site->dir);
+}
+
+bool op_site_has_pending(const struct op_site *site)
+{
+	return has_file(site, PENDING);
+}
+
+int op_site_load(const struct op_site *site, struct op_daemonrc *rc, struct op_error *error)
+{
+	return read_file(site, op_site_has_pending(site) ? PENDING : ACTIVE, rc, error);
+}
+
+static bool in_force(const struct op_site *site, const struct op_daemonrc *rc)
+{
+	op_auto_buf struct op_buf before = { 0 };
+	op_auto_buf struct op_buf after = { 0 };
+	struct op_daemonrc active;
+	struct op_error error;
+
+	if (!has_file(site, ACTIVE) || read_file(site, ACTIVE, &active, &error))
+		return false;
+	op_daemonrc_format(&active, &before);
+	op_daemonrc_format(rc, &after);
+	return !before.failed && strcmp(op_buf_text(&before), op_buf_text(&after)) == 0;
+}
+
+int op_site_store(const struct op_site *site, const struct op_daemonrc *rc, bool running,
+		  struct op_error *error)
+{
+	if (!in_force(site, rc)) {
+		if (write_file(site, running ? PENDING : ACTIVE, rc, error))
+			return -1;
+		if (running)
+			return 0;
+	}
+	if (op_site_has_pending(site) && unlinkat(site->settings_dir, PENDING, 0))
+		return op_fail_errno(error, "cannot remove %s/" PENDING, site->settings_path);
+	return 0;
+}
+
+int op_site_promote(const struct op_site *site, struct op_error *error)
+{
+	if (op_site_has_pending(site) &&
+	    renameat(site->settings_dir, PENDING, site->settings_dir, ACTIVE))
+		return op_fail_errno(error, "cannot rename %s/" PENDING, site->settings_path);
+	return 0;
+}
+
+static int remember_in(const struct op_site *site, const char *name, const char *path,
+		       struct op_error *error)
+{
+	struct op_daemonrc rc;
+
+	if (read_file(site, name, &rc, error))
+		return -1;
+	op_copy_text(rc.session_dir, sizeof(rc.session_dir), is_system_dir(path) ? "" : path);
+	return write_file(site, name, &rc, error);
+}
+
+int op_site_remember(const char *path, struct op_error *error)
+{
+	OP_GUARD(op_site_close) struct op_site home;
+
+	if (open_path(&home, OP_SYSTEM_SESSION_DIR, error) || create_settings_dir(&home, error))
+		return -1;
+	if (op_site_has_pending(&home) && remember_in(&home, PENDING, path, error))
+		return -1;
+	return remember_in(&home, ACTIVE, path, error);
+}
