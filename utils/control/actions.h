@@ -22,8 +22,8 @@ enum op_action {
 
 struct op_order {
 	enum op_action action;
-	char session_dir[PATH_MAX]; /* absolute, or "" for the remembered one */
-	char save_name[PATH_MAX];
+	char session_dir[PATH_MAX];   /* absolute, or "" for the remembered one */
+	char save_name[NAME_MAX + 2]; /* a name that was cut to fit is still too long */
 	bool verbose;
 	struct op_settings changes;
 	unsigned changed; /* bit N is set if `changes` holds a value for op_setting N */
