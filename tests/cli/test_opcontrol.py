@@ -1,0 +1,641 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""opcontrol and oprofiled, run as their users run them."""
+import contextlib
+import ctypes.util
+import fcntl
+import grp
+import os
+import pathlib
+import pwd
+import re
+import select
+import shutil
+import signal
+import socket
+import stat
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support import WORKLOADS, build, program, run
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="opcontrol needs root")
+
+COMMANDS = ("opcontrol", "oprofiled", "opreport", "opannotate")
+SYSTEM_DIR = pathlib.Path("/var/lib/oprofile")
+ROOT_SETTINGS = pathlib.Path(pwd.getpwuid(0).pw_dir) / ".oprofile"
+NOBODY = pwd.getpwnam("nobody")
+AS_NOBODY = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []}
+DEFAULTS = ["Separate options: none", "vmlinux file: kallsyms", "Image filter: none",
+            "Call-graph depth: 0"]
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+
+
+@contextlib.contextmanager
+def child(*command, **options):
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+class Site:
+    """Runs the commands on one session directory, or without naming any."""
+
+    def __init__(self, work, path, prefix=()):
+        self.work, self.path, self.prefix = work, path, list(prefix)
+        self.flag = [f"--session-dir={path}"] if path else []
+
+    def run(self, name, *args, **options):
+        return run(*self.prefix, self.work / "bin" / name, *self.flag, *args, **options)
+
+    def __call__(self, *args, **options):
+        return self.run("opcontrol", *args, **options)
+
+    def start(self, *args):
+        return self("--start", "--event=TIMER", *args)
+
+    def status(self):
+        return self("--status").stdout.splitlines()
+
+    def pid(self):
+        return int(self.status()[0].split("pid ")[1])
+
+    def rows(self, *args, **options):
+        """The samples of each top-level row of a report, by its last word."""
+        text = self.run("opreport", *args, **options).stdout
+        return {row[2]: int(row[1]) for row in re.finditer(r"(?m)^ *(\d+) .* (\S+)$", text)}
+
+    def kill(self, number):
+        """Signals the daemon, and waits for its end."""
+        handle = os.pidfd_open(self.pid())
+        signal.pidfd_send_signal(handle, number)
+        assert select.select([handle], [], [], 60)[0]
+        os.close(handle)
+
+
+@pytest.fixture
+def sites(work, monkeypatch):
+    """Makes sites, and ends their daemons. The commands are copied to where anyone can run them."""
+    (work / "bin").mkdir()
+    for name in COMMANDS:
+        if os.path.isabs(program(name)):
+            shutil.copy(program(name), work / "bin")
+    # A daemon has no standard error for a sanitizer to write to.
+    findings = work / "findings"
+    findings.mkdir()
+    findings.chmod(0o1777)
+    for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+        monkeypatch.setenv(name, f"{os.environ[name]}:log_path={findings}/log")
+    made = []
+
+    def make(path, prefix=()):
+        made.append(Site(work, path and work / path, prefix))
+        return made[-1]
+    yield make
+    for site in made:
+        if not site.prefix:
+            site("--shutdown", status=None)
+    assert not [path.read_text() for path in findings.iterdir()]
+
+
+@pytest.fixture
+def site(sites):
+    return sites("data")
+
+
+class Namespace:
+    """Private mounts, in which the system directory and root's settings start out empty."""
+
+    def __init__(self, pid, work):
+        self.enter = ["nsenter", f"--target={pid}", "--mount", "env", f"--chdir={work}"]
+        self.root = pathlib.Path(f"/proc/{pid}/root")
+
+    def mount(self, path, options="mode=755"):
+        run(*self.enter, "mount", "-t", "tmpfs", "-o", options, "tmpfs", path)
+
+    def view(self, path):
+        return self.root / path.relative_to("/")
+
+
+@pytest.fixture
+def private(work, sites):
+    if not shutil.which("unshare") or not shutil.which("nsenter") or run(
+            "unshare", "-m", "true", status=None).returncode:
+        pytest.skip("mount namespaces are not available")
+    with child("unshare", "-m", "sh", "-c", "echo; exec cat", stdin=subprocess.PIPE,
+               stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline()
+        space = Namespace(holder.pid, work)
+        for path in (SYSTEM_DIR, ROOT_SETTINGS):
+            # Making the mount point would change the host.
+            point = path if path.is_dir() else path.parent
+            if work.is_relative_to(point):
+                pytest.skip(f"the temporary directory is in {point}")
+            space.mount(point)
+        yield space
+        for path in (SYSTEM_DIR, work / "data", work / "small"):
+            Site(work, path, space.enter)("--shutdown", status=None)
+
+
+def burn(name):
+    """Runs a program of this name that takes about half a second of CPU time."""
+    source = pathlib.Path("burn.c").resolve()
+    source.write_text("#include <time.h>\n"
+                      "int main(void) {\n"
+                      "  while (clock() < CLOCKS_PER_SEC / 2)\n"
+                      "    for (volatile int i = 0; i < 1000000; i++) {}\n"
+                      "}\n")
+    run(build(source, name))
+
+
+def segments(site):
+    return sorted((site.path / "samples/current").glob("*.oprism"))
+
+
+def test_walk_through_in_the_default_directory(private, sites, work):
+    usual = sites(None, private.enter)
+    # The namespace may hide the source tree.
+    workload = build(shutil.copy(WORKLOADS / "split.c", work), "01")
+    done = usual("--init")
+    assert done.stdout == "" and "perf_event" in done.stderr and done.stderr.count("\n") == 1
+    assert re.fullmatch(r"Using default event: \w+:\d+:0:1:1\nDaemon started.\nProfiler running.\n",
+                        usual("--start").stdout)
+    assert private.view(SYSTEM_DIR / "lock").read_text() == str(usual.pid())
+    run(workload, 100)
+    assert usual("--stop").stdout == "Stopping profiling.\n"
+    assert usual("--shutdown").stdout == "Stopping profiling.\nKilling daemon.\n"
+    assert re.search(r"(?m)^ *\d+ +\d+\.\d+ :.*SPIN\(3600000\)",
+                     usual.run("opannotate", "--source", "01").stdout)
+    assert usual.rows()["01"] > 100
+    assert usual("--deinit").stderr.startswith("Unloading oprofile module")
+    assert "Nr. " in private.view(SYSTEM_DIR / "samples/oprofiled.log").read_text()
+
+
+def test_default_settings_are_in_roots_home(private, sites):
+    usual = sites(None, private.enter)
+    usual("--no-vmlinux")
+    daemonrc = private.view(ROOT_SETTINGS / "daemonrc")
+    assert "VMLINUX=none\n" in daemonrc.read_text()
+    assert "vmlinux file: none" in sites(SYSTEM_DIR, private.enter).status()
+    daemonrc.unlink()
+    assert usual.status() == ["Daemon not running", f"Session-dir: {SYSTEM_DIR}", *DEFAULTS]
+
+
+def test_only_a_lone_session_dir_is_remembered(private, sites):
+    usual, site = sites(None, private.enter), sites("data", private.enter)
+    assert "need --session-dir too" in site("--callgraph=3").stderr
+    site("--init")
+    assert usual.status()[1:] == [f"Session-dir: {SYSTEM_DIR}", *DEFAULTS]
+    usual("--start-daemon")
+    said = usual("--session-dir", "data").stderr
+    assert "is now the session directory" in said and f"still runs in {SYSTEM_DIR}" in said
+    assert f"SESSION_DIR={site.path}\n" in private.view(ROOT_SETTINGS / "daemonrc").read_text()
+    assert usual.status() == site.status() and "Call-graph depth: 3" in site.status()
+    assert site("--callgraph=0").stderr == ""
+    shutil.rmtree(site.path)
+    done = usual("--status")
+    assert "has gone" in done.stderr and f"Session-dir: {SYSTEM_DIR}" in done.stdout
+    usual("--setup", f"--session-dir={SYSTEM_DIR}")
+    assert usual("--status").stderr == ""
+
+
+def test_settings_are_stored_and_shown(site, work):
+    site("-e", "TIMER:500000", "--event=page-faults:10:0:0:1", "-p", "kernel,cpu", "-c", "7",
+         "--image=./my dir/it's,bare", "--no-vmlinux", "--kernel-range=0xc0,ff", "--timestamps",
+         "--buffer-size", "4096", "--buffer-watershed=64", "--cpu-buffer-size=1024", "--group=0")
+    assert site.status() == [
+        "Daemon not running", f"Session-dir: {site.path}", "Event 0: TIMER:500000:0:1:1",
+        "Event 1: page-faults:10:0:0:1", "Separate options: library kernel cpu",
+        "vmlinux file: none", f"Image filter: {work}/my dir/it's,bare", "Call-graph depth: 7",
+        "Buffer size: 4096", "CPU buffer watershed: 64", "CPU buffer size: 1024",
+        "Readable by group: 0", "Timestamps: on"]
+    assert {"NR_CHOSEN=2", "CHOSEN_EVENTS_0=TIMER:500000:0:1:1", "SEPARATE_LIB=1", "CALLGRAPH=7",
+            "KERNEL_RANGE=c0,ff"} <= set((site.path / "daemonrc").read_text().splitlines())
+    site("--event=TIMER", "--separate=thread")
+    assert site.status()[2:4] == ["Event 0: TIMER:0:0:1:1", "Separate options: thread"]
+    site("--event=default", "--separate=none", "--callgraph=0", "--image=all", "--group=",
+         "--vmlinux=kallsyms", "--timestamps=0", "--buffer-size=0", "--buffer-watershed=0",
+         "--cpu-buffer-size=0")
+    assert site.status()[2:] == DEFAULTS
+
+
+@pytest.mark.parametrize("args, message", [
+    ("--bogus", 'Unknown option "--bogus"'),
+    ("start", 'Unknown option "start"'),
+    ("--stop", 'Option "--stop" not valid with other options.'),
+    ("--list-events", 'Option "--list-events" not valid with other options.'),
+    ("--start --dump", 'Option "--dump" not valid with other options.'),
+    ("--verbose", 'Option "--verbose" is valid only with'),
+    ("--start --verbose=loud", '--verbose does not know "loud"'),
+    ("--save", 'Option "--save"'),
+    ("--vmlinux=", "No vmlinux file specified."),
+    ("--vmlinux=missing", ".*missing"),
+    ("--vmlinux=/etc/passwd", ".*/etc/passwd"),
+    ("--event=NOPE:1000", "Cannot find event NOPE"),
+    ("--event=TIMER:x", "Invalid count for event TIMER"),
+    ("--event=TIMER:5", "Count 5 for event TIMER is below the minimum"),
+    ("--event=TIMER:100000:3", "Invalid unit mask 3 for event TIMER"),
+    ("--event=TIMER --event=TIMER", "Event TIMER would be sampled twice"),
+    ("--separate=threads", '--separate does not know "threads"'),
+    ("--callgraph=-1", "--callgraph needs a number"),
+    ("--buffer-size=1e9", "--buffer-size needs a number"),
+    ("--kernel-range=ff,c0", "--kernel-range needs START,END"),
+    ("--group=no-such-group", 'there is no group "no-such-group"'),
+    ("--timestamps=2", "--timestamps needs 0 or 1"),
+    ("--session-dir=", "--session-dir needs a path"),
+    ("--xen=image", "Xen profiling .* not supported"),
+    ("--active-domains=1", "Xen profiling .* not supported"),
+    ("--s390hwsampbufsize=8", "The s390 .* not supported"),
+])
+def test_a_bad_command_stores_nothing(site, args, message):
+    done = site("--separate=cpu", *args.split(), status=1)
+    assert re.match(message, done.stderr) and done.stdout == ""
+    assert not site.path.exists()
+
+
+def running_kernels_build_id():
+    notes = pathlib.Path("/sys/kernel/notes")
+    found = notes.exists() and re.search(rb"(?s)\x14\0\0\0\x03\0\0\0GNU\0(.{20})",
+                                         notes.read_bytes())
+    return found[1].hex() if found else pytest.skip("the kernel shows no build ID")
+
+
+def test_the_kernel_image_is_checked_when_named_and_at_each_start(site):
+    image = build("split.c", "my vmlinux", "-static", "-nostdlib", "-Dmain=_start",
+                  "-Wl,--unresolved-symbols=ignore-all",
+                  f"-Wl,--build-id=0x{running_kernels_build_id()}")
+    site("--vmlinux", "my vmlinux")
+    site("--start-daemon")
+    assert f"vmlinux file: {image}" in site.status()
+    site("--shutdown")
+    build("split.c", image)
+    assert "--vmlinux=kallsyms" in site("--start", status=1).stderr
+    site("--start-daemon", "--vmlinux=kallsyms")
+
+
+def test_actions_without_a_daemon(site):
+    for _ in ("no directory", "an empty one"):
+        for action in ("--stop", "--shutdown", "-t", "-h"):
+            done = site(action)
+            assert (done.stdout, done.stderr) == ("", "Daemon not running\n")
+        assert site("--dump", status=1).stderr.startswith(
+            "Unable to complete dump of oprofile data")
+        assert site("--save=x").stderr == \
+            f"{site.path}/samples/current doesn't exist: nothing to save\n"
+        assert site("--reset").stdout == site("--deinit").stdout == ""
+        site("--init")
+
+
+@pytest.mark.skipif(not ctypes.util.find_library("seccomp"), reason="libseccomp is not installed")
+def test_a_kernel_without_perf_events(sites):
+    without_perf = ("import ctypes, errno, os, sys\n"
+                    "lib = ctypes.CDLL('libseccomp.so.2')\n"
+                    "lib.seccomp_init.restype = ctypes.c_void_p\n"
+                    "rules = ctypes.c_void_p(lib.seccomp_init(0x7fff0000))\n"
+                    "call = lib.seccomp_syscall_resolve_name(b'perf_event_open')\n"
+                    "assert lib.seccomp_rule_add(rules, 0x50000 | errno.ENOSYS, call, 0) == 0\n"
+                    "assert lib.seccomp_load(rules) == 0\n"
+                    "os.execv(sys.argv[1], sys.argv[1:])\n")
+    site = sites("data", [sys.executable, "-c", without_perf])
+    for action in ("--init", "--start"):
+        assert site(action, status=1).stderr.startswith("Kernel doesn't support oprofile")
+
+
+def test_what_other_users_may_do(site, work):
+    for args in ([], ["--help"], ["-?"]):
+        done = run(work / "bin/opcontrol", *args, **AS_NOBODY)
+        assert done.stdout == "" and "--start-daemon" in done.stderr
+    assert site("--version", **AS_NOBODY).stdout.startswith("opcontrol: oprofile ")
+    assert site.run("oprofiled", "-v", **AS_NOBODY).stdout.startswith("oprofiled: oprofile ")
+    assert "TIMER" in site("--list-events", **AS_NOBODY).stdout
+    assert "no daemon" in site("--dump", status=1, **AS_NOBODY).stderr
+    for action in ("--start", "--shutdown", "--reset", "--status", "--no-vmlinux"):
+        assert site(action, status=1, **AS_NOBODY).stderr.startswith("Only root")
+    assert "only root" in site.run("oprofiled", status=1, **AS_NOBODY).stderr
+
+
+@pytest.mark.parametrize("spoil, message", [
+    (lambda path: path.chmod(0o664), "not trusted"),
+    (lambda path: os.chown(path, NOBODY.pw_uid, -1), "not trusted"),
+    (lambda path: path.write_text("#" * 200000), "larger than"),
+    (lambda path: path.write_text("\nCALLGRAPH=$(touch ran)\n"), "daemonrc, line 2: CALLGRAPH"),
+    (lambda path: path.write_text("CALLGRAPH=0\n", "utf-16"), "UTF-16"),
+    (lambda path: (path.rename("moved"), path.symlink_to("../moved")), "is a link"),
+    (lambda path: (path.unlink(), os.mkfifo(path)), "special file"),
+])
+def test_a_doubtful_daemonrc_is_refused(site, spoil, message):
+    site("--no-vmlinux")
+    spoil(site.path / "daemonrc")
+    assert message in site("--start", status=1).stderr
+    assert not os.path.exists("ran")
+
+
+def test_concurrent_commands_take_turns(site):
+    changes = ["--separate=cpu", "--no-vmlinux", "--image=a", "--buffer-size=9000", "--timestamps"]
+    with ThreadPoolExecutor(5) as pool:
+        list(pool.map(site, changes))
+        assert {"Separate options: cpu", "vmlinux file: none", "Image filter: a",
+                "Buffer size: 9000", "Timestamps: on"} <= set(site.status())
+        outputs = [done.stdout for done in pool.map(site, ["--start"] * 5)]
+    assert "".join(outputs).count("Daemon started.") == 1
+    lock = site.path / "opcontrol.lock"
+    assert stat.S_IMODE(lock.stat().st_mode) == 0o600
+    with open(lock) as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def test_pausing_and_dumping(site):
+    assert site("--start-daemon", "--event=TIMER", "-V").stdout == "Daemon started.\n"
+    pid = site.pid()
+    assert site.status()[0] == f"Daemon paused: pid {pid}"
+    burn("before")
+    assert site("--start").stdout == "Profiler running.\n"
+    assert site.status()[0] == f"Daemon running: pid {pid}"
+    burn("during")
+    assert site("--dump").stdout == ""
+    dumped = site.rows()["during"]
+    site("--stop")
+    held = [os.readlink(path) for path in pathlib.Path(f"/proc/{pid}/fd").iterdir()]
+    assert not [name for name in held if "perf_event" in name]
+    burn("between")
+    site("--start")
+    burn("after")
+    site("--shutdown")
+    assert not {"lock", "oprofiled.socket"} & set(os.listdir(site.path))
+    rows = site.rows()
+    assert rows["during"] == dumped > 200 and rows["after"] > 200
+    assert not {"before", "between"} & set(rows)
+    assert "Request: dump" in (site.path / "samples/oprofiled.log").read_text()
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_reset_and_save(site, running):
+    def record(name):
+        site.start()
+        burn(name)
+        if not running:
+            site("--shutdown")
+    said = "Signalling daemon... done\n" if running else ""
+    record("dropped")
+    assert site("--reset").stdout == said
+    record("saved")
+    assert site("--save=first").stdout == said
+    record("kept")
+    assert site("--save=first", status=1).stderr.startswith(
+        f"session {site.path}/samples/first already exists")
+    for name in ("a/b", "..", "", "x" * 5000):
+        assert "cannot name a session" in site(f"--save={name}", status=1).stderr
+    site("--shutdown")
+    names = {"dropped", "saved", "kept"}
+    assert names & set(site.rows("session:first")) == {"saved"}
+    assert names & set(site.rows()) == {"kept"}
+
+
+def test_two_directories_are_apart(sites):
+    one, two = sites("one"), sites("a long name " * 15 + "/two")
+    one.start("--image=first")
+    two.start("--image=./second", "--timestamps")
+    assert one.pid() != two.pid()
+    burn("first")
+    burn("second")
+    one("--shutdown")
+    assert two.status()[0].startswith("Daemon running")
+    two("--dump")
+    names = {"first", "second"}
+    assert names & set(one.rows()) == {"first"} and names & set(two.rows()) == {"second"}
+
+
+def test_changes_wait_for_a_restart(site):
+    site.start()
+    assert site.start().stderr == ""
+    assert "after a restart" in site("--separate=cpu").stderr
+    site("--no-vmlinux")
+    assert "SEPARATE_CPU=1" in (site.path / "daemonrc_new").read_text()
+    assert "SEPARATE_CPU=0" in (site.path / "daemonrc").read_text()
+    assert site.status()[3:] == DEFAULTS
+    site("--shutdown")
+    assert not (site.path / "daemonrc_new").exists()
+    site("--start")
+    assert site.status()[3:5] == ["Separate options: cpu", "vmlinux file: none"]
+
+
+def test_a_killed_daemon_leaves_its_slices(site):
+    site.start()
+    burn("survivor")
+    wait_until(lambda: site.rows(status=None).get("survivor", 0) > 200)
+    site("--separate=lib")
+    site.kill(signal.SIGKILL)
+    assert site.status()[0] == "Daemon not running"
+    assert site.rows()["survivor"] > 200
+    assert site("--start").stderr.startswith("Detected stale lock file. Removing.\n")
+    assert "Separate options: library" in site.status()
+    burn("successor")
+    site("--deinit")
+    assert {"survivor", "successor"} <= set(site.rows())
+
+
+def test_the_pid_in_a_lock_file_is_never_signalled(site, work):
+    site("--init")
+    lock = site.path / "lock"
+    with child("sleep", "600") as bystander:
+        lock.write_text(f"{bystander.pid}\n")
+        assert site("--shutdown").stderr == \
+            "Detected stale lock file. Removing.\nDaemon not running\n"
+        assert bystander.poll() is None and not lock.exists()
+    shutil.copy(shutil.which("sh"), work / "oprofiled")
+    with child(work / "oprofiled", "-c", "echo; read line", stdin=subprocess.PIPE,
+               stdout=subprocess.PIPE) as foreign:
+        foreign.stdout.readline()
+        lock.write_text(str(foreign.pid))
+        for action in ("--start", "--shutdown"):
+            assert "another oprofiled" in site(action, status=1).stderr
+        assert "another oprofiled" in site.run("oprofiled", status=1).stderr
+        assert foreign.poll() is None and lock.read_text() == str(foreign.pid)
+
+
+def test_a_full_disk_pauses_the_daemon(private, sites):
+    site = sites("small", private.enter)
+    site.path.mkdir()
+    private.mount(site.path, "size=4m")
+    site.start("--timestamps")
+    burn("early")
+    site("--dump")
+    filler = private.view(site.path / "filler")
+    with pytest.raises(OSError):
+        filler.write_bytes(bytes(5 << 20))
+
+    def dump_fails():
+        burn("lost")
+        return site("--dump", status=None).returncode
+    wait_until(dump_fails)
+    for action, status in (("--status", 0), ("--dump", 1), ("--stop", 1)):
+        said = site(action, status=status).stderr
+        assert "No space left" in said and "opcontrol --start" in said
+    assert site.status()[0].startswith("Daemon paused")
+    filler.unlink()
+    site("--start")
+    burn("late")
+    assert site("--stop").stderr == ""
+    rows = site.rows()
+    assert rows["early"] > 200 and rows["late"] > 200
+
+
+def test_data_is_for_root_alone(site):
+    site.start()
+    site("--dump")
+    for path in (*segments(site), site.path / "samples/oprofiled.log",
+                 site.path / "oprofiled.socket"):
+        assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    site.run("opreport", status=1, **AS_NOBODY)
+    said = site("--dump", status=1, **AS_NOBODY).stderr
+    assert said.startswith("Unable to complete dump") and "--group" in said
+
+
+def test_a_group_can_read_and_wait_for_a_slice(site):
+    site("--start", "--event=TIMER", f"--group={grp.getgrgid(NOBODY.pw_gid).gr_name}", umask=0o77)
+    burn("shared")
+    site("--dump", **AS_NOBODY)
+    seen = site.rows(**AS_NOBODY)["shared"]
+    for path in (*segments(site), site.path / "samples/oprofiled.log"):
+        assert (stat.S_IMODE(path.stat().st_mode), path.stat().st_gid) == (0o640, NOBODY.pw_gid)
+    site("--stop")
+    site("--dump", **AS_NOBODY)
+    assert site.rows()["shared"] == seen > 200
+
+
+def test_the_daemon_serves_root_alone(site):
+    site.start()
+    (site.path / "oprofiled.socket").chmod(0o666)
+    os.seteuid(NOBODY.pw_uid)
+    try:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as client:
+            client.connect("data/oprofiled.socket")
+            client.settimeout(3)  # less than a silent client of root's is given
+            assert client.recv(1) == b""
+    finally:
+        os.seteuid(0)
+
+
+def test_silent_and_garbled_clients_do_no_harm(site):
+    site.start()
+    with contextlib.ExitStack() as stack:
+        for number in range(40):
+            client = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
+            client.connect("data/oprofiled.socket")
+            if number % 10 == 0:
+                client.send(b"x" * (number + 1))
+        burn("sampled")
+        site("--dump")
+    assert site.rows()["sampled"] > 200
+
+
+def test_a_suspended_daemon_gives_an_error(site):
+    site("--start-daemon")
+    pid = site.pid()
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        assert "did not answer" in site("--status", status=1).stderr
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert site.pid() == pid
+
+
+@pytest.mark.parametrize("name", ["samples", "samples/current", "samples/oprofiled.log",
+                                  "opcontrol.lock", "oprofiled.socket"])
+def test_links_are_not_followed(site, work, name):
+    (work / "elsewhere").mkdir()
+    (site.path / name).parent.mkdir(parents=True)
+    (site.path / name).symlink_to(work / "elsewhere" / ("file" if "." in name else ""))
+    assert name in site("--start", status=1).stderr
+    assert not os.listdir(work / "elsewhere")
+
+
+def test_oprofiles_own_files_stay_whole(site):
+    names = ["{root}/bin/ls/{dep}/{root}/bin/ls/TIMER.0.0.all.all.all",
+             "{kern}/no-vmlinux/{dep}/{kern}/no-vmlinux/TIMER.0.0.all.all.all", "stats/lost"]
+    for name in names:
+        path = site.path / "samples/current" / name
+        path.parent.mkdir(parents=True)
+        path.write_text(name)
+    site.start()
+    assert "left as they are" in site("--reset").stderr
+    site("--shutdown")
+    site("--reset")
+    site("--save=old")
+    assert [(site.path / "samples/old" / name).read_text() for name in names] == names
+
+
+def test_a_process_from_before_the_start_is_attributed(site):
+    with child(build("split.c"), "1000000"):
+        site.start()
+        wait_until(lambda: site("--dump") and site.rows(status=None).get("split", 0) > 300)
+    site("--shutdown")
+    rows = site.rows("-l", "split")
+    assert rows["heavy"] > rows["medium"] > rows["light"]
+
+
+def test_the_timer_does_not_lock_step(site):
+    workload = build("lockstep.c")
+    site.start()
+    rows = {}
+    # With 3,000 samples, 4 points are five standard deviations.
+    while rows.get("early", 0) + rows.get("late", 0) < 3000:
+        run(workload, 1000000, 2)
+        site("--dump")
+        rows = site.rows("-l", "lockstep")
+        assert rows["early"] + rows["late"] > 0
+    assert 100 * rows["early"] / (rows["early"] + rows["late"]) == pytest.approx(25, abs=4)
+
+
+def test_oprofiled_by_hand_obeys_signals(site):
+    reader, writer = os.pipe()
+    site.run("oprofiled", "--no-vmlinux", "--separate-lib=1", "--events=TIMER:0:0:500000:0:1:1,",
+             pass_fds=[writer])
+    os.close(writer)
+    with open(reader) as pipe:
+        assert select.select([pipe], [], [], 10)[0] and pipe.read() == ""
+    assert site.status()[2:4] == ["Event 0: TIMER:500000:0:1:1", "Separate options: library"]
+    assert "another operf or oprofiled" in site.run("oprofiled", "--events=", status=1).stderr
+    pid, log = site.pid(), site.path / "samples/oprofiled.log"
+    for number, state in ((signal.SIGUSR1, "running"), (signal.SIGUSR2, "paused"),
+                          (signal.SIGUSR1, "running")):
+        os.kill(pid, number)
+        wait_until(lambda: site.status()[0] == f"Daemon {state}: pid {pid}")
+    log.unlink()
+    shutil.rmtree(site.path / "samples/current")
+    os.kill(pid, signal.SIGHUP)
+    wait_until(log.exists)
+    burn("last")
+    site.kill(signal.SIGTERM)
+    assert site.rows()["last"] > 200 and not (site.path / "lock").exists()
+
+
+def test_the_daemon_ends_with_its_directory(site):
+    site("--start-daemon")
+    handle = os.pidfd_open(site.pid())
+    shutil.rmtree(site.path, ignore_errors=True)
+    ended = select.select([handle], [], [], 60)[0]
+    if not ended:
+        signal.pidfd_send_signal(handle, signal.SIGKILL)
+    os.close(handle)
+    assert ended
+
+
+def test_oprofiled_is_sought_on_the_path(site, work):
+    (work / "sbin").mkdir()
+    (work / "bin/oprofiled").rename(work / "sbin/oprofiled")
+    assert "cannot run oprofiled" in site(
+        "--start-daemon", status=1, env={**os.environ, "PATH": str(work / "bin")}).stderr
+    site("--start-daemon", env={**os.environ, "PATH": str(work / "sbin")})
+    assert site.status()[0].startswith("Daemon paused")
