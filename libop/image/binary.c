@@ -56,6 +56,8 @@ enum op_binary_state op_binary_open(struct op_binary *binary, const struct op_se
 	if (state == OP_BINARY_FOUND &&
 	    !(op_elf_has_lines(&binary->file) && op_elf_section(&binary->file, SHT_SYMTAB)))
 		op_debug_file_open(binary, search, path);
+	if (state == OP_BINARY_FOUND)
+		op_shared_dwarf_open(binary, search);
 	return state;
 }
 
@@ -63,6 +65,7 @@ void op_binary_close(struct op_binary *binary)
 {
 	op_elf_close(&binary->file);
 	op_elf_close(&binary->debug);
+	op_elf_close(&binary->shared);
 }
 
 const struct op_elf *op_binary_symbols(const struct op_binary *binary)

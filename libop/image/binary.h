@@ -8,6 +8,8 @@
 #include "libop/base/text.h"
 #include "libop/image/elf.h"
 
+#define OP_SHARED_DWARF_LINK ".gnu_debugaltlink"
+
 struct op_search {
 	char *root;	     /* goes before recorded paths; NULL for none */
 	struct op_list dirs; /* searched, with their subdirectories, by base name */
@@ -25,7 +27,8 @@ enum op_binary_state {
 /* A zeroed one is closed. */
 struct op_binary {
 	struct op_elf file, debug; /* `debug` is open only if it adds something */
-	char path[PATH_MAX];
+	struct op_elf shared;	   /* the DWARF that dwz has moved out of either */
+	char path[PATH_MAX], debug_path[PATH_MAX];
 	struct timespec modified;
 };
 

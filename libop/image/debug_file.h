@@ -6,3 +6,5 @@
 
 /* Opens binary->debug if a file provably belongs to binary->file, which was recorded as `path`. */
 bool op_debug_file_open(struct op_binary *binary, const struct op_search *search, const char *path);
+/* Opens binary->shared if .gnu_debugaltlink names a file, and one with its build ID is found. */
+bool op_shared_dwarf_open(struct op_binary *binary, const struct op_search *search);

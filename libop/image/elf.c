@@ -55,22 +55,24 @@ Elf_Scn *op_elf_section(const struct op_elf *elf, uint32_t type)
 	return NULL;
 }
 
-bool op_elf_has_lines(const struct op_elf *elf)
+Elf_Scn *op_elf_named_section(const struct op_elf *elf, const char *name)
 {
 	GElf_Shdr header;
 	size_t names;
 
 	if (elf_getshdrstrndx(elf->handle, &names))
-		return false;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf->handle, section));) {
-		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
-			continue;
-		const char *name = elf_strptr(elf->handle, names, header.sh_name);
+		return NULL;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf->handle, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
+		    strcmp(elf_strptr(elf->handle, names, header.sh_name) ?: "", name) == 0)
+			return section;
+	return NULL;
+}
 
-		if (name && (strcmp(name, ".debug_line") == 0 || strcmp(name, ".zdebug_line") == 0))
-			return true;
-	}
-	return false;
+bool op_elf_has_lines(const struct op_elf *elf)
+{
+	return op_elf_named_section(elf, ".debug_line") ||
+	       op_elf_named_section(elf, ".zdebug_line");
 }
 
 bool op_elf_build_id(const struct op_elf *elf, struct op_identity *identity)

@@ -44,14 +44,28 @@ static int add_unit(struct op_lines *lines, Dwarf_Die *die)
 	return op_vec_push(&lines->units, (struct op_line_unit){ .die = *die });
 }
 
-int op_lines_open(struct op_lines *lines, const struct op_elf *elf)
+static bool open_dwarf(struct op_lines *lines, const struct op_binary *binary)
+{
+	const struct op_elf *elf = op_binary_lines(binary);
+
+	lines->dwarf = dwarf_begin_elf(elf->handle, DWARF_C_READ, NULL);
+	if (!lines->dwarf || !op_elf_named_section(elf, OP_SHARED_DWARF_LINK))
+		return lines->dwarf;
+	/* Left to itself, libdw would open whatever the link names, and believe it. */
+	if (binary->shared.handle)
+		lines->shared = dwarf_begin_elf(binary->shared.handle, DWARF_C_READ, NULL);
+	if (lines->shared)
+		dwarf_setalt(lines->dwarf, lines->shared);
+	return lines->shared;
+}
+
+int op_lines_open(struct op_lines *lines, const struct op_binary *binary)
 {
 	uint64_t reach = 0;
 	uint8_t type;
 	Dwarf_Die die;
 
-	lines->dwarf = dwarf_begin_elf(elf->handle, DWARF_C_READ, NULL);
-	if (!lines->dwarf)
+	if (!open_dwarf(lines, binary))
 		return 0;
 	for (Dwarf_CU *unit = NULL;
 	     dwarf_get_units(lines->dwarf, unit, &unit, NULL, &type, &die, NULL) == 0;)
@@ -206,7 +220,8 @@ int op_lines_find(struct op_lines *lines, uint64_t address, enum op_line_choice 
 void op_lines_close(struct op_lines *lines)
 {
 	dwarf_end(lines->dwarf);
-	lines->dwarf = NULL;
+	dwarf_end(lines->shared);
+	lines->dwarf = lines->shared = NULL;
 	op_vec_free(&lines->units);
 	op_vec_free(&lines->ranges);
 }

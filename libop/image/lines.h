@@ -5,7 +5,7 @@
 #include <elfutils/libdw.h>
 
 #include "libop/base/pool.h"
-#include "libop/image/elf.h"
+#include "libop/image/binary.h"
 
 struct op_location {
 	const char *file; /* NULL if unknown */
@@ -13,7 +13,7 @@ struct op_location {
 };
 
 struct op_lines {
-	Dwarf *dwarf;
+	Dwarf *dwarf, *shared;
 	OP_VEC(struct op_line_unit) units;
 	OP_VEC(struct op_line_range) ranges;
 };
@@ -25,7 +25,7 @@ enum op_line_choice {
 };
 
 /* These return -1 without memory. Missing or broken DWARF only leaves locations unknown. */
-int op_lines_open(struct op_lines *lines, const struct op_elf *elf);
+int op_lines_open(struct op_lines *lines, const struct op_binary *binary);
 /* The file's path is interned in `paths`. */
 int op_lines_find(struct op_lines *lines, uint64_t address, enum op_line_choice choice,
 		  struct op_pool *paths, struct op_location *location);

@@ -52,7 +52,9 @@ struct pp_image {
 
 	/* From PP_DEPTH_SYMBOLS on: */
 	uint64_t samples; /* before the symbol filters */
+	uint64_t unnamed; /* after them */
 	enum op_binary_state state;
+	bool stripped;
 	const char *file; /* where the names came from, or NULL */
 	struct timespec modified;
 };
@@ -61,6 +63,7 @@ struct pp_image {
 struct pp_symbol {
 	const char *name;
 	uint64_t vma;
+	bool named;
 	bool wanted;		     /* by the symbol filters */
 	struct op_location location; /* of its first instruction */
 	struct op_location opening;

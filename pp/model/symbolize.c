@@ -56,13 +56,14 @@ static int open_file(struct resolver *resolver)
 		return 0;
 	}
 	image->modified = binary->modified;
+	image->stripped = !op_elf_section(op_binary_symbols(binary), SHT_SYMTAB);
 	image->file = op_pool_string(&resolver->profile->strings, binary->path);
 	if (!image->file || op_symtab_add_elf(&resolver->from_file, op_binary_symbols(binary)))
 		return -1;
 	op_symtab_finish(&resolver->from_file);
 	if (resolver->request->depth < PP_DEPTH_LINES)
 		return 0;
-	return op_lines_open(&resolver->lines, op_binary_lines(binary));
+	return op_lines_open(&resolver->lines, binary);
 }
 
 static int locate(struct resolver *resolver, uint64_t vma, enum op_line_choice choice,
@@ -95,6 +96,7 @@ static int describe(struct resolver *resolver, const struct op_function *functio
 				   resolver->request->demangling);
 	if (!symbol->name)
 		return -1;
+	symbol->named = true;
 	symbol->vma = vma;
 	symbol->wanted = is_wanted(resolver->request, symbol->name, function->name);
 	if (locate(resolver, vma, OP_LINE_EXECUTED, &symbol->location))
@@ -142,6 +144,13 @@ static int resolve(struct resolver *resolver, struct pp_entry *entry)
 	return entry->symbol ? 0 : -1;
 }
 
+static void count(struct pp_image *image, const struct pp_entry *entry)
+{
+	image->samples = op_add_saturated(image->samples, entry->tally.count);
+	if (entry->symbol->wanted && !entry->symbol->named)
+		image->unnamed = op_add_saturated(image->unnamed, entry->tally.count);
+}
+
 /* Resolves the entries from *next on that lie in the same image, and steps over them. */
 static int resolve_image(struct pp_profile *profile, const struct pp_request *request,
 			 struct op_symtab *stored, size_t *next)
@@ -163,8 +172,6 @@ static int resolve_image(struct pp_profile *profile, const struct pp_request *re
 	for (; *next < profile->entries.len && entries[*next].place.image == id; ++*next) {
 		struct pp_entry *entry = &entries[*next];
 
-		resolver.image->samples =
-			op_add_saturated(resolver.image->samples, entry->tally.count);
 		if (last && last->place.offset == entry->place.offset) {
 			entry->symbol = last->symbol;
 			entry->vma = last->vma;
@@ -172,6 +179,7 @@ static int resolve_image(struct pp_profile *profile, const struct pp_request *re
 		} else if (resolve(&resolver, entry)) {
 			return -1;
 		}
+		count(resolver.image, entry);
 		last = entry;
 	}
 	return 0;

@@ -7,6 +7,7 @@
 #include "pp/view/view.h"
 
 #define ALARMING_LOSS_PERCENT 0.01
+#define NOTABLE_STRIPPED_PERCENT 1
 #define NOTABLE_UNTICKED_PERCENT 5
 
 enum {
@@ -95,6 +96,16 @@ static void state_unusable(const struct pp_profile *profile, const struct pp_ima
 		remedy);
 }
 
+static void state_stripped(const struct pp_profile *profile, const struct pp_image *image)
+{
+	if (image->stripped &&
+	    pp_percent(image->unnamed, profile->selected) >= NOTABLE_STRIPPED_PERCENT)
+		op_warn("note: %s is stripped, so %" PRIu64 " samples (%s) have no names. Install "
+			"its debug file, or name a directory that holds it with -p DIR.",
+			image->name, image->unnamed,
+			pp_format_rough(image->unnamed, profile->selected).text);
+}
+
 static int compare_heaviest_first(const void *left, const void *right)
 {
 	const struct pp_image *a = *(const struct pp_image *const *)left;
@@ -126,6 +137,7 @@ int pp_state_gaps(const struct pp_profile *profile, struct op_error *error)
 
 	state_timer_columns(profile);
 	op_vec_each(image, &profile->images) {
+		state_stripped(profile, image);
 		if (image->state != OP_BINARY_FOUND && op_vec_push(&unusable, image)) {
 			op_vec_free(&unusable);
 			return op_fail_memory(error);

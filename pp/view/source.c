@@ -87,8 +87,8 @@ static void print_function_totals(struct listing *listing, size_t count)
 		const struct pp_row *function = listing->functions.at++;
 
 		listing->functions.len--;
-		for (size_t class = 0; class < view->profile->classes.len; class ++)
-			pp_tally_add(&total[class], &function->cells[class]);
+		for (size_t j = 0; j < view->profile->classes.len; j++)
+			pp_tally_add(&total[j], &function->cells[j]);
 		op_print_name(view->out, pp_row_entry(function)->symbol->name);
 		fputc(' ', view->out);
 		if (count > 1) {
