@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Writes sessions with known answers, and asks other tools about the binaries in them."""
+import os
+import re
+
+from support import run
+
+FILE, KERNEL, MODULE, VDSO, ANONYMOUS, KERNEL_OTHER = range(1, 7)
+SEPARATE_LIB, SEPARATE_KERNEL, SEPARATE_THREAD, SEPARATE_CPU = 1, 2, 4, 8
+TIMER_FLAGS = 15
+PREAMBLE = ("CPU: CPU with timer interrupt, speed 2000 MHz (estimated)\n"
+            "Profiling through timer interrupt\n")
+TOO_STRICT = "error: no sample files found: profile specification too strict ?\n"
+
+
+class Session:
+    """A script for make_session. Each definition returns its ID."""
+
+    def __init__(self, separate=SEPARATE_LIB | SEPARATE_KERNEL, khz=2000000):
+        self.lines = [("recording", separate, khz)]
+        self.known = {}
+
+    def define(self, verb, *fields):
+        ids = self.known.setdefault(verb, {})
+        if fields not in ids:
+            ids[fields] = len(ids) + 1
+            self.add(verb, *fields)
+        return ids[fields]
+
+    def add(self, *fields):
+        self.lines.append(fields)
+        return self
+
+    def event(self, name="TIMER", count=0, flags=TIMER_FLAGS, description=""):
+        return self.define("event", name, count, 1000, flags, description)
+
+    def image(self, path, kind=FILE, identity="auto", where=()):
+        return self.define("image", kind, str(path), identity if kind == FILE else
+                           identity.replace("auto", ""), *where)
+
+    def thread(self, program, pid=100, tid=None):
+        return self.define("thread", self.define("process", pid, program), tid or pid, "name")
+
+    def sample(self, image, offset, count, thread=None, cpu=0, event=None, weight=0):
+        """By default, the timer's sample in a process whose program is the image."""
+        return self.add("sample", event or self.event(), thread or self.thread(image), cpu, image,
+                        offset, count, weight)
+
+    def write(self, name="current", directory="data"):
+        script = "".join("\t".join(map(str, line)) + "\n" for line in self.lines)
+        run("make_session", directory, name, input=script)
+
+
+class Binary:
+    """A linked file, as nm and readelf see it."""
+
+    def __init__(self, path):
+        self.path = path
+        self.symbols = {}
+        for line in run("nm", "-S", "--defined-only", path).stdout.splitlines():
+            fields = line.split()
+            size = int(fields[1], 16) if len(fields) == 4 else 0
+            self.symbols[fields[-1]] = (int(fields[0], 16), size)
+        headers = run("readelf", "-lW", path, env={**os.environ, "LC_ALL": "C"}).stdout
+        self.segments = [[int(field, 16) for field in match] for match in
+                         re.findall(r"LOAD +(\S+) (\S+) \S+ (\S+)", headers)]
+
+    def address(self, name):
+        return self.symbols[name][0]
+
+    def addresses(self, name):
+        start, size = self.symbols[name]
+        return range(start, start + size)
+
+    def offset_of(self, address):
+        return next(address - start + offset for offset, start, size in self.segments
+                    if start <= address < start + size)
+
+    def offset(self, name, past=0):
+        return self.offset_of(self.address(name) + past)
+
+    def locations(self, addresses, tool="llvm-symbolizer"):
+        """The "file:line" of each address, for the innermost inlined function."""
+        flags = ["--output-style=GNU", "--functions=none", "-a"] if "llvm" in tool else ["-a"]
+        text = run(tool, *flags, "-i", "-e", self.path, *map(hex, addresses)).stdout
+        found = re.findall(r"^0x[0-9a-f]+\n(.*):(\d+|\?)", text, re.MULTILINE)
+        return [f"{os.path.normpath(file)}:{line}" for file, line in found]
+
+
+def record(binary, name="current", **counts):
+    """A session with that many samples on the first instruction of each named function."""
+    session = Session()
+    image = session.image(binary.path)
+    for function, count in counts.items():
+        session.sample(image, binary.offset(function), count)
+    session.write(name)
+
+
+def opreport(*args, **options):
+    return run("opreport", "--session-dir=data", *args, **options)
+
+
+def opannotate(*args, **options):
+    return run("opannotate", "--session-dir=data", *args, **options)
+
+
+def rows(*args):
+    """The fields of each row of a report."""
+    return [line.split() for line in opreport("-n", *args).stdout.splitlines()]
+
+
+def counts(*args):
+    """From each row's last field to its first."""
+    return {row[-1]: int(row[0]) for row in rows(*args)}

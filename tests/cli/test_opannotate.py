@@ -1,0 +1,251 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""opannotate on sessions whose every sample is known."""
+import os
+import pathlib
+import pty
+import re
+import subprocess
+
+import pytest
+
+from reports import (KERNEL, PREAMBLE, SEPARATE_LIB, SEPARATE_THREAD, Binary, Session, opannotate,
+                     record)
+from support import needs, program, run
+
+pytestmark = [pytest.mark.usefixtures("work"), needs("addr2line")]
+
+MAIN = """\
+#include "lib/step.h"
+volatile int sink;
+void spin(void)
+{
+\tsink = step(sink);
+\tsink++;
+}
+void one(void) {} void two(void) {}
+int main(void) { return 0; }
+"""
+STEP = """\
+static inline __attribute__((always_inline)) int step(int x)
+{
+\treturn x * 7;
+}
+"""
+MAIN_LISTING = """\
+               :#include "lib/step.h"
+               :volatile int sink;
+               :void spin(void)
+               :{ /* spin total:     80 80.0000 */
+               :\tsink = step(sink);
+    50 50.0000 :\tsink++;
+               :}
+    10 10.0000 :void one(void) {} void two(void) {} \
+/* one      6  6.0000, two      4  4.0000, total:     10 10.0000 */
+               :int main(void) { return 0; }
+"""
+STEP_LISTING = """\
+               :static inline __attribute__((always_inline)) int step(int x)
+               :{
+    30 30.0000 :\treturn x * 7;
+               :}
+"""
+
+
+def banner(*args, files="Output all files"):
+    words = " ".join([program("opannotate"), "--session-dir=data", *args])
+    preamble = "".join(f" * {line}\n" for line in PREAMBLE.splitlines())
+    return (f"/* \n * Command line: {words} \n * \n * Interpretation of command line:\n"
+            f" * Output annotated source file with samples\n * {files}\n * \n{preamble} */\n")
+
+
+def total(path, cells):
+    return f'/* \n * Total samples for file : "{path}"\n * \n * {cells}\n */\n\n\n'
+
+
+def files_in(listing):
+    return [os.path.basename(path) for path in re.findall(r'for file : "(.*)"', listing)]
+
+
+def compile_demo(main=MAIN, *flags, compiler="gcc"):
+    os.makedirs("src/lib", exist_ok=True)
+    pathlib.Path("src/main.c").write_bytes(main.encode("latin-1"))
+    pathlib.Path("src/lib/step.h").write_text(STEP)
+    run(compiler, "-O0", "-g", *flags, "-o", "demo", "src/main.c")
+    return Binary(pathlib.Path("demo").resolve())
+
+
+def offset_on(binary, function, line):
+    addresses = binary.addresses(function)
+    return next(binary.offset_of(address) for address, location in
+                zip(addresses, binary.locations(addresses, "addr2line")) if location.endswith(line))
+
+
+@pytest.fixture
+def demo(work):
+    binary = compile_demo()
+    session = Session()
+    image = session.image(binary.path)
+    session.sample(image, offset_on(binary, "spin", "main.c:6"), 50)
+    session.sample(image, offset_on(binary, "spin", "step.h:3"), 30)
+    session.sample(image, binary.offset("one"), 6).sample(image, binary.offset("two"), 4)
+    session.sample(session.image("/proc/kallsyms", KERNEL), 0, 10, session.thread(image))
+    session.write()
+    return binary
+
+
+def test_layout_and_reconciliation(demo, work):
+    done = opannotate("--source", "demo")
+    assert done.stdout == (banner("--source", "demo") +
+                           total(work / "src/main.c", "    60 60.0000") + MAIN_LISTING +
+                           total(work / "src/lib/step.h", "    30 30.0000") + STEP_LISTING)
+    assert done.stderr == ("note: 10 of 100 samples (10%) have no line information and are not "
+                           "shown. They are in kallsyms.\n")
+
+
+def test_classes_and_confidence(work):
+    binary = compile_demo()
+    session = Session(SEPARATE_LIB | SEPARATE_THREAD).add("loss", 1, 5)
+    image = session.image(binary.path)
+    for tid, count in ((1, 60), (2, 40)):
+        session.sample(image, binary.offset("main"), count, session.thread(image, tid=tid))
+    session.write()
+    done = opannotate("-s")
+    assert " * Processes with a thread ID of 2\n" in done.stdout
+    assert done.stdout.endswith(
+        " " * 31 + ":void one(void) {} void two(void) {}\n"
+        "    60 100.000    40 100.000   :int main(void) { return 0; } "
+        "/* main total:     60 100.000    40 100.000 */\n")
+    assert done.stderr.startswith("WARNING: Lost samples detected! 5 of 105")
+    *_, blank, sampled = opannotate("-s", "-m", "all", "--confidence").stdout.splitlines()
+    assert sampled.startswith("   100 100.000  [96.30,100.00] :int main")
+    assert blank.index(":") == sampled.index(":")
+
+
+@pytest.mark.parametrize("args, shown", [
+    ("-t 31", ["main.c"]), ("-t 30", ["main.c", "step.h"]), ("--include-file=*.h", ["step.h"]),
+    ("--include-file=lib", ["step.h"]), ("--exclude-file=step.h,x", ["main.c"]),
+    ("--include-file=src --exclude-file=m*.c", ["step.h"]), ("-i one", ["main.c"]),
+    ("-e spin,one,two", [])])
+def test_filters(demo, args, shown):
+    assert files_in(opannotate("-s", *args.split()).stdout) == shown
+
+
+def test_what_shrinks_the_total(demo):
+    done = opannotate("-s", "-t", "50")
+    assert done.stdout.startswith(banner(
+        "-s", "-t", "50", files="Output files where samples count reach 50% of the samples"))
+    assert "    50 50.0000 :" in done.stdout and "30 of 100 samples (30%) are in" in done.stderr
+    assert "    50 55.5556 :" in opannotate("-s", "-x").stdout
+    assert "    50 62.5000 :" in opannotate("-s", "-i", "spin").stdout
+
+
+def test_output_directory(demo, work):
+    for _ in range(2):
+        assert opannotate("-s", "-o", "out/new").stdout == ""
+        assert pathlib.Path(f"out/new{work}/src/main.c").read_text() == (
+            MAIN_LISTING + total(work / "src/main.c", "    60 60.0000") +
+            banner("-s", "-o", "out/new"))
+
+
+def test_output_never_replaces_a_source(demo, work):
+    copy = pathlib.Path(f"out{work}/src/main.c")
+    copy.parent.mkdir(parents=True)
+    for plant in (os.link, os.symlink):
+        plant(work / "src/main.c", copy)
+        assert "will not overwrite" in opannotate("-s", "-o", "out", status=1).stderr
+        copy.unlink()
+    copy.parent.rmdir()
+    os.mkdir("elsewhere")
+    os.symlink(work / "elsewhere", copy.parent)
+    opannotate("-s", "-o", "out", status=1)
+    assert "will not overwrite" in opannotate("-s", "-o", "/", status=1).stderr
+    assert (work / "src/main.c").read_text() == MAIN and not os.listdir("elsewhere")
+
+
+def test_output_stays_inside_its_directory(work):
+    record(compile_demo('#line 1 "../../up.c"\n' + MAIN, f"-fdebug-prefix-map={work}=."), main=1)
+    opannotate("-s", "-o", "a/b/out")
+    assert [str(path) for path in pathlib.Path("a").rglob("up.c")] == ["a/b/out/__/__/up.c"]
+
+
+def test_moved_sources(demo, work):
+    os.rename("src", "moved")
+    done = opannotate("-s", "-i", "spin", "--include-file=main.c")
+    assert f"opannotate (warning): unable to open for reading: {work}/src/main.c\n" in done.stderr
+    assert done.stdout.endswith(total(work / "src/main.c", "    50 62.5000") +
+                                " /* spin total:     80 100.000 */\n")
+    done = opannotate("-s", "-d", "nowhere,moved", "-b", f"{work}/src/")
+    assert MAIN_LISTING in done.stdout and STEP_LISTING in done.stdout
+    assert "is shown for" not in done.stderr
+    done = opannotate("-s", "-d", "moved")
+    assert MAIN_LISTING in done.stdout and "moved/main.c is shown for" in done.stderr
+    os.renames("moved", f"root{work}/src")
+    os.rename("demo", f"root{work}/demo")
+    assert MAIN_LISTING in opannotate("-s", "-R", "root").stdout
+
+
+def test_edited_sources(demo, work):
+    (work / "src/main.c").write_text("one line, and no newline")
+    os.utime("demo", (1, 1))
+    done = opannotate("-s")
+    assert f"{work}/src/main.c is newer than {work}/demo" in done.stderr
+    assert "has 1 lines, and samples beyond them" in done.stderr
+    assert sum(map(int, re.findall(r"^ *(\d+) +[\d.]+ :", done.stdout, re.MULTILINE))) == 90
+
+
+def test_sources_that_cannot_be_shown(demo):
+    os.truncate("src/main.c", 65 << 20)
+    os.remove("src/lib/step.h")
+    os.mkfifo("src/lib/step.h")
+    error = opannotate("-s", timeout=20).stderr
+    assert "limit of 64 MiB" in error and "not a regular file" in error
+
+
+def test_no_lines_without_the_right_debug_information(demo):
+    compile_demo(MAIN, "-g0", "-O1")
+    done = opannotate("-s")
+    assert "has changed" in done.stderr and not files_in(done.stdout)
+    record(Binary(demo.path), "plain", main=1)
+    assert opannotate("-s", "session:plain").stderr.startswith(
+        "opannotate (warning): no debug information available")
+
+
+@needs("clang")
+@needs("llvm-symbolizer")
+def test_line_zero(work):
+    binary = compile_demo(MAIN + "void zero(void)\n{\n#line 0\n\tsink = 1;\n#line 20\n}\n", "-w",
+                          compiler="clang")
+    addresses = binary.addresses("zero")
+    address = addresses[binary.locations(addresses).index(f"{work}/src/main.c:0")]
+    session = Session()
+    session.sample(session.image(binary.path), binary.offset_of(address), 3).write()
+    assert " */\n\n<credited to line zero>      3 100.000 :\n               :#include" in (
+        opannotate("-s").stdout)
+
+
+def test_text_is_unchanged_except_on_a_terminal():
+    record(compile_demo("/* \x1b[2J \xff \0 */\r\nint main(void) {}\r\n", "-w"), main=1)
+    command = [program("opannotate"), "--session-dir=data", "-s"]
+    assert subprocess.run(command, capture_output=True, check=True).stdout.endswith(
+        b":/* \x1b[2J \xff \0 */\r\n"
+        b"     1 100.000 :int main(void) {} /* main total:      1 100.000 */\r\n")
+    reader, terminal = pty.openpty()
+    subprocess.run(command, stdout=terminal, check=True, timeout=20)
+    shown = b""
+    while b"main total" not in shown:
+        shown += os.read(reader, 4096)
+    os.close(reader)
+    os.close(terminal)
+    assert rb":/* \x1b[2J \xff \x00 */" in shown
+
+
+@pytest.mark.parametrize("args", ["", "-a", "-s -m lib", "-s -b /x", "-s -o demo"])
+def test_refusals(demo, args):
+    done = opannotate(*args.split(), status=1)
+    assert "opannotate error: " in done.stderr and not done.stdout
+
+
+def test_default_directory(demo, work):
+    os.rename("data", "oprofile_data")
+    assert run("opannotate", "-s").stderr.startswith(
+        f"Using {work}/oprofile_data/samples/ for session-dir\n")
