@@ -89,6 +89,8 @@ static void shorten(char *text)
 	for (const char *in = text; *in;) {
 		size_t skipped = depth > 0 ? default_argument(in) : 0;
 
+		if (op_starts_with(in, " >") && out > text && out[-1] == '>')
+			skipped = 1;
 		in += skipped;
 		if (skipped)
 			continue;

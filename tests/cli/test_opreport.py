@@ -455,11 +455,13 @@ def symbol_names(*args):
 
 def test_demangling():
     vector = "_ZNSt6vectorIiSaIiEE9push_backERKi"
-    named("_ZN4demo4spinEli", vector, "_ZN4core3fmt5write17h0123456789abcdefE", "_Zbroken")
-    assert symbol_names() == [
+    named("_ZN4demo4spinEli", vector, "_ZN4core3fmt5write17h0123456789abcdefE", "_Zbroken",
+          "_Z1fSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EE")
+    assert symbol_names()[:4] == [
         "demo::spin(long, int)", "std::vector<int, std::allocator<int> >::push_back(int const&)",
         "core::fmt::write", "_Zbroken"]
     assert symbol_names("-D", "smart")[1] == "vector<int>::push_back(int const&)"
+    assert symbol_names("-D", "smart")[4] == "f(vector<pair<string, string>>)"
     assert symbol_names("-D", "none")[1] == vector
     assert len(symbol_names("-i", rf"demo::spin(long\, int),{vector}")) == 2
 
