@@ -58,7 +58,7 @@ static inline uint64_t op_cursor_le(struct op_cursor *cursor, size_t size)
 	uint64_t value = 0;
 
 	_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "needs a little-endian machine");
-	if (bytes)
+	if (size && !cursor->failed)
 		memcpy(&value, bytes, size);
 	return value;
 }
