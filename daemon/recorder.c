@@ -261,7 +261,7 @@ void op_recorder_log_totals(const struct op_recorder *recorder, FILE *log)
 		[OP_LOSS_BUFFER] = "samples lost to a full buffer",
 		[OP_LOSS_NO_MAPPING] = "samples lost due to no mapping",
 		[OP_LOSS_HISTORY] = "samples lost with the records of their mappings",
-		[OP_LOSS_HARDWARE] = "samples lost by the counters",
+		[OP_LOSS_HARDWARE] = "samples dropped by the kernel or the counters",
 		[OP_LOSS_WRITE] = "samples lost to a failed write",
 		[OP_LOSS_FILTERED] = "samples left out by the image filter",
 		[OP_LOSS_THROTTLED] = "times the kernel throttled sampling",

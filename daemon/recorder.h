@@ -6,8 +6,8 @@
  *	whenever op_recorder_fd() is readable: op_recorder_step();
  *	op_recorder_stop(); op_recorder_free();
  *
- * After any failure, call op_recorder_abort() and op_recorder_free(). Callers should ignore
- *SIGXFSZ.
+ * After any failure, call op_recorder_abort() and op_recorder_free().
+ * Callers should ignore or block SIGXFSZ.
  */
 #pragma once
 

@@ -76,7 +76,7 @@ static int collect_samples(struct perf_source *perf, struct perf_buffer *buffer,
 			   struct op_queue *queue, struct op_error *error)
 {
 	size_t largest = LARGEST_PLAIN_SAMPLE + sizeof(uint64_t) * perf->kernel_stack_limit;
-	struct op_record record = { .type = OP_RECORD_LOSS, .loss.cause = OP_LOSS_BUFFER };
+	struct op_record record = { .type = OP_RECORD_LOSS };
 	uint64_t lost;
 	bool full;
 
@@ -84,7 +84,7 @@ static int collect_samples(struct perf_source *perf, struct perf_buffer *buffer,
 		buffer->kept = buffer->kept * RECENT_SAMPLES / buffer->taken;
 		buffer->taken = RECENT_SAMPLES;
 	}
-	uint64_t taken = buffer->taken, kept = buffer->kept;
+	uint64_t taken = buffer->taken, kept = buffer->kept, announced = buffer->lost_announced;
 
 	if (drain(perf, buffer, largest, &full, &lost, queue, error))
 		return -1;
@@ -94,7 +94,11 @@ static int collect_samples(struct perf_source *perf, struct perf_buffer *buffer,
 	taken = full ? buffer->taken - taken : buffer->taken;
 	kept = full ? buffer->kept - kept : buffer->kept;
 	record.time = buffer->last_time;
-	record.loss.count = taken && kept ? (lost * kept + taken - 1) / taken : lost;
+	record.loss.count = kept ? (lost * kept + taken / 2) / taken : lost;
+	/* The events' counters also hold the odd sample that the kernel dropped for its own
+	 * reasons. */
+	record.loss.cause =
+		full || buffer->lost_announced > announced ? OP_LOSS_BUFFER : OP_LOSS_HARDWARE;
 	return op_queue_push(queue, &record, error);
 }
 
