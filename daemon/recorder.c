@@ -265,6 +265,7 @@ void op_recorder_log_totals(const struct op_recorder *recorder, FILE *log)
 		[OP_LOSS_WRITE] = "samples lost to a failed write",
 		[OP_LOSS_FILTERED] = "samples left out by the image filter",
 		[OP_LOSS_THROTTLED] = "times the kernel throttled sampling",
+		[OP_LOSS_MISSED_TICKS] = "timer ticks that never fired",
 	};
 	struct op_writer_totals totals = op_recorder_totals(recorder);
 

@@ -72,6 +72,18 @@ static int collect_changes(struct perf_source *perf, struct op_queue *queue, str
 	return op_snapshot_machine(resync.time, queue, error);
 }
 
+/*
+ * Events' counters of losses can grow although their ring had room: by a timer's overruns, or by
+ * samples that a counter's driver discarded.
+ */
+static enum op_loss silent_cause(const struct perf_source *perf)
+{
+	for (size_t i = 0; i < perf->config.events.len; i++)
+		if (!op_event_is_timer(&perf->config.events.at[i]))
+			return OP_LOSS_HARDWARE;
+	return OP_LOSS_MISSED_TICKS;
+}
+
 static int collect_samples(struct perf_source *perf, struct perf_buffer *buffer,
 			   struct op_queue *queue, struct op_error *error)
 {
@@ -95,10 +107,8 @@ static int collect_samples(struct perf_source *perf, struct perf_buffer *buffer,
 	kept = full ? buffer->kept - kept : buffer->kept;
 	record.time = buffer->last_time;
 	record.loss.count = kept ? (lost * kept + taken / 2) / taken : lost;
-	/* The events' counters also hold the odd sample that the kernel dropped for its own
-	 * reasons. */
 	record.loss.cause =
-		full || buffer->lost_announced > announced ? OP_LOSS_BUFFER : OP_LOSS_HARDWARE;
+		full || buffer->lost_announced > announced ? OP_LOSS_BUFFER : silent_cause(perf);
 	return op_queue_push(queue, &record, error);
 }
 

@@ -48,6 +48,7 @@ enum op_loss {
 	OP_LOSS_FILTERED,      /* an image filter left them out, as asked */
 	OP_LOSS_THROTTLED,     /* not samples: the times that the kernel paused sampling */
 	OP_LOSS_BETWEEN_TICKS, /* an estimate: time in threads that ended before their next tick */
+	OP_LOSS_MISSED_TICKS,  /* not samples: ticks of a timer that never fired */
 	OP_LOSSES
 };
 

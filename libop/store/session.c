@@ -10,6 +10,7 @@
 #include "libop/store/chunk.h"
 
 #define PREVIOUS_SESSION "previous"
+#define LOCK_NAME "recorder.lock"
 
 int op_access_restrict(struct op_access *access, const char *group, struct op_error *error)
 {
@@ -81,19 +82,38 @@ int op_session_dir_open(struct op_session_dir *dir, const char *path, struct op_
 	return -1;
 }
 
+/* The lock is a private file, since anyone who can open a thing can hold a lock on it. */
 int op_session_dir_lock(struct op_session_dir *dir, struct op_error *error)
 {
-	/* A file system without locks is no reason to refuse. */
-	if (flock(dir->samples, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
-		return 0;
-	return op_fail(error, EBUSY,
-		       "another operf or oprofiled is recording into %s. Stop it, or name another "
-		       "directory with --session-dir.",
-		       dir->path);
+	const struct op_access owner = { .restricted = true };
+
+	for (struct stat status; dir->lock < 0;) {
+		op_auto_close int fd = op_access_create(&owner, dir->fd, LOCK_NAME, 0);
+
+		if (fd < 0) {
+			op_error_set_errno(error, "cannot take %s/" LOCK_NAME, dir->path);
+			op_error_append(error, ". Remove it if nobody is recording there, or name "
+					       "another directory with --session-dir.");
+			return -1;
+		}
+		/* A file system without locks is no reason to refuse. */
+		if (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+			return op_fail(
+				error, EBUSY,
+				"another operf or oprofiled is recording into %s. Stop it, or "
+				"name another directory with --session-dir.",
+				dir->path);
+		if (fstat(fd, &status) || status.st_nlink) /* else its holder has just removed it */
+			dir->lock = op_take_fd(&fd);
+	}
+	return 0;
 }
 
 void op_session_dir_close(struct op_session_dir *dir)
 {
+	if (dir->lock >= 0)
+		unlinkat(dir->fd, LOCK_NAME, 0);
+	op_close(&dir->lock);
 	op_close(&dir->samples);
 	op_close(&dir->fd);
 }

@@ -31,12 +31,12 @@ int op_access_create(const struct op_access *access, int dir, const char *name, 
 
 struct op_session_dir {
 	char path[PATH_MAX]; /* absolute */
-	int fd, samples;
+	int fd, samples, lock;
 };
 
 #define OP_SESSION_DIR_INIT                                                                        \
 	{                                                                                          \
-		.fd = -1, .samples = -1                                                            \
+		.fd = -1, .samples = -1, .lock = -1                                                \
 	}
 
 /* Opens DIR and DIR/samples, and creates them if need be. */

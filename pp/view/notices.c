@@ -9,6 +9,7 @@
 #define ALARMING_LOSS_PERCENT 0.01
 #define NOTABLE_STRIPPED_PERCENT 1
 #define NOTABLE_UNTICKED_PERCENT 5
+#define NOTABLE_MISSED_PERCENT 1
 
 enum {
 	MAX_IMAGE_WARNINGS = 10
@@ -52,6 +53,7 @@ void pp_state_losses(const struct op_reader *reader)
 				faults[cause].cause, faults[cause].remedy);
 
 	uint64_t filtered = losses[OP_LOSS_FILTERED], unticked = losses[OP_LOSS_BETWEEN_TICKS];
+	uint64_t missed = losses[OP_LOSS_MISSED_TICKS], ticks = op_add_saturated(taken, missed);
 
 	if (filtered)
 		op_warn("note: the recorder's image filter left out %" PRIu64 " samples (%s).",
@@ -62,6 +64,13 @@ void pp_state_losses(const struct op_reader *reader)
 			"sampled during those pauses. Lower the sampling rate, or raise "
 			"kernel.perf_event_max_sample_rate.",
 			losses[OP_LOSS_THROTTLED]);
+	if (missed && pp_percent(missed, ticks) >= NOTABLE_MISSED_PERCENT)
+		op_warn("note: %" PRIu64
+			" timer ticks (%s) never fired, because their CPU could not be "
+			"interrupted in time. The rate may be too high, or a hypervisor was "
+			"running "
+			"something else.",
+			missed, pp_format_rough(missed, ticks).text);
 	if (unticked &&
 	    (!reader->samples || pp_percent(unticked, reader->samples) >= NOTABLE_UNTICKED_PERCENT))
 		op_warn("note: an estimated %" PRIu64 " samples' worth of time (%s of the total) "

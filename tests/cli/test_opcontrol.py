@@ -118,7 +118,7 @@ class Namespace:
     """Private mounts, in which the system directory and root's settings start out empty."""
 
     def __init__(self, pid, work):
-        self.enter = ["nsenter", f"--target={pid}", "--mount", "env", f"--chdir={work}"]
+        self.enter = ["nsenter", f"--target={pid}", "--mount", "--root", "env", f"--chdir={work}"]
         self.root = pathlib.Path(f"/proc/{pid}/root")
 
     def mount(self, path, options="mode=755"):

@@ -345,6 +345,15 @@ def test_lost_mappings_give_a_loss_and_never_a_wrong_image():
     assert "records of their mappings" in run("opreport").stderr
 
 
+def test_ticks_that_never_fire_are_no_lost_samples():
+    """Few machines keep up with this rate, and some kernels count the overruns as losses."""
+    done = operf("-F", 100000, "--cpu-buffer-size=100000", spinner("a"), 200000)
+    assert logged("samples lost") == 0 and "Lost samples" not in done.stderr
+    missed = logged("timer ticks that never fired")
+    if missed > 0.02 * logged("samples recorded"):
+        assert f"note: {missed} timer ticks" in run("opreport").stderr
+
+
 def test_a_failed_write_stops_the_recording_but_not_the_command():
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (30000, 30000))
