@@ -6,7 +6,9 @@ AC_CONFIG_HEADERS([config.h])
 
 AC_ARG_WITH([kernel-support],
   [AS_HELP_STRING([--with-kernel-support],
-    [accepted as in OProfile; the kernel is sampled through perf_event either way])])
+    [build the kernel module too, if the kernel's headers are found])])
+AC_ARG_WITH([linux],
+  [AS_HELP_STRING([--with-linux=DIR], [build the module with these headers, not the running kernel's])])
 AC_ARG_ENABLE([werror],
   [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AC_ARG_ENABLE([sanitizers],
@@ -35,6 +37,24 @@ OP_REQUIRE([libiberty/demangle.h], [iberty], [cplus_demangle], [libiberty-dev])
 AS_IF([test -n "$missing"],
   [AC_MSG_ERROR([libraries are missing. On Debian, run: apt-get install$missing])])
 
+AC_CHECK_HEADER([perfmon/pfmlib_perf_event.h],
+  [AC_CHECK_LIB([pfm], [pfm_get_os_event_encoding],
+    [have_libpfm=yes LIBS="-lpfm $LIBS"
+     AC_DEFINE([HAVE_LIBPFM], [1], [libpfm4 gives the CPU's own event names])])])
+
+KDIR=/lib/modules/$(uname -r)/build
+AS_CASE([$with_linux], ["" | yes | no], [],
+  [/*], [KDIR=$with_linux with_kernel_support=yes],
+  [KDIR=$PWD/$with_linux with_kernel_support=yes])
+BUILD_MODULE=no
+AS_IF([test "$with_kernel_support" = yes],
+  [AC_MSG_CHECKING([for kernel headers in $KDIR])
+   AS_IF([test -f "$KDIR/include/generated/utsrelease.h"], [BUILD_MODULE=yes])
+   AC_MSG_RESULT([$BUILD_MODULE])])
+AC_SUBST([KDIR])
+AC_SUBST([BUILD_MODULE])
+AC_SUBST([KERNEL_SUPPORT], [$with_kernel_support])
+
 AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [HAVE_CMOCKA=yes], [HAVE_CMOCKA=no])
 AC_SUBST([HAVE_CMOCKA])
 
@@ -43,5 +63,7 @@ AC_OUTPUT
 
 AS_IF([test "$HAVE_CMOCKA" = no],
   [AC_MSG_NOTICE([left out: the unit tests of "make check"; libcmocka-dev brings them])])
-AS_IF([test "$with_kernel_support" = yes],
-  [AC_MSG_NOTICE([kernel support: samples come from the kernel's perf_event interface])])
+AS_IF([test "$have_libpfm" != yes],
+  [AC_MSG_NOTICE([left out: the CPU's own event names; libpfm4-dev brings them])])
+AS_IF([test "$with_kernel_support" = yes && test "$BUILD_MODULE" = no],
+  [AC_MSG_NOTICE([left out: the kernel module, as there are no kernel headers in $KDIR; linux-headers-$(uname -r) brings them. Samples will come from perf_event.])])
