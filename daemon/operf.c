@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* operf: profiles a command, a running process or the whole machine. */
+#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -12,7 +14,6 @@
 #include "libop/base/cli.h"
 #include "libop/base/clock.h"
 
-#define LOG_NAME "operf.log"
 /* How long an interrupted command may take to end before it is killed. */
 #define GRACE_TIME (2 * OP_SECOND)
 
@@ -32,6 +33,7 @@ struct run {
 
 	bool over, failed;
 	int child_status;
+	char log_name[32];
 	uint64_t kill_time; /* 0 until an interrupt */
 };
 
@@ -90,8 +92,20 @@ static int check(struct run *run, struct op_error *error)
 	return op_events_resolve(&options->recorder.source.events, options->hz, error);
 }
 
+/* A log that another user owns is neither ours to write to nor private. */
+static void name_log(struct run *run)
+{
+	struct stat status;
+
+	op_copy_text(run->log_name, sizeof(run->log_name), "operf.log");
+	if (!fstatat(run->dir.samples, run->log_name, &status, AT_SYMLINK_NOFOLLOW) &&
+	    status.st_uid != geteuid())
+		snprintf(run->log_name, sizeof(run->log_name), "operf.%u.log", geteuid());
+}
+
 static int open_session(struct run *run, struct op_error *error)
 {
+	name_log(run);
 	if (!run->options.append && op_session_rotate(&run->dir, error))
 		return -1;
 	op_auto_close int current =
@@ -148,7 +162,8 @@ static int start(struct run *run, struct op_error *error)
 
 static void write_log(const struct run *run)
 {
-	int fd = op_access_create(&run->options.recorder.access, run->dir.samples, LOG_NAME, 0);
+	int fd =
+		op_access_create(&run->options.recorder.access, run->dir.samples, run->log_name, 0);
 	op_auto_fclose FILE *log = fd < 0 ? NULL : fdopen(fd, "a");
 	time_t now = time(NULL);
 	char date[32];
@@ -156,6 +171,8 @@ static void write_log(const struct run *run)
 	if (run->options.verbose)
 		op_recorder_log_totals(run->recorder, stderr);
 	if (!log) {
+		op_warn("note: cannot write %s/samples/%s: %s", run->dir.path, run->log_name,
+			strerror(errno));
 		op_close(&fd);
 		return;
 	}
@@ -249,8 +266,8 @@ static int conclude(const struct run *run)
 
 	write_log(run);
 	if (lost * 10000 > totals.samples + lost)
-		op_warn("WARNING: Lost samples detected! See %s/samples/" LOG_NAME " for details.",
-			run->dir.path);
+		op_warn("WARNING: Lost samples detected! See %s/samples/%s for details.",
+			run->dir.path, run->log_name);
 	if (totals.losses[OP_LOSS_THROTTLED])
 		op_warn("WARNING: the kernel throttled sampling %" PRIu64 " times; lower the rate.",
 			totals.losses[OP_LOSS_THROTTLED]);

@@ -61,6 +61,7 @@ struct op_recorder *op_recorder_create(const struct op_recorder_config *config,
 		.event_count = config->source.events.len,
 		.kernel = config->kernel,
 		.images = config->images,
+		.follows_threads = config->source.scope != OP_SCOPE_MACHINE,
 	};
 
 	recorder->config = *config;
@@ -165,6 +166,19 @@ static int collect(struct op_recorder *recorder, struct op_error *error)
 	return recorder->source->ops->collect(recorder->source, &recorder->queue, error);
 }
 
+static int rotate_if_due(struct op_recorder *recorder, struct op_error *error)
+{
+	uint64_t limit = recorder->config.source.stack_depth ? SEGMENT_DEFINITIONS_WITH_STACKS
+							     : SEGMENT_DEFINITIONS;
+
+	if (op_now() - recorder->opened < SEGMENT_TIME &&
+	    op_writer_totals(recorder->writer)->definitions < limit)
+		return 0;
+	/* It is synced because a later dump vouches for this segment too. */
+	return end_segment(recorder, OP_END_CONTINUED, true, error)
+		       ?: begin_segment(recorder, error);
+}
+
 int op_recorder_step(struct op_recorder *recorder, struct op_error *error)
 {
 	uint64_t now = op_now(), horizon = now - ORDERING_DELAY;
@@ -179,18 +193,7 @@ int op_recorder_step(struct op_recorder *recorder, struct op_error *error)
 	if (!flush)
 		return 0;
 	recorder->flushed = now;
-	if (op_writer_flush(recorder->writer, error))
-		return -1;
-
-	uint64_t limit = recorder->config.source.stack_depth ? SEGMENT_DEFINITIONS_WITH_STACKS
-							     : SEGMENT_DEFINITIONS;
-
-	if (now - recorder->opened < SEGMENT_TIME &&
-	    op_writer_totals(recorder->writer)->definitions < limit)
-		return 0;
-	/* A later dump vouches for this segment too. */
-	return end_segment(recorder, OP_END_CONTINUED, true, error)
-		       ?: begin_segment(recorder, error);
+	return op_writer_flush(recorder->writer, error) ?: rotate_if_due(recorder, error);
 }
 
 /* Brings everything from before the call to the writer. */
@@ -209,7 +212,7 @@ int op_recorder_dump(struct op_recorder *recorder, struct op_error *error)
 	if (catch_up(recorder, error) || op_attributor_settle(recorder->attributor, error))
 		return -1;
 	recorder->flushed = op_now();
-	return op_writer_sync(recorder->writer, error);
+	return op_writer_sync(recorder->writer, error) ?: rotate_if_due(recorder, error);
 }
 
 int op_recorder_close(struct op_recorder *recorder, struct op_error *error)

@@ -6,8 +6,6 @@
 #include <sys/ioctl.h>
 #include <sys/timerfd.h>
 
-#include "daemon/source/snapshot.h"
-
 enum {
 	/* With less room than this, a record may not have fitted. */
 	LARGEST_CHANGE = PATH_MAX + 128,
@@ -112,6 +110,17 @@ static int collect_samples(struct perf_source *perf, struct perf_buffer *buffer,
 	return op_queue_push(queue, &record, error);
 }
 
+static void forget_thread(struct perf_source *perf, uint32_t tid)
+{
+	perf_timer_exit(perf, tid);
+	perf_parent_exited(perf, tid);
+	if (!perf->overlapping)
+		return;
+	op_vec_each(cpu, &perf->cpus)
+		for (uint32_t event = 0; event < perf->config.events.len; event++)
+			op_map_remove(&perf->owners, perf_place_key(tid, cpu->samples.cpu, event));
+}
+
 static int perf_collect(struct op_source *source, struct op_queue *queue, struct op_error *error)
 {
 	struct perf_source *perf = (struct perf_source *)source;
@@ -124,8 +133,10 @@ static int perf_collect(struct op_source *source, struct op_queue *queue, struct
 	op_vec_each(cpu, &perf->cpus)
 		if (collect_samples(perf, &cpu->samples, queue, error))
 			return -1;
-	if (perf_timer_maintain(perf, tick, queue, error))
-		return -1;
+	op_vec_each(tid, &perf->exited)
+		forget_thread(perf, *tid);
+	perf->exited.len = 0;
+	perf_timer_maintain(perf, tick);
 	return tick ? set_alarm(perf, error) : 0;
 }
 
@@ -156,6 +167,7 @@ static int perf_start(struct op_source *source, pid_t child, struct op_queue *qu
 					  .pid = (uint32_t)child,
 					  .tid = (uint32_t)child };
 
+		perf_parent_pin(perf, (uint32_t)child);
 		return op_queue_push(queue, &exec, error) ?: set_alarm(perf, error);
 	}
 	if (perf->config.scope == OP_SCOPE_PROCESS)
@@ -173,7 +185,7 @@ static int perf_stop(struct op_source *source, struct op_queue *queue, struct op
 		return -1;
 	op_map_each(slot, &perf->streams)
 		perf_stream_read(perf, slot->pointer);
-	return perf_collect(source, queue, error);
+	return perf_collect(source, queue, error) ?: perf_timer_finish(perf, queue, error);
 }
 
 static void perf_free(struct op_source *source)
@@ -194,6 +206,8 @@ static void perf_free(struct op_source *source)
 	op_close(&perf->base.fd);
 	op_vec_free(&perf->cpus);
 	op_vec_free(&perf->to_adopt);
+	op_vec_free(&perf->exited);
+	perf_parents_free(perf);
 	op_map_free(&perf->streams);
 	op_map_free(&perf->owners);
 	op_map_free(&perf->busy);

@@ -5,6 +5,7 @@
  *	perf_open.c	rings and events
  *	perf_decode.c	the kernel's records to ours
  *	perf_timer.c	keeps timers honest
+ *	perf_parents.c	keeps a thread's events from passing to its children
  *	perf.c		the source's operations, and losses
  *
  * Each CPU has one ring for samples and one for the records of mappings and processes, so that a
@@ -14,6 +15,7 @@
 
 #include "daemon/source/jitter.h"
 #include "daemon/source/perf_ring.h"
+#include "daemon/source/snapshot.h"
 #include "daemon/source/source.h"
 #include "libop/base/map.h"
 
@@ -49,15 +51,16 @@ struct perf_stream {
 	uint64_t count, lost; /* as last read */
 
 	struct op_jitter jitter;
+	uint64_t restart_count; /* `count` at the last restart */
 	uint64_t opened, last_sample;
 	bool finished; /* its thread has ended */
 };
 
 /* For each timer event that follows threads. */
 struct perf_lifetimes {
-	uint64_t period;    /* that new threads are born with */
-	double exits, time; /* recent: threads that ended, and CPU time */
-	double unsampled;   /* in samples, not yet reported */
+	uint64_t period;      /* that new threads are born with */
+	double exits, time;   /* recent: threads that ended, and CPU time */
+	double tails, ticked; /* in all: the likely time after last ticks, and that before */
 };
 
 /* A thread that has become busy under an inherited timer. */
@@ -82,6 +85,8 @@ struct perf_source {
 	struct op_map busy;	/* recent samples of inherited timers */
 	struct op_map jittered; /* threads' own timers */
 	OP_VEC(struct perf_adoption) to_adopt;
+	struct op_ids exited;  /* threads whose last samples may not have been read yet */
+	struct op_map parents; /* see perf_parents.c */
 
 	uint64_t busy_since, lifetimes_aged, new_exits, shortest_period;
 	struct perf_lifetimes lifetimes[OP_MAX_EVENTS];
@@ -117,6 +122,13 @@ unsigned perf_timer_sample(struct perf_source *perf, struct perf_stream *stream,
 			   const struct op_record *record, uint64_t period);
 void perf_timer_exit(struct perf_source *perf, uint32_t tid);
 /* Call it after draining the rings. With `tick`, the delay that it last asked for has passed. */
-int perf_timer_maintain(struct perf_source *perf, bool tick, struct op_queue *queue,
-			struct op_error *error);
+void perf_timer_maintain(struct perf_source *perf, bool tick);
 uint64_t perf_timer_delay(struct perf_source *perf);
+/* Call it once the streams have been read for the last time. */
+int perf_timer_finish(struct perf_source *perf, struct op_queue *queue, struct op_error *error);
+
+/* perf_parents.c */
+void perf_parent_pin(struct perf_source *perf, uint32_t tid);
+void perf_parent_forked(struct perf_source *perf, uint32_t tid);
+void perf_parent_exited(struct perf_source *perf, uint32_t tid);
+void perf_parents_free(struct perf_source *perf);

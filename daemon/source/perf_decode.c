@@ -119,16 +119,6 @@ static void decode_map(struct op_cursor *in, bool has_build_id, struct op_map_re
 	map->path = op_cursor_string(in);
 }
 
-static void forget_thread(struct perf_source *perf, uint32_t tid)
-{
-	perf_timer_exit(perf, tid);
-	if (!perf->overlapping)
-		return;
-	op_vec_each(cpu, &perf->cpus)
-		for (uint32_t event = 0; event < perf->config.events.len; event++)
-			op_map_remove(&perf->owners, perf_place_key(tid, cpu->samples.cpu, event));
-}
-
 static int decode_change(struct perf_decoder *decoder, const struct perf_event_header *header,
 			 struct op_cursor body, struct op_error *error)
 {
@@ -162,8 +152,13 @@ static int decode_change(struct perf_decoder *decoder, const struct perf_event_h
 	 */
 	if (!record.pid)
 		return 0;
-	if (record.type == OP_RECORD_EXIT)
-		forget_thread(decoder->perf, record.tid);
+	if (decoder->perf->config.scope != OP_SCOPE_MACHINE) {
+		if (record.type == OP_RECORD_FORK)
+			perf_parent_forked(decoder->perf, record.parent.tid);
+		if (record.type == OP_RECORD_EXIT &&
+		    op_vec_push(&decoder->perf->exited, record.tid))
+			return op_fail_memory(error);
+	}
 	return op_queue_push(decoder->queue, &record, error);
 }
 

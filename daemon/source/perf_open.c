@@ -90,6 +90,9 @@ static int open_rings(struct perf_source *perf, struct op_error *error)
 	const char *remedy = "raise `ulimit -l` or kernel.perf_event_mlock_kb";
 	bool shrunk = false;
 
+	if (perf->config.cpu_buffer_size || perf->config.buffer_size)
+		changes = OP_MAX(changes, samples);
+
 	for (; try_rings(perf, samples, changes); shrunk = true) {
 		if (errno != ENOMEM)
 			return op_perf_explain(error, "on this machine", false);
@@ -267,6 +270,8 @@ static int attach(struct perf_source *perf, struct op_error *error)
 			break;
 		perf->overlapping = pass > 0;
 	}
+	op_map_each(slot, &attached)
+		perf_parent_pin(perf, (uint32_t)slot->key);
 	errno = ESRCH;
 	return perf->streams.len ? 0 : op_perf_explain(error, what, false);
 }

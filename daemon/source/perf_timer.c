@@ -14,6 +14,8 @@
  * thinned at random to the rate that was asked for.
  */
 #include <math.h>
+#include <sched.h>
+#include <string.h>
 #include <sys/ioctl.h>
 
 #include "daemon/source/perf.h"
@@ -30,9 +32,9 @@
 enum {
 	BUSY_SAMPLES = 24,   /* a thread is busy with so many samples */
 	BUSY_PERIODS = 1000, /* in this long; and idle again after as long without any */
-	MAX_OVERSAMPLING = 10,
+	MAX_OVERSAMPLING = 5,
 	MAX_ADOPTED = 512,
-	FEWEST_EXITS = 3,
+	FEWEST_EXITS = 12 /* lately; a few are no reason to burden a long-lived child */,
 };
 
 static uint64_t mean_period(const struct perf_source *perf, uint32_t event)
@@ -78,6 +80,7 @@ unsigned perf_timer_sample(struct perf_source *perf, struct perf_stream *stream,
 	uint64_t mean = mean_period(perf, stream->event);
 
 	perf->lifetimes[stream->event].time += (double)period;
+	perf->lifetimes[stream->event].ticked += (double)period;
 	if (own && record->time >= own->opened)
 		return 0;
 	if (op_random_between(&perf->random, 0, (double)mean) >= (double)period)
@@ -94,14 +97,20 @@ unsigned perf_timer_sample(struct perf_source *perf, struct perf_stream *stream,
 
 void perf_timer_exit(struct perf_source *perf, uint32_t tid)
 {
-	if (perf->config.scope == OP_SCOPE_MACHINE)
-		return;
 	perf->new_exits++;
 	op_map_each(slot, &perf->jittered) {
 		struct perf_stream *stream = slot->pointer;
 
 		stream->finished |= (uint32_t)stream->tid == tid;
 	}
+}
+
+static void restart(struct perf_source *perf, struct perf_stream *stream, uint64_t elapsed)
+{
+	uint64_t period = op_jitter_restart(&stream->jitter, elapsed, &perf->random);
+
+	ioctl(stream->fd, PERF_EVENT_IOC_PERIOD, &period);
+	stream->restart_count = stream->count;
 }
 
 /* Any failure just leaves the thread with its inherited timer. */
@@ -115,6 +124,8 @@ static void adopt(struct perf_source *perf, uint32_t tid, const struct perf_stre
 						      (int)tid, inherited->buffer);
 	struct op_map_slot *slot = stream ? op_map_put(&perf->jittered, key) : NULL;
 
+	if (slot)
+		restart(perf, stream, 0);
 	if (slot && ioctl(stream->fd, PERF_EVENT_IOC_ENABLE, 0) == 0) {
 		stream->opened = stream->last_sample = op_now();
 		slot->pointer = stream;
@@ -143,19 +154,42 @@ static void release_idle(struct perf_source *perf, uint64_t now)
 	}
 }
 
+static bool is_runnable(int tid)
+{
+	char path[32], line[128];
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", tid);
+	op_read_line(AT_FDCWD, path, line, sizeof(line));
+	const char *name_end = strrchr(line, ')');
+
+	return name_end && op_starts_with(name_end, ") R");
+}
+
+/*
+ * No tick comes just after a restart. If that were done while a thread sleeps, the blind spot would
+ * always fall on the start of its next burst of work.
+ */
+static bool is_at_work(struct perf_source *perf, struct perf_stream *stream)
+{
+	perf_stream_read(perf, stream);
+	if (stream->tid < 0)
+		return true;
+	if (sched_getcpu() == (int)stream->buffer->cpu) /* the recorder has taken its place */
+		return is_runnable(stream->tid);
+	uint64_t before = stream->count;
+
+	perf_stream_read(perf, stream);
+	return stream->count > before;
+}
+
 static void restart_due(struct perf_source *perf, const struct op_map *streams)
 {
 	op_map_each(slot, streams) {
 		struct perf_stream *stream = slot->pointer;
-		uint64_t before = stream->count;
 
-		if (stream->role != PERF_JITTERED_TIMER || !op_jitter_due(&stream->jitter))
-			continue;
-		perf_stream_read(perf, stream);
-		uint64_t period =
-			op_jitter_restart(&stream->jitter, stream->count - before, &perf->random);
-
-		ioctl(stream->fd, PERF_EVENT_IOC_PERIOD, &period);
+		if (stream->role == PERF_JITTERED_TIMER && op_jitter_due(&stream->jitter) &&
+		    is_at_work(perf, stream))
+			restart(perf, stream, stream->count - stream->restart_count);
 	}
 }
 
@@ -186,8 +220,7 @@ static void tune_birth_period(struct perf_source *perf, uint32_t event)
 	}
 }
 
-static int follow_lifetimes(struct perf_source *perf, uint32_t event, uint64_t now,
-			    struct op_queue *queue, struct op_error *error)
+static void follow_lifetimes(struct perf_source *perf, uint32_t event, uint64_t now)
 {
 	struct perf_lifetimes *lifetimes = &perf->lifetimes[event];
 	double fading = exp2(-(double)(now - perf->lifetimes_aged) / LIFETIME_HALF_LIFE);
@@ -195,19 +228,32 @@ static int follow_lifetimes(struct perf_source *perf, uint32_t event, uint64_t n
 
 	lifetimes->exits = lifetimes->exits * fading + (double)perf->new_exits;
 	lifetimes->time = lifetimes->time * fading + tails;
-	lifetimes->unsampled += tails / (double)mean_period(perf, event);
+	lifetimes->tails += tails;
 	if (perf->config.scope == OP_SCOPE_COMMAND)
 		tune_birth_period(perf, event);
-	if (lifetimes->unsampled < 1)
-		return 0;
+}
 
-	struct op_record record = {
-		.time = now,
-		.type = OP_RECORD_LOSS,
-		.loss = { OP_LOSS_BETWEEN_TICKS, (uint64_t)lifetimes->unsampled },
-	};
+int perf_timer_finish(struct perf_source *perf, struct op_queue *queue, struct op_error *error)
+{
+	struct op_record record = { .time = op_now(),
+				    .type = OP_RECORD_LOSS,
+				    .loss.cause = OP_LOSS_BETWEEN_TICKS };
 
-	lifetimes->unsampled -= (double)record.loss.count;
+	for (uint32_t event = 0; event < perf->config.events.len; event++) {
+		const struct perf_lifetimes *lifetimes = &perf->lifetimes[event];
+		/* The timers' own counts bound it; they also hold time in code that is excluded. */
+		double unticked = -lifetimes->ticked;
+
+		op_map_each(slot, &perf->streams) {
+			const struct perf_stream *stream = slot->pointer;
+
+			if (stream->role == PERF_INHERITED_TIMER && stream->event == event)
+				unticked += (double)stream->count;
+		}
+		if (unticked > 0)
+			record.loss.count += (uint64_t)(fmin(unticked, lifetimes->tails) /
+							(double)mean_period(perf, event));
+	}
 	return op_queue_push(queue, &record, error);
 }
 
@@ -225,17 +271,15 @@ static uint64_t fastest_timer(const struct perf_source *perf)
 	return fastest;
 }
 
-int perf_timer_maintain(struct perf_source *perf, bool tick, struct op_queue *queue,
-			struct op_error *error)
+void perf_timer_maintain(struct perf_source *perf, bool tick)
 {
 	bool machine = perf->config.scope == OP_SCOPE_MACHINE;
 	uint64_t now = op_now();
 
 	if (!machine) {
 		for (uint32_t event = 0; event < perf->config.events.len; event++)
-			if (mean_period(perf, event) &&
-			    follow_lifetimes(perf, event, now, queue, error))
-				return -1;
+			if (mean_period(perf, event))
+				follow_lifetimes(perf, event, now);
 		perf->lifetimes_aged = now;
 		perf->new_exits = 0;
 
@@ -251,7 +295,6 @@ int perf_timer_maintain(struct perf_source *perf, bool tick, struct op_queue *qu
 	/* Only at our own random moments: a full ring's wake-up would depend on the program. */
 	if (tick)
 		restart_due(perf, machine ? &perf->streams : &perf->jittered);
-	return 0;
 }
 
 uint64_t perf_timer_delay(struct perf_source *perf)

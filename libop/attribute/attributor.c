@@ -275,6 +275,23 @@ static int take_sample(struct op_attributor *attributor, const struct op_record 
 	return 0;
 }
 
+/* The kernel ends a thread's events, as if it had exited, when it executes a privileged program. */
+static int note_if_abandoned(struct op_attributor *attributor, const struct op_record *record)
+{
+	const struct op_task *task = op_map_pointer(&attributor->tasks.threads, record->tid);
+	char text[256];
+
+	if (!attributor->config.follows_threads || !task || task->ended ||
+	    !task->process->loading || task->process->found || !task->name[0])
+		return 0;
+	snprintf(text, sizeof(text),
+		 "\"%s\" and its children were not sampled: the kernel does not let a profiler "
+		 "follow "
+		 "a set-ID or unreadable program. Profile the whole machine, as root.",
+		 task->name);
+	return op_catalog_add(attributor->catalog, OP_NOTE, &(struct op_note){ text }) ? 0 : -1;
+}
+
 int op_attributor_take(void *context, const struct op_record *record, struct op_error *error)
 {
 	struct op_attributor *attributor = context;
@@ -301,7 +318,8 @@ int op_attributor_take(void *context, const struct op_record *record, struct op_
 		op_tasks_free(&attributor->tasks);
 		return 0;
 	default:
-		if (op_tasks_apply(&attributor->tasks, record))
+		if ((record->type == OP_RECORD_EXIT && note_if_abandoned(attributor, record)) ||
+		    op_tasks_apply(&attributor->tasks, record))
 			return op_fail_memory(error);
 		return record->type == OP_RECORD_MAP ? write_held(attributor, 0, error) : 0;
 	}

@@ -18,6 +18,7 @@ struct op_attributor_config {
 	struct op_kernel_config kernel;
 	/* Unless NULL or empty, only samples whose image or program matches one of these globs. */
 	const struct op_list *images;
+	bool follows_threads; /* rather than CPUs */
 };
 
 struct op_attributor;

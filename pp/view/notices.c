@@ -25,7 +25,8 @@ static const struct {
 	[OP_LOSS_NO_MAPPING] = { "their addresses lay in no known mapping",
 				 "Start recording before the program starts." },
 	[OP_LOSS_HISTORY] = { "the records of their mappings had been dropped",
-			      "Lower the sampling rate or raise --cpu-buffer-size." },
+			      "That happens when a CPU comes online, or if --cpu-buffer-size is "
+			      "too small." },
 	[OP_LOSS_HARDWARE] = { "the counter hardware or its driver dropped them",
 			       "Lower the sampling rate." },
 	[OP_LOSS_WRITE] = { "they could not be written",

@@ -168,6 +168,47 @@ def test_processes_shorter_than_the_period_are_sampled():
     assert counts("-l")["in_a"] > 150  # a fixed 1 ms timer would see next to nothing
 
 
+def test_the_start_of_a_burst_is_sampled_like_its_end():
+    operf(build("bursts.c"), "sleep", 3000)
+    assert_shares(counts("-l"), head=50, tail=50)
+
+
+@pytest.mark.parametrize("attach", [False, True])
+def test_a_parent_that_works_briefly_between_children_is_sampled(attach):
+    command = ["taskset", "-c", min(os.sched_getaffinity(0)), build("bursts.c"), "fork", 1500]
+    if attach:
+        with started(*command) as target:
+            operf("-p", target.pid)
+    else:
+        operf(*command)
+    assert counts("-l")["head"] > 150
+
+
+def test_the_estimate_of_unsampled_time_stays_within_the_time_used():
+    with started(build("spawner.c"), 3000, 0, spinner("a")) as target:
+        operf("-F", 100, "-p", target.pid)
+        cpu_time = int(target.stdout.read())
+    estimate = re.search(r"an estimated (\d+) samples", run("opreport", status=None).stderr)
+    assert 0 < int(estimate[1]) * 10 < 2 * cpu_time
+
+
+@as_root
+def test_a_program_that_cannot_be_followed_is_named(user):
+    spinner("a")
+    spinner("secret").chmod(0o711)
+    user("operf", "./a", 100000, "./secret", 100000)
+    assert '"secret" and its children were not sampled' in run("opreport").stderr
+
+
+@as_root
+def test_each_user_has_a_log(user):
+    user("operf", "true")
+    theirs = (SAMPLES / "operf.log").read_text()
+    operf("-s", "true")
+    assert (SAMPLES / "operf.log").read_text() == theirs
+    assert (SAMPLES / "operf.0.log").stat().st_mode & 0o077 == 0
+
+
 def test_exec_without_fork():
     operf(spinner("a"), 200000, spinner("b"), 600000)
     assert_shares(counts(), a=25, b=75)

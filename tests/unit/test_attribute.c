@@ -209,6 +209,20 @@ TEST(stacks_are_stored_once_and_each_segment_stands_alone)
 	assert_int_equal(op_catalog_stack(catalog, outer->parent)->offset, OP_STACK_DEPTH);
 }
 
+TEST(frequent_dumps_do_not_keep_a_segment_growing)
+{
+	struct op_recorder *recorder = begin_recording((struct op_recorder_config){ 0 });
+	struct op_error error;
+
+	for (uint32_t pid = 1; pid < 40000; pid++) {
+		replay.time = 0;
+		sample(pid, pid, KERNEL, 1);
+	}
+	require(!op_recorder_dump(recorder, &error));
+	end_recording(recorder);
+	assert_true(replay.reader.segments == 2 && replay.reader.samples == 39999);
+}
+
 static void make_kernel(const char *kallsyms)
 {
 	static const uint8_t notes[] = { 4, 0, 0,   0,	 4,   0, 0, 0, 3, 0,
@@ -390,6 +404,7 @@ int main(void)
 		IN_SCRATCH(a_file_is_identified_only_if_it_is_the_one_that_was_mapped),
 		IN_SCRATCH(the_image_filter_takes_programs_and_libraries),
 		IN_SCRATCH(stacks_are_stored_once_and_each_segment_stands_alone),
+		IN_SCRATCH(frequent_dumps_do_not_keep_a_segment_growing),
 		IN_SCRATCH(kernel_and_module_samples_get_offsets_and_names),
 		IN_SCRATCH(hidden_addresses_give_one_bucket_unless_the_range_is_given),
 		IN_SCRATCH(random_mappings_agree_with_a_table_of_bytes),
