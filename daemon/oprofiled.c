@@ -58,7 +58,7 @@ static void drop_code_and_counter(char *event)
 
 	for (char *at = event; count < OP_COUNT(colons) && (at = strchr(at, ':')); at++)
 		colons[count++] = at;
-	if (count == 6)
+	if (count == 6 && strspn(colons[0] + 1, "0123456789"))
 		memmove(colons[0], colons[2], strlen(colons[2]) + 1);
 }
 
@@ -66,7 +66,7 @@ static int take_events(struct op_event_list *events, const char *text, struct op
 {
 	op_auto_list struct op_list items = { 0 };
 
-	if (op_list_split(&items, *text ? text : "TIMER"))
+	if (op_events_split(&items, *text ? text : "TIMER"))
 		return op_fail_memory(error);
 	op_vec_each(item, &items) {
 		drop_code_and_counter(*item);

@@ -42,8 +42,11 @@ static void describe_event(struct op_event *event, const struct op_event_spec *s
 		.description = spec->type->description,
 		.count = spec->count,
 		.period = spec->period,
+		.unit_mask = spec->type->unit_mask,
 		.flags = (spec->kernel ? OP_EVENT_KERNEL : 0) | (spec->user ? OP_EVENT_USER : 0) |
-			 (op_event_is_timer(spec) ? OP_EVENT_TIMER | OP_EVENT_NANOSECONDS : 0),
+			 (spec->type->in_nanoseconds ? OP_EVENT_NANOSECONDS : 0) |
+			 (op_event_is_timer(spec) || op_event_is_nmi_timer(spec) ? OP_EVENT_TIMER
+										 : 0),
 	};
 }
 

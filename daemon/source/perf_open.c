@@ -45,9 +45,9 @@ static size_t sample_ring_size(const struct op_source_config *config, size_t cpu
 			OP_MAX(asked * sample_size(config), 16 * (size_t)config->stack_depth));
 	for (size_t i = 0; i < config->events.len; i++) {
 		const struct op_event_spec *spec = &config->events.at[i];
-		uint64_t units = op_event_is_timer(spec)		       ? OP_SECOND
-				 : spec->type->perf_type == PERF_TYPE_SOFTWARE ? 100000
-									       : 4 * OP_SECOND;
+		uint64_t units = op_event_is_timer(spec)       ? OP_SECOND
+				 : spec->type->min_period == 1 ? 100000
+							       : 4 * OP_SECOND;
 
 		per_second += units / spec->period;
 	}
@@ -132,8 +132,8 @@ static void describe_samples(const struct perf_source *perf, const struct perf_s
 {
 	const struct op_event_spec *spec = &perf->config.events.at[stream->event];
 
-	attr->type = spec->type->perf_type;
-	attr->config = spec->type->perf_config;
+	op_event_fill_attr(spec, stream->buffer->cpu, attr);
+	attr->inherit &= op_event_is_inheritable(spec);
 	attr->sample_period = spec->period;
 	attr->sample_type =
 		PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
@@ -236,8 +236,12 @@ static int open_streams(struct perf_source *perf, int tid)
 			return -1;
 		for (uint32_t event = 0; event < perf->config.events.len; event++) {
 			enum perf_role timer = tid < 0 ? PERF_JITTERED_TIMER : PERF_INHERITED_TIMER;
-			bool is_timer = op_event_is_timer(&perf->config.events.at[event]);
+			const struct op_event_spec *spec = &perf->config.events.at[event];
+			bool is_timer = op_event_is_timer(spec);
+			struct perf_event_attr attr;
 
+			if (!op_event_fill_attr(spec, cpu->samples.cpu, &attr))
+				continue;
 			if (!perf_stream_open(perf, is_timer ? timer : PERF_COUNTER, event, tid,
 					      &cpu->samples))
 				return -1;

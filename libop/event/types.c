@@ -1,115 +1,163 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libop/event/types.h"
 
-#include <inttypes.h>
 #include <string.h>
-#include <sys/syscall.h>
 
-#include "libop/base/file.h"
-#include "libop/base/machine.h"
+#include "libop/base/map.h"
+#include "libop/base/pool.h"
 
-#define HARDWARE(config) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config
-#define SOFTWARE(config) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config
-
-/* Counters' default periods are primes, so that they do not keep step with a loop. */
-const struct op_event_type op_event_types[] = {
-	{ "TIMER", "CPU time, in nanoseconds", SOFTWARE(CPU_CLOCK), 1000000, 10000 },
-	{ "CPU_CLK_UNHALTED", "Clock cycles when not halted", HARDWARE(CPU_CYCLES), 2500009, 6000 },
-	{ "cycles", "Clock cycles when not halted", HARDWARE(CPU_CYCLES), 2500009, 6000 },
-	{ "instructions", "Instructions retired", HARDWARE(INSTRUCTIONS), 2500009, 6000 },
-	{ "branches", "Branches retired", HARDWARE(BRANCH_INSTRUCTIONS), 500009, 3000 },
-	{ "branch-misses", "Mispredicted branches", HARDWARE(BRANCH_MISSES), 10007, 500 },
-	{ "cache-references", "Last-level cache accesses", HARDWARE(CACHE_REFERENCES), 50021, 500 },
-	{ "cache-misses", "Last-level cache misses", HARDWARE(CACHE_MISSES), 10007, 500 },
-	{ "cpu-clock", "CPU time, in nanoseconds", SOFTWARE(CPU_CLOCK), 1000000, 10000 },
-	{ "page-faults", "Page faults", SOFTWARE(PAGE_FAULTS), 1, 1 },
-	{ "major-faults", "Page faults that needed I/O", SOFTWARE(PAGE_FAULTS_MAJ), 1, 1 },
-	{ 0 },
+struct kept_type {
+	struct op_event_type type;
+	struct kept_type *next;
 };
+
+static struct op_pool strings;
+static struct op_map types; /* from a pooled name to the chain of types that bear it */
+
+const struct op_event_type op_default_type = { .name = "default", .description = "" };
+
+const struct op_event_type op_timer_type = {
+	.name = "TIMER",
+	.description = "CPU time, in nanoseconds",
+	.kind = OP_KIND_SOFTWARE,
+	.default_period = 1000000,
+	.min_period = 10000,
+	.in_nanoseconds = true,
+	.codes = { { .perf_type = PERF_TYPE_SOFTWARE, .config = { PERF_COUNT_SW_CPU_CLOCK } } },
+	.code_count = 1,
+};
+
+const struct op_event_type op_nmi_timer_type = {
+	.name = "NMI_TIMER",
+	.description =
+		"CPU time, in nanoseconds, even with interrupts off; needs the kernel module",
+	.kind = OP_KIND_SOFTWARE,
+	.default_period = 1000000,
+	.min_period = 100000,
+	.in_nanoseconds = true,
+};
+
+static bool keep_string(const char **text)
+{
+	return !*text || (*text = op_pool_string(&strings, *text));
+}
+
+/* Strings are compared by address, since both types have theirs in the pool. */
+static bool same_type(const struct op_event_type *a, const struct op_event_type *b)
+{
+	if (a->typed_mask != b->typed_mask || a->problem != b->problem ||
+	    a->code_count != b->code_count)
+		return false;
+	for (size_t i = 0; i < a->code_count; i++) {
+		const struct op_event_code *x = &a->codes[i], *y = &b->codes[i];
+
+		if (x->perf_type != y->perf_type || x->cpus != y->cpus ||
+		    memcmp(x->config, y->config, sizeof(x->config)) != 0)
+			return false;
+	}
+	return true;
+}
+
+const struct op_event_type *op_event_intern(const struct op_event_type *draft,
+					    struct op_error *error)
+{
+	struct op_event_type type = *draft;
+	struct op_map_slot *slot = NULL;
+	struct kept_type *kept;
+
+	if (strlen(type.name) >= OP_EVENT_NAME_SIZE) {
+		op_error_set(error, ENAMETOOLONG, "Invalid event %.80s...: the limit is %d bytes",
+			     type.name, OP_EVENT_NAME_SIZE - 1);
+		return NULL;
+	}
+	if (keep_string(&type.name) && keep_string(&type.description) && keep_string(&type.unit) &&
+	    keep_string(&type.problem) && keep_string(&type.codes[0].probed))
+		slot = op_map_put(&types, (uintptr_t)type.name);
+	for (kept = slot ? slot->pointer : NULL; kept; kept = kept->next)
+		if (same_type(&kept->type, &type))
+			return &kept->type;
+	kept = slot ? malloc(sizeof(*kept)) : NULL;
+	if (!kept) {
+		(void)op_fail_memory(error);
+		return NULL;
+	}
+	*kept = (struct kept_type){ type, slot->pointer };
+	slot->pointer = kept;
+	return &kept->type;
+}
+
+const struct op_event_type *op_event_intern_unusable(const struct op_event_type *draft,
+						     struct op_error *error)
+{
+	struct op_event_type type = *draft;
+
+	type.code_count = 0;
+	type.problem_code = error->code;
+	type.problem = error->message;
+	return op_event_intern(&type, error);
+}
+
+struct op_event_type op_event_draft_counter(const char *name, const char *description)
+{
+	return (struct op_event_type){ .name = name,
+				       .description = description,
+				       .kind = OP_KIND_CPU,
+				       .default_period = OP_COUNTER_PERIOD,
+				       .min_period = OP_COUNTER_MIN_PERIOD };
+}
 
 bool op_event_is_timer(const struct op_event_spec *spec)
 {
-	return spec->type->perf_type == PERF_TYPE_SOFTWARE &&
-	       spec->type->perf_config == PERF_COUNT_SW_CPU_CLOCK;
+	const struct op_event_type *type = spec->type;
+
+	return type->kind == OP_KIND_SOFTWARE && type->code_count &&
+	       type->codes[0].config[0] == PERF_COUNT_SW_CPU_CLOCK;
 }
 
-int op_perf_open(struct perf_event_attr *attr, int pid, int cpu)
+bool op_event_is_nmi_timer(const struct op_event_spec *spec)
 {
-	attr->size = sizeof(*attr);
-	return (int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	return spec->type == &op_nmi_timer_type;
 }
 
-int op_perf_explain(struct op_error *error, const char *what, bool whole_machine)
+bool op_event_is_core_counter(const struct op_event_spec *spec)
 {
-	int code = errno;
-	long paranoid = op_read_number("/proc/sys/kernel/perf_event_paranoid", -1);
-	long needed = whole_machine ? 0 : 2;
-	bool denied = code == EACCES || code == EPERM;
+	const struct op_event_code *code = spec->type->codes;
 
-	op_error_set(error, code, "cannot sample %s: %s. ", what, strerror(code));
-	if (denied && geteuid() != 0 && paranoid > needed)
-		op_error_append(error,
-				"kernel.perf_event_paranoid is %ld: run as root, or have root run "
-				"`sysctl kernel.perf_event_paranoid=%ld`.",
-				paranoid, needed);
-	else if (denied)
-		op_error_append(error,
-				"Only root may profile another user's process; and in a container, "
-				"perf_event_open must be allowed (--cap-add=PERFMON).");
-	else if (code == EMFILE)
-		op_error_append(error,
-				"Each thread needs descriptors for each CPU: raise `ulimit -n`.");
-	else if (code == ENOSYS)
-		op_error_append(error, "The kernel needs CONFIG_PERF_EVENTS, and no filter on it.");
-	else if (code == ESRCH)
-		op_error_append(error, "Check the process ID.");
-	else
-		op_error_append(error, "Try --events=TIMER, which needs no counters.");
-	return -1;
+	return (spec->type->kind & (OP_KIND_HARDWARE | OP_KIND_CACHE | OP_KIND_CPU)) &&
+	       spec->type->code_count == 1 && !code->cpus && !code->config[1] && !code->config[2];
 }
 
-int op_event_probe(const struct op_event_type *type, bool kernel)
+bool op_event_is_inheritable(const struct op_event_spec *spec)
 {
-	struct perf_event_attr attr = {
-		.type = type->perf_type,
-		.config = type->perf_config,
-		.sample_period = type->default_period,
-		.disabled = 1,
-		.exclude_kernel = !kernel,
-		.exclude_hv = !kernel,
-	};
-	op_auto_close int fd = op_perf_open(&attr, 0, -1);
-
-	return fd < 0 ? errno : 0;
+	return spec->type->kind != OP_KIND_PROBE;
 }
 
-/* The software events exist even where this user may not sample them. */
-static bool exists(const struct op_event_type *type)
+bool op_event_code_has_cpu(const struct op_event_code *code, uint32_t cpu)
 {
-	return type->perf_type == PERF_TYPE_SOFTWARE || !op_event_probe(type, false);
+	if (!code->cpus)
+		return true;
+	op_vec_each(own, code->cpus)
+		if (*own == cpu)
+			return true;
+	return false;
 }
 
-void op_events_suggest(struct op_error *error)
+void op_event_code_fill_attr(const struct op_event_code *code, struct perf_event_attr *attr)
 {
-	const char *separator = "\nThis machine has: ";
+	attr->type = code->perf_type;
+	attr->config = code->config[0];
+	attr->config1 = code->probed ? (uintptr_t)code->probed : code->config[1];
+	attr->config2 = code->config[2];
+}
 
-	for (const struct op_event_type *type = op_event_types; type->name; type++) {
-		if (exists(type)) {
-			op_error_append(error, "%s%s", separator, type->name);
-			separator = ", ";
+bool op_event_fill_attr(const struct op_event_spec *spec, uint32_t cpu,
+			struct perf_event_attr *attr)
+{
+	for (size_t i = 0; i < spec->type->code_count; i++) {
+		if (op_event_code_has_cpu(&spec->type->codes[i], cpu)) {
+			op_event_code_fill_attr(&spec->type->codes[i], attr);
+			return true;
 		}
 	}
-}
-
-void op_events_print(FILE *out)
-{
-	struct op_machine machine;
-
-	op_machine_describe(&machine);
-	fprintf(out, "oprofile: available events for CPU type \"%s\"\n\n",
-		exists(OP_CYCLES_TYPE) ? machine.cpu_model : "CPU with timer interrupt");
-	for (const struct op_event_type *type = op_event_types; type->name; type++)
-		if (exists(type))
-			fprintf(out, "%s: (counter: all)\n\t%s (min count: %" PRIu64 ")\n",
-				type->name, type->description, type->min_period);
+	return false;
 }
