@@ -89,7 +89,12 @@ static int check(struct run *run, struct op_error *error)
 	if (op_vec_push(&options->command, NULL))
 		return op_fail_memory(error);
 	options->command.len--;
-	return op_events_resolve(&options->recorder.source.events, options->hz, error);
+	struct op_backend_request request = { .wanted = options->backend,
+					      .scope = options->recorder.source.scope,
+					      .hz = options->hz };
+
+	return op_backend_choose(&request, &options->recorder.source.events, &options->backend,
+				 error);
 }
 
 /* A log that another user owns is neither ours to write to nor private. */
@@ -123,6 +128,13 @@ static void announce(const struct run *run)
 		op_event_format(&events->at[i], text);
 		op_warn("operf: event %s, period %" PRIu64, text, events->at[i].period);
 	}
+	for (size_t i = 0; !run->options.system_wide && i < events->len; i++)
+		if (!op_event_is_inheritable(&events->at[i]))
+			op_warn("note: %s does not follow new threads or children; --system-wide "
+				"does.",
+				events->at[i].type->name);
+	if (run->options.verbose)
+		op_warn("operf: backend %s", op_backend_name(run->options.backend));
 	if (!run->options.command.len) {
 		printf("operf: Press Ctl-c or 'kill -SIGINT %d' to stop profiling\n", getpid());
 		fflush(stdout);
@@ -139,7 +151,8 @@ static int start(struct run *run, struct op_error *error)
 		return EXIT_USAGE;
 	if (prepare_process(run, error))
 		return EXIT_RECORDING;
-	run->recorder = op_recorder_create(&options->recorder, op_perf_source_open, error);
+	run->recorder =
+		op_recorder_create(&options->recorder, op_backend_source(options->backend), error);
 	if (!run->recorder)
 		return EXIT_RECORDING;
 	if (op_session_dir_open(&run->dir, options->session_dir, error) ||

@@ -16,6 +16,7 @@ enum {
 };
 enum {
 	GROUP = 256,
+	BACKEND,
 	CPU_BUFFER_SIZE
 };
 
@@ -41,6 +42,8 @@ static const struct poptOption table[] = {
 	  "NAME" },
 	{ "cpu-buffer-size", 0, POPT_ARG_STRING, NULL, CPU_BUFFER_SIZE,
 	  "buffer this many samples for each CPU", "N" },
+	{ "backend", 0, POPT_ARG_STRING, NULL, BACKEND,
+	  "with -s: sample through the kernel module or perf_event", "auto|module|perf" },
 	{ "lazy-conversion", 'l', POPT_ARG_NONE, NULL, 'l',
 	  "no effect: there is no conversion to put off", NULL },
 	{ "verbose", 'V', POPT_ARG_STRING, NULL, 'V', "print the events and the totals", "LIST" },
@@ -121,6 +124,8 @@ static int handle(void *context, int key, const char *value, struct op_error *er
 				 "--session-dir", value, error);
 	case GROUP:
 		return take_text(options->group, sizeof(options->group), "--group", value, error);
+	case BACKEND:
+		return op_backend_parse(&options->backend, "--backend", value, error);
 	case 'k':
 		return take_vmlinux(options, value, error);
 	case CPU_BUFFER_SIZE:

@@ -2,6 +2,7 @@
 /* operf's command line. */
 #pragma once
 
+#include "daemon/backend.h"
 #include "daemon/recorder.h"
 
 struct operf_options {
@@ -9,6 +10,7 @@ struct operf_options {
 	struct op_list command;
 	char session_dir[PATH_MAX], vmlinux[PATH_MAX], group[256];
 	uint64_t hz;
+	enum op_backend backend;
 	bool append, verbose, system_wide;
 	bool finished; /* help or the version has been printed */
 };

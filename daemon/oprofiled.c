@@ -113,8 +113,7 @@ static const struct op_command_line command = {
 
 static int run(int argc, char **argv, struct op_error *error)
 {
-	struct arguments arguments = { .config = { .session_dir = OP_SYSTEM_SESSION_DIR,
-						   .open_source = op_perf_source_open } };
+	struct arguments arguments = { .config = { .session_dir = OP_SYSTEM_SESSION_DIR } };
 	op_auto_list struct op_list operands = { 0 };
 	op_auto_close int channel = -1;
 	struct op_reply reply;

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "daemon/source/module.h"
 #include "libop/base/file.h"
 
 #define SYNC_INTERVAL (600 * OP_SECOND)
@@ -93,13 +94,23 @@ static int configure(struct op_profiler *profiler, struct op_error *error)
 		return op_fail_memory(error);
 	if (op_access_restrict(&recording->access, settings->group, error))
 		return -1;
-	return op_events_resolve(&recording->source.events, 0, error);
+	struct op_backend_request request = { .wanted = settings->backend,
+					      .scope = OP_SCOPE_MACHINE };
+	uint32_t features;
+
+	if (op_backend_choose(&request, &recording->source.events, &profiler->backend, error))
+		return -1;
+	if (profiler->backend != OP_BACKEND_MODULE)
+		return 0;
+	profiler->module = op_module_open(&features, error);
+	return profiler->module < 0 ? -1 : 0;
 }
 
 int op_profiler_open(struct op_profiler *profiler, const struct op_profiler_config *config,
 		     struct op_error *error)
 {
-	*profiler = (struct op_profiler){ .config = config, .dir = OP_SESSION_DIR_INIT };
+	*profiler =
+		(struct op_profiler){ .config = config, .dir = OP_SESSION_DIR_INIT, .module = -1 };
 	op_warn_to(take_warning, profiler);
 	if (configure(profiler, error) ||
 	    op_session_dir_open(&profiler->dir, config->session_dir, error) ||
@@ -174,8 +185,8 @@ static int start(struct op_profiler *profiler, struct op_error *error)
 {
 	if (profiler->recorder)
 		return 0;
-	profiler->recorder =
-		op_recorder_create(&profiler->recording, profiler->config->open_source, error);
+	profiler->recorder = op_recorder_create(&profiler->recording,
+						op_backend_source(profiler->backend), error);
 	if (!profiler->recorder)
 		return -1;
 	if (begin_segment(profiler, error) || op_recorder_start(profiler->recorder, 0, error)) {
@@ -185,7 +196,8 @@ static int start(struct op_profiler *profiler, struct op_error *error)
 	}
 	profiler->failure.code = 0;
 	profiler->next_sync = op_now() + SYNC_INTERVAL;
-	op_profiler_log(profiler, "Profiling started.");
+	op_profiler_log(profiler, "Profiling started, with the %s backend.",
+			op_backend_name(profiler->backend));
 	return 0;
 }
 
@@ -277,6 +289,7 @@ void op_profiler_report(struct op_profiler *profiler, struct op_reply *reply)
 	op_auto_buf struct op_buf text = { 0 };
 
 	settings.events = profiler->recording.source.events;
+	settings.backend = profiler->backend;
 	op_settings_describe(&settings, &text);
 	op_copy_text(reply->settings, sizeof(reply->settings), op_buf_text(&text));
 	op_copy_text(reply->warnings, sizeof(reply->warnings), op_buf_text(&profiler->warnings));
@@ -312,6 +325,7 @@ void op_profiler_close(struct op_profiler *profiler)
 		fclose(profiler->log);
 	profiler->log = NULL;
 	op_session_dir_close(&profiler->dir);
+	op_close(&profiler->module);
 	op_list_free(&profiler->images);
 	op_buf_free(&profiler->warnings);
 }

@@ -13,13 +13,14 @@
 struct op_profiler_config {
 	struct op_settings settings;
 	char session_dir[PATH_MAX];
-	op_source_open_fn *open_source;
 	bool verbose;
 };
 
 struct op_profiler {
 	const struct op_profiler_config *config;
 	struct op_session_dir dir;
+	enum op_backend backend;
+	int module; /* open so that the module stays loaded through a pause */
 	struct op_list images;
 	struct op_recorder_config recording;
 	struct op_recorder *recorder; /* NULL while paused */

@@ -31,7 +31,7 @@ struct op_recorder_config {
 
 struct op_recorder;
 
-/* Opens the source, which `open_source` makes (normally op_perf_source_open), with sampling off. */
+/* Opens the source, which `open_source` makes (see op_backend_source()), with sampling off. */
 struct op_recorder *op_recorder_create(const struct op_recorder_config *config,
 				       op_source_open_fn *open_source, struct op_error *error);
 /* Begins a segment in the session whose directory is open as `dir`; the caller keeps `dir`. */

@@ -30,6 +30,8 @@ const struct poptOption op_settings_options[] = {
 	  "NAME|none" },
 	{ "timestamps", 0, POPT_ARG_STRING | POPT_ARGFLAG_OPTIONAL, NULL, OP_SET_TIMESTAMPS,
 	  "keep the time of each sample", "0|1" },
+	{ "backend", 0, POPT_ARG_STRING, NULL, OP_SET_BACKEND,
+	  "sample through the kernel module or perf_event", "auto|module|perf" },
 	POPT_TABLEEND
 };
 
@@ -52,6 +54,7 @@ const char *op_setting_option(enum op_setting setting)
 		[OP_SET_CPU_BUFFER_SIZE] = "--cpu-buffer-size",
 		[OP_SET_GROUP] = "--group",
 		[OP_SET_TIMESTAMPS] = "--timestamps",
+		[OP_SET_BACKEND] = "--backend",
 	};
 
 	return options[setting];
@@ -206,6 +209,8 @@ int op_settings_set(struct op_settings *settings, enum op_setting setting, const
 				error);
 	case OP_SET_TIMESTAMPS:
 		return set_flag(&settings->timestamps, label, value, error);
+	case OP_SET_BACKEND:
+		return op_backend_parse(&settings->backend, label, value, error);
 	case OP_SET_END:
 		break;
 	}
@@ -263,6 +268,9 @@ void op_settings_get(const struct op_settings *settings, enum op_setting setting
 		break;
 	case OP_SET_TIMESTAMPS:
 		op_buf_printf(out, "%d", settings->timestamps);
+		break;
+	case OP_SET_BACKEND:
+		op_buf_printf(out, "%s", op_backend_name(settings->backend));
 		break;
 	case OP_SET_SEPARATE: /* these are stored as other settings */
 	case OP_SET_NO_VMLINUX:
@@ -370,6 +378,7 @@ void op_settings_describe(const struct op_settings *settings, struct op_buf *out
 		op_buf_printf(out, "Readable by group: %s\n", settings->group);
 	if (settings->timestamps)
 		op_buf_printf(out, "Timestamps: on\n");
+	op_buf_printf(out, "Backend: %s\n", op_backend_name(op_backend_current(settings->backend)));
 }
 
 int op_check_verbose(const char *list, struct op_error *error)

@@ -4,6 +4,7 @@
 
 #include <limits.h>
 
+#include "daemon/backend.h"
 #include "libop/base/buf.h"
 #include "libop/base/cli.h"
 #include "libop/event/event.h"
@@ -19,6 +20,7 @@ struct op_settings {
 	uint64_t buffer_size, watershed, cpu_buffer_size;
 	uint64_t kernel_start, kernel_end;
 	bool timestamps;
+	enum op_backend backend;
 	char vmlinux[PATH_MAX];	   /* absolute, OP_VMLINUX_NONE, or "" for kallsyms */
 	char images[2 * PATH_MAX]; /* a comma list; "" for all */
 	char group[LOGIN_NAME_MAX];
@@ -42,6 +44,7 @@ enum op_setting {
 	OP_SET_CPU_BUFFER_SIZE,
 	OP_SET_GROUP,
 	OP_SET_TIMESTAMPS,
+	OP_SET_BACKEND,
 	OP_SET_END
 };
 

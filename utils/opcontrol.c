@@ -139,7 +139,10 @@ static int check_combination(const struct arguments *arguments, struct op_error 
 	bool starts =
 		key == KEY_ACTION + OP_ACTION_START || key == KEY_ACTION + OP_ACTION_START_DAEMON;
 
-	if (key && !starts && (arguments->setup || arguments->order.changed))
+	/* --init acts on this one setting. */
+	unsigned allowed = key == KEY_ACTION + OP_ACTION_INIT ? 1U << OP_SET_BACKEND : 0;
+
+	if (key && !starts && (arguments->setup || (arguments->order.changed & ~allowed)))
 		return fail_exclusive(key, error);
 	if (arguments->order.verbose && !starts)
 		return op_fail(

@@ -30,9 +30,10 @@ static int drain(struct perf_source *perf, struct perf_buffer *buffer, size_t la
 		 uint64_t *lost, struct op_queue *queue, struct op_error *error)
 {
 	struct perf_decoder decoder = { perf, buffer, queue };
-	size_t room;
+	size_t room = SIZE_MAX;
 
-	if (op_perf_ring_drain(&buffer->ring, perf_decode, &decoder, &room, error))
+	if (buffer->ring.page &&
+	    op_perf_ring_drain(&buffer->ring, perf_decode, &decoder, &room, error))
 		return -1;
 	*full = room < largest;
 	if (*full && perf->has_lost_counters) {
@@ -45,10 +46,21 @@ static int drain(struct perf_source *perf, struct perf_buffer *buffer, size_t la
 	return 0;
 }
 
-/* Dropped changes spoil every mapping from the last record that fitted until a new snapshot. */
+/* No mapping can be trusted from the time `since` until a new snapshot. */
+static int resynchronize(uint64_t since, struct op_queue *queue, struct op_error *error)
+{
+	struct op_record gap = { .type = OP_RECORD_GAP, .time = since };
+	struct op_record resync = { .type = OP_RECORD_RESYNC, .time = op_now() };
+
+	if (op_queue_push(queue, &gap, error) || op_queue_push(queue, &resync, error))
+		return -1;
+	/* Which processes descend from a profiled one is among the things that were missed. */
+	return op_snapshot_machine(resync.time, queue, error);
+}
+
 static int collect_changes(struct perf_source *perf, struct op_queue *queue, struct op_error *error)
 {
-	struct op_record gap = { .type = OP_RECORD_GAP, .time = UINT64_MAX };
+	uint64_t last_whole = UINT64_MAX; /* the time of the last record that fitted */
 
 	op_vec_each(cpu, &perf->cpus) {
 		uint64_t lost, before = cpu->changes.last_time;
@@ -57,17 +69,9 @@ static int collect_changes(struct perf_source *perf, struct op_queue *queue, str
 		if (drain(perf, &cpu->changes, LARGEST_CHANGE, &full, &lost, queue, error))
 			return -1;
 		if (lost || (full && !perf->has_lost_counters))
-			gap.time = OP_MIN(gap.time, full ? cpu->changes.last_time : before);
+			last_whole = OP_MIN(last_whole, full ? cpu->changes.last_time : before);
 	}
-	if (gap.time == UINT64_MAX)
-		return 0;
-
-	struct op_record resync = { .type = OP_RECORD_RESYNC, .time = op_now() };
-
-	/* Which processes descend from the profiled one is among the things that were lost. */
-	if (op_queue_push(queue, &gap, error) || op_queue_push(queue, &resync, error))
-		return -1;
-	return op_snapshot_machine(resync.time, queue, error);
+	return last_whole == UINT64_MAX ? 0 : resynchronize(last_whole, queue, error);
 }
 
 /*
@@ -77,7 +81,8 @@ static int collect_changes(struct perf_source *perf, struct op_queue *queue, str
 static enum op_loss silent_cause(const struct perf_source *perf)
 {
 	for (size_t i = 0; i < perf->config.events.len; i++)
-		if (!op_event_is_timer(&perf->config.events.at[i]))
+		if (op_source_has_event(&perf->config, i) &&
+		    !op_event_is_timer(&perf->config.events.at[i]))
 			return OP_LOSS_HARDWARE;
 	return OP_LOSS_MISSED_TICKS;
 }
@@ -124,7 +129,7 @@ static void forget_thread(struct perf_source *perf, uint32_t tid)
 static int perf_collect(struct op_source *source, struct op_queue *queue, struct op_error *error)
 {
 	struct perf_source *perf = (struct perf_source *)source;
-	uint64_t expirations;
+	uint64_t expirations, unwatched_since = 0;
 	bool tick = read(perf->alarm, &expirations, sizeof(expirations)) > 0;
 
 	/* In this order, a thread that is seen to end has all of its samples read. */
@@ -137,6 +142,10 @@ static int perf_collect(struct op_source *source, struct op_queue *queue, struct
 		forget_thread(perf, *tid);
 	perf->exited.len = 0;
 	perf_timer_maintain(perf, tick);
+	if (perf->follows_cpus && perf_follow_cpus(perf, &unwatched_since, error))
+		return -1;
+	if (unwatched_since && resynchronize(unwatched_since, queue, error))
+		return -1;
 	return tick ? set_alarm(perf, error) : 0;
 }
 
@@ -168,8 +177,9 @@ static int perf_start(struct op_source *source, pid_t child, struct op_queue *qu
 					  .tid = (uint32_t)child };
 
 		perf_parent_pin(perf, (uint32_t)child);
-		return op_queue_push(queue, &exec, error) ?: set_alarm(perf, error);
+		return perf_open_probes(perf, child, error) ?: op_queue_push(queue, &exec, error) ?: set_alarm(perf, error);
 	}
+	perf->follows_cpus = perf->config.scope == OP_SCOPE_MACHINE;
 	if (perf->config.scope == OP_SCOPE_PROCESS)
 		result = op_snapshot_process((uint32_t)perf->config.pid, 0, queue, error);
 	else
@@ -181,6 +191,7 @@ static int perf_stop(struct op_source *source, struct op_queue *queue, struct op
 {
 	struct perf_source *perf = (struct perf_source *)source;
 
+	perf->follows_cpus = false;
 	if (switch_sampling(perf, PERF_EVENT_IOC_DISABLE, error))
 		return -1;
 	op_map_each(slot, &perf->streams)

@@ -5,6 +5,7 @@
  *	perf_open.c	rings and events
  *	perf_decode.c	the kernel's records to ours
  *	perf_timer.c	keeps timers honest
+ *	perf_hotplug.c	CPUs that come and go
  *	perf_parents.c	keeps a thread's events from passing to its children
  *	perf.c		the source's operations, and losses
  *
@@ -30,7 +31,8 @@ struct perf_buffer {
 };
 
 struct perf_cpu {
-	struct perf_buffer samples, changes;
+	struct perf_buffer samples, changes; /* closed until the CPU is needed */
+	struct perf_stream *clock;	     /* while the whole CPU is sampled */
 };
 
 enum perf_role {
@@ -74,7 +76,10 @@ struct perf_source {
 	struct op_source_config config;
 	int alarm;
 	struct op_random random;
-	OP_VEC(struct perf_cpu) cpus;
+	OP_VEC(struct perf_cpu) cpus; /* by number */
+	bool follows_cpus;
+	uint64_t cpus_checked;
+	size_t samples_size, changes_size;
 	struct op_map streams; /* by ID */
 	bool has_lost_counters, has_build_ids;
 	unsigned kernel_stack_limit;
@@ -99,6 +104,11 @@ static inline uint64_t perf_place_key(uint32_t tid, uint32_t cpu, uint32_t event
 
 /* perf_open.c */
 int perf_open_all(struct perf_source *perf, struct op_error *error);
+/* Gives a command's first thread the events that it cannot inherit. */
+int perf_open_probes(struct perf_source *perf, pid_t child, struct op_error *error);
+/* These two return -1 with errno. */
+int perf_open_rings(struct perf_source *perf, struct perf_cpu *cpu);
+int perf_open_streams(struct perf_source *perf, struct perf_cpu *cpu, int tid);
 /* NULL with errno on failure. */
 struct perf_stream *perf_stream_open(struct perf_source *perf, enum perf_role role, uint32_t event,
 				     int tid, struct perf_buffer *buffer);
@@ -126,6 +136,9 @@ void perf_timer_maintain(struct perf_source *perf, bool tick);
 uint64_t perf_timer_delay(struct perf_source *perf);
 /* Call it once the streams have been read for the last time. */
 int perf_timer_finish(struct perf_source *perf, struct op_queue *queue, struct op_error *error);
+
+/* perf_hotplug.c. If a CPU has come online, *unwatched_since is when it was last seen offline. */
+int perf_follow_cpus(struct perf_source *perf, uint64_t *unwatched_since, struct op_error *error);
 
 /* perf_parents.c */
 void perf_parent_pin(struct perf_source *perf, uint32_t tid);

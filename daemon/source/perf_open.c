@@ -2,6 +2,7 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 
+#include "daemon/source/buffers.h"
 #include "daemon/source/perf.h"
 #include "daemon/source/snapshot.h"
 #include "libop/base/file.h"
@@ -14,47 +15,8 @@
 #define FORMAT_LOST (1U << 4)
 
 enum {
-	SAMPLE_SIZE = 40,
-	TYPICAL_DEPTH = 32,
 	MAX_ATTACH_PASSES = 8
 };
-
-static size_t round_up_to_ring(size_t bytes)
-{
-	size_t size = (size_t)getpagesize();
-
-	while (size < bytes && size < 1024 * MIB)
-		size *= 2;
-	return size;
-}
-
-static size_t sample_size(const struct op_source_config *config)
-{
-	return SAMPLE_SIZE +
-	       (config->stack_depth ? 32 + 8 * OP_MIN(config->stack_depth, TYPICAL_DEPTH) : 0);
-}
-
-/* A second of samples, and more where there are few CPUs to pay for. */
-static size_t sample_ring_size(const struct op_source_config *config, size_t cpus)
-{
-	uint64_t asked = config->cpu_buffer_size ?: (config->buffer_size + cpus - 1) / cpus;
-	uint64_t per_second = 0;
-
-	if (asked) /* a ring must hold one deep stack at the least */
-		return round_up_to_ring(
-			OP_MAX(asked * sample_size(config), 16 * (size_t)config->stack_depth));
-	for (size_t i = 0; i < config->events.len; i++) {
-		const struct op_event_spec *spec = &config->events.at[i];
-		uint64_t units = op_event_is_timer(spec)       ? OP_SECOND
-				 : spec->type->min_period == 1 ? 100000
-							       : 4 * OP_SECOND;
-
-		per_second += units / spec->period;
-	}
-	size_t spare = OP_MIN(OP_MAX(4 * MIB / cpus, 64 * KIB), 512 * KIB);
-
-	return round_up_to_ring(OP_MIN(OP_MAX(per_second * sample_size(config), spare), 4 * MIB));
-}
 
 static int open_buffer(struct perf_source *perf, struct perf_buffer *buffer, size_t size,
 		       size_t watermark)
@@ -66,60 +28,70 @@ static int open_buffer(struct perf_source *perf, struct perf_buffer *buffer, siz
 	return epoll_ctl(perf->base.fd, EPOLL_CTL_ADD, buffer->ring.fd, &interest);
 }
 
-static int try_rings(struct perf_source *perf, size_t samples, size_t changes)
+int perf_open_rings(struct perf_source *perf, struct perf_cpu *cpu)
 {
-	size_t reserve = perf->config.watershed * sample_size(&perf->config);
-	size_t sample_mark = reserve && reserve < samples ? samples - reserve : samples / 2;
+	size_t sample_mark = op_buffer_watermark(&perf->config, perf->samples_size);
 	/* A command that begins to start short processes must be noticed soon: see perf_timer.c. */
-	size_t change_mark =
-		OP_MIN(changes / 4, perf->config.scope == OP_SCOPE_COMMAND ? 4 * KIB : MIB);
+	size_t change_mark = OP_MIN(perf->changes_size / 4,
+				    perf->config.scope == OP_SCOPE_COMMAND ? 4 * KIB : MIB);
 
-	op_vec_each(cpu, &perf->cpus) {
-		if (open_buffer(perf, &cpu->samples, samples, sample_mark) ||
-		    open_buffer(perf, &cpu->changes, changes, change_mark))
+	if (!cpu->samples.ring.page &&
+	    open_buffer(perf, &cpu->samples, perf->samples_size, sample_mark))
+		return -1;
+	return cpu->changes.ring.page
+		       ? 0
+		       : open_buffer(perf, &cpu->changes, perf->changes_size, change_mark);
+}
+
+static int try_rings(struct perf_source *perf, const struct op_cpus *numbers)
+{
+	op_vec_each(number, numbers)
+		if (perf_open_rings(perf, &perf->cpus.at[*number]))
 			return -1;
-	}
 	return 0;
 }
 
-static int open_rings(struct perf_source *perf, struct op_error *error)
+static int open_all_rings(struct perf_source *perf, const struct op_cpus *numbers,
+			  struct op_error *error)
 {
-	size_t cpus = perf->cpus.len, smallest = round_up_to_ring(16 * KIB);
-	size_t samples = sample_ring_size(&perf->config, cpus);
-	size_t changes = round_up_to_ring(OP_MIN(OP_MAX(4 * MIB / cpus, 64 * KIB), 512 * KIB));
 	const char *remedy = "raise `ulimit -l` or kernel.perf_event_mlock_kb";
+	size_t *samples = &perf->samples_size, *changes = &perf->changes_size;
+	struct op_source_config whole = perf->config;
 	bool shrunk = false;
 
-	if (perf->config.cpu_buffer_size || perf->config.buffer_size)
-		changes = OP_MAX(changes, samples);
+	whole.left_out = 0;
+	*samples = op_buffer_size(&perf->config, numbers->len);
+	*changes = op_buffer_allowance(numbers->len);
+	if (whole.cpu_buffer_size || whole.buffer_size)
+		*changes = OP_MAX(*changes, op_buffer_size(&whole, numbers->len));
 
-	for (; try_rings(perf, samples, changes); shrunk = true) {
+	for (; try_rings(perf, numbers); shrunk = true) {
 		if (errno != ENOMEM)
 			return op_perf_explain(error, "on this machine", false);
 		op_vec_each(cpu, &perf->cpus) {
 			op_perf_ring_close(&cpu->samples.ring);
 			op_perf_ring_close(&cpu->changes.ring);
 		}
-		if (OP_MAX(samples, changes) <= smallest)
-			return op_fail(
-				error, ENOMEM,
-				"cannot lock even %zu KiB of buffers for each CPU. End other "
-				"profilers of this user, or %s.",
-				(samples + changes) / KIB, remedy);
-		*(samples > changes ? &samples : &changes) /= 2;
+		if (OP_MAX(*samples, *changes) <= op_buffer_round_up(16 * KIB))
+			return op_fail(error, ENOMEM,
+				       "cannot lock even %zu KiB of buffers for each CPU. End "
+				       "other profilers of this user, or %s.",
+				       (*samples + *changes) / KIB, remedy);
+		*(*samples > *changes ? samples : changes) /= 2;
 	}
 	if (shrunk)
-		op_warn("note: little memory may be locked, so the buffers were shrunk to %zu KiB "
-			"for "
-			"each CPU. If samples are lost, %s.",
-			(samples + changes) / KIB, remedy);
+		op_warn("note: little memory may be locked, so the buffers were shrunk to "
+			"%zu KiB for each CPU. If samples are lost, %s.",
+			(*samples + *changes) / KIB, remedy);
 	return 0;
 }
 
 static void describe_changes(const struct perf_source *perf, struct perf_event_attr *attr)
 {
 	attr->type = PERF_TYPE_SOFTWARE;
-	attr->config = PERF_COUNT_SW_DUMMY;
+	/* Neither takes samples; perf_hotplug.c reads the clock. */
+	attr->config = perf->config.scope == OP_SCOPE_MACHINE ? PERF_COUNT_SW_CPU_CLOCK
+							      : PERF_COUNT_SW_DUMMY;
 	attr->sample_type = PERF_SAMPLE_TIME;
 	attr->sample_id_all = 1;
 	attr->exclude_kernel = attr->exclude_hv = 1;
@@ -153,7 +125,7 @@ static void describe_samples(const struct perf_source *perf, const struct perf_s
 static int open_event(struct perf_source *perf, const struct perf_stream *stream)
 {
 	bool adopting = stream->role == PERF_JITTERED_TIMER && stream->tid > 0;
-	bool waits_for_exec = stream->tid == 0;
+	bool waits_for_exec = perf->config.scope == OP_SCOPE_COMMAND && !adopting;
 
 	for (;;) {
 		struct perf_event_attr attr = {
@@ -228,24 +200,53 @@ void perf_stream_close(struct perf_source *perf, struct perf_stream *stream)
 	free(stream);
 }
 
-/* Opens every event on every CPU for one thread, or for all. -1 with errno. */
+static int open_sampler(struct perf_source *perf, struct perf_cpu *cpu, uint32_t event, int tid)
+{
+	const struct op_event_spec *spec = &perf->config.events.at[event];
+	enum perf_role timer = tid < 0 ? PERF_JITTERED_TIMER : PERF_INHERITED_TIMER;
+	struct perf_event_attr attr;
+
+	if (!op_source_has_event(&perf->config, event) ||
+	    !op_event_fill_attr(spec, cpu->samples.cpu, &attr))
+		return 0;
+	return perf_stream_open(perf, op_event_is_timer(spec) ? timer : PERF_COUNTER, event, tid,
+				&cpu->samples)
+		       ? 0
+		       : -1;
+}
+
+int perf_open_streams(struct perf_source *perf, struct perf_cpu *cpu, int tid)
+{
+	struct perf_stream *changes = perf_stream_open(perf, PERF_CHANGES, 0, tid, &cpu->changes);
+
+	if (!changes)
+		return -1;
+	cpu->clock = tid < 0 ? changes : NULL;
+	for (uint32_t event = 0; event < perf->config.events.len; event++)
+		if ((tid || op_event_is_inheritable(&perf->config.events.at[event])) &&
+		    open_sampler(perf, cpu, event, tid))
+			return -1;
+	return 0;
+}
+
 static int open_streams(struct perf_source *perf, int tid)
 {
-	op_vec_each(cpu, &perf->cpus) {
-		if (!perf_stream_open(perf, PERF_CHANGES, 0, tid, &cpu->changes))
+	op_vec_each(cpu, &perf->cpus)
+		if (cpu->changes.ring.page && perf_open_streams(perf, cpu, tid))
 			return -1;
-		for (uint32_t event = 0; event < perf->config.events.len; event++) {
-			enum perf_role timer = tid < 0 ? PERF_JITTERED_TIMER : PERF_INHERITED_TIMER;
-			const struct op_event_spec *spec = &perf->config.events.at[event];
-			bool is_timer = op_event_is_timer(spec);
-			struct perf_event_attr attr;
+	return 0;
+}
 
-			if (!op_event_fill_attr(spec, cpu->samples.cpu, &attr))
-				continue;
-			if (!perf_stream_open(perf, is_timer ? timer : PERF_COUNTER, event, tid,
-					      &cpu->samples))
-				return -1;
-		}
+int perf_open_probes(struct perf_source *perf, pid_t child, struct op_error *error)
+{
+	for (uint32_t event = 0; event < perf->config.events.len; event++) {
+		const struct op_event_spec *spec = &perf->config.events.at[event];
+
+		if (op_event_is_inheritable(spec))
+			continue;
+		op_vec_each(cpu, &perf->cpus)
+			if (cpu->samples.ring.page && open_sampler(perf, cpu, event, child))
+				return op_perf_explain(error, spec->type->name, false);
 	}
 	return 0;
 }
@@ -280,21 +281,19 @@ static int attach(struct perf_source *perf, struct op_error *error)
 	return perf->streams.len ? 0 : op_perf_explain(error, what, false);
 }
 
-static int list_cpus(struct perf_source *perf, struct op_error *error)
+static int make_cpus(struct perf_source *perf, const struct op_cpus *wanted, struct op_error *error)
 {
-	struct op_cpus online = { 0 };
-	int result = op_cpus_online(&online, error);
+	OP_GUARD(op_cpus_free) struct op_cpus possible = { 0 };
 
-	for (size_t i = 0; i < online.len && !result; i++) {
-		struct perf_cpu cpu = { .samples.cpu = online.at[i], .changes.cpu = online.at[i] };
+	if (op_cpus_listed(&possible, "possible", error))
+		return -1;
+	uint32_t last = OP_MAX(possible.at[possible.len - 1], wanted->at[wanted->len - 1]);
 
-		if (op_vec_push(&perf->cpus, cpu))
-			result = op_fail_memory(error);
-	}
-	op_vec_free(&online);
-	if (!result && !perf->cpus.len)
-		return op_fail(error, ENODEV, "/sys/devices/system/cpu/online lists no CPU");
-	return result;
+	if (!op_vec_extend(&perf->cpus, last + 1))
+		return op_fail_memory(error);
+	for (uint32_t number = 0; number <= last; number++)
+		perf->cpus.at[number].samples.cpu = perf->cpus.at[number].changes.cpu = number;
+	return 0;
 }
 
 int perf_open_all(struct perf_source *perf, struct op_error *error)
@@ -302,6 +301,7 @@ int perf_open_all(struct perf_source *perf, struct op_error *error)
 	long max_stack =
 		op_read_number("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH);
 	bool machine = perf->config.scope == OP_SCOPE_MACHINE;
+	OP_GUARD(op_cpus_free) struct op_cpus cpus = { 0 };
 
 	perf->has_lost_counters = true;
 	/*
@@ -312,7 +312,11 @@ int perf_open_all(struct perf_source *perf, struct op_error *error)
 	perf->has_build_ids = !machine;
 	/* The sampled address is one entry, and one more shows that the stack was cut. */
 	perf->kernel_stack_limit = OP_MIN(perf->config.stack_depth + 2, (unsigned)max_stack);
-	if (list_cpus(perf, error) || open_rings(perf, error))
+	perf->cpus_checked = op_now();
+	/* A thread cannot be given an inherited event later, so it gets those of offline CPUs now.
+	 */
+	if (op_cpus_listed(&cpus, machine ? "online" : "present", error) ||
+	    make_cpus(perf, &cpus, error) || open_all_rings(perf, &cpus, error))
 		return -1;
 	if (perf->config.scope == OP_SCOPE_PROCESS)
 		return attach(perf, error);

@@ -41,7 +41,8 @@ static uint64_t mean_period(const struct perf_source *perf, uint32_t event)
 {
 	const struct op_event_spec *spec = &perf->config.events.at[event];
 
-	return op_event_is_timer(spec) ? spec->period : 0;
+	return op_source_has_event(&perf->config, event) && op_event_is_timer(spec) ? spec->period
+										    : 0;
 }
 
 /* Just short of the mean, so that thinning can make up the difference, and never a round number. */

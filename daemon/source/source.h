@@ -14,6 +14,7 @@ enum {
 
 struct op_source_config {
 	struct op_event_list events; /* after op_events_resolve() */
+	uint32_t left_out;	     /* a bit for each event that another source samples */
 	enum op_scope scope;
 	pid_t pid;	      /* for OP_SCOPE_PROCESS */
 	unsigned stack_depth; /* callers to keep, up to OP_MAX_STACK_DEPTH; 0 for none */
@@ -23,6 +24,11 @@ struct op_source_config {
 	uint64_t buffer_size; /* of all CPUs together, if the size for each is not given */
 	uint64_t watershed;   /* room left in a CPU's buffer when it is emptied at the latest */
 };
+
+static inline bool op_source_has_event(const struct op_source_config *config, size_t index)
+{
+	return !(config->left_out >> index & 1);
+}
 
 struct op_source {
 	const struct op_source_ops *ops;

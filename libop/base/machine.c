@@ -29,11 +29,12 @@ int op_cpus_parse(struct op_cpus *cpus, const char *text, struct op_error *error
 	return 0;
 }
 
-int op_cpus_online(struct op_cpus *cpus, struct op_error *error)
+int op_cpus_listed(struct op_cpus *cpus, const char *list, struct op_error *error)
 {
-	char line[4096];
+	char path[64], line[4096];
 
-	if (op_read_line(AT_FDCWD, "/sys/devices/system/cpu/online", line, sizeof(line)))
+	snprintf(path, sizeof(path), "/sys/devices/system/cpu/%s", list);
+	if (op_read_line(AT_FDCWD, path, line, sizeof(line)) || !line[0])
 		snprintf(line, sizeof(line), "0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
 	return op_cpus_parse(cpus, line, error);
 }

@@ -19,7 +19,18 @@ struct op_cpus {
 
 /* Adds the CPUs of a list such as "0-3,8". */
 int op_cpus_parse(struct op_cpus *cpus, const char *text, struct op_error *error);
-int op_cpus_online(struct op_cpus *cpus, struct op_error *error);
+/* Adds the CPUs that are "online", "present" or "possible". There is at least one. */
+int op_cpus_listed(struct op_cpus *cpus, const char *list, struct op_error *error);
+
+static inline int op_cpus_online(struct op_cpus *cpus, struct op_error *error)
+{
+	return op_cpus_listed(cpus, "online", error);
+}
+
+static inline void op_cpus_free(struct op_cpus *cpus)
+{
+	op_vec_free(cpus);
+}
 
 struct op_machine {
 	struct utsname system;

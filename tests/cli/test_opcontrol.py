@@ -30,7 +30,7 @@ ROOT_SETTINGS = pathlib.Path(pwd.getpwuid(0).pw_dir) / ".oprofile"
 NOBODY = pwd.getpwnam("nobody")
 AS_NOBODY = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []}
 DEFAULTS = ["Separate options: none", "vmlinux file: kallsyms", "Image filter: none",
-            "Call-graph depth: 0"]
+            "Call-graph depth: 0", "Backend: perf"]
 
 
 def wait_until(condition, seconds=60):

@@ -57,6 +57,7 @@ static void invent(struct op_random *random)
 	settings->watershed = below(random, 1 << 10);
 	settings->cpu_buffer_size = below(random, 1 << 16);
 	settings->timestamps = below(random, 2);
+	settings->backend = below(random, 3);
 	if (below(random, 2)) {
 		settings->kernel_start = op_random_next(random) >> 1;
 		settings->kernel_end = settings->kernel_start + 1 + below(random, 1 << 24);
@@ -85,6 +86,7 @@ static void assert_read_back(void)
 	assert_int_equal(a->kernel_start, b->kernel_start);
 	assert_int_equal(a->kernel_end, b->kernel_end);
 	assert_int_equal(a->timestamps, b->timestamps);
+	assert_int_equal(a->backend, b->backend);
 	assert_int_equal(a->events.len, b->events.len);
 	for (size_t i = 0; i < a->events.len; i++) {
 		assert_ptr_equal(a->events.at[i].type, b->events.at[i].type);

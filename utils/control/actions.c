@@ -97,11 +97,15 @@ static int ask(const struct op_site *site, enum op_request_kind kind, const char
 	return op_control_call(site->dir, kind, name, &reply, error);
 }
 
-static int resolve_events(struct op_event_list *events, struct op_error *error)
+/* Loads the module if it is wanted, and leaves the backend and the events settled. */
+static int choose_backend(struct op_settings *settings, struct op_error *error)
 {
-	bool chosen = events->len;
+	struct op_backend_request request = { .wanted = settings->backend,
+					      .scope = OP_SCOPE_MACHINE,
+					      .may_load = true };
+	bool chosen = settings->events.len;
 
-	if (!op_events_resolve(events, 0, error))
+	if (!op_backend_choose(&request, &settings->events, &settings->backend, error))
 		return 0;
 	return chosen ? -1 : explain(error, "Kernel doesn't support oprofile");
 }
@@ -120,7 +124,7 @@ static int check_events(const struct op_order *order, struct op_error *error)
 	if (!events.len)
 		return 0;
 	op_warn_to(ignore_warning, NULL);
-	int result = resolve_events(&events, error);
+	int result = op_events_resolve(&events, 0, error);
 
 	op_warn_to(NULL, NULL);
 	return result;
@@ -214,7 +218,7 @@ static int launch(const struct op_order *order, const struct op_site *site,
 				       "--vmlinux=FILE or --vmlinux=kallsyms.");
 		return -1;
 	}
-	if (resolve_events(&settings->events, error))
+	if (choose_backend(settings, error))
 		return -1;
 	if (!chosen) {
 		op_event_format(&settings->events.at[0], event);
@@ -248,16 +252,21 @@ static int start(const struct op_order *order, struct op_site *site, struct op_e
 
 static int init(const struct op_order *order, struct op_site *site, struct op_error *error)
 {
-	struct op_event_list events = { 0 };
+	struct op_daemonrc rc;
 
-	(void)order;
-	op_warn_to(ignore_warning, NULL); /* the start says which event it takes, and why */
-	int result = resolve_events(&events, error);
-
-	op_warn_to(NULL, NULL);
-	if (result || op_site_create(site, error))
+	if (configure(order, site, &rc, error) < 0)
 		return -1;
-	op_warn("note: samples come from perf_event; no kernel module is needed.");
+	enum op_backend wanted = rc.settings.backend;
+
+	/* Any machine has the timer. The start says which event it takes, and why. */
+	rc.settings.events.len = 0;
+	op_events_prefer_timer(&rc.settings.events);
+	if (choose_backend(&rc.settings, error))
+		return explain(error, "Kernel doesn't support oprofile");
+	if (rc.settings.backend == OP_BACKEND_MODULE)
+		op_warn("note: samples come from the oprofile module.");
+	else if (wanted == OP_BACKEND_PERF)
+		op_warn("note: samples come from perf_event, because of --backend=perf.");
 	return 0;
 }
 
@@ -330,8 +339,12 @@ static int deinit(const struct op_order *order, struct op_site *site, struct op_
 {
 	if (stop(order, site, error))
 		return -1;
-	op_warn("Unloading oprofile module: there is none, as samples come from perf_event.");
-	return 0;
+	if (!op_module_is_loaded()) {
+		op_warn("Unloading oprofile module: it is not loaded.");
+		return 0;
+	}
+	op_warn("Unloading oprofile module");
+	return op_module_unload(error);
 }
 
 /* Resets the current session, or saves it if there is a name, when no daemon runs. */

@@ -26,6 +26,7 @@ static const struct key {
 	{ "CPU_BUF_SIZE", OP_SET_CPU_BUFFER_SIZE },
 	{ "GROUP", OP_SET_GROUP },
 	{ "TIMESTAMPS", OP_SET_TIMESTAMPS },
+	{ "BACKEND", OP_SET_BACKEND },
 };
 
 /* OProfile writes these, which mean nothing here. */
