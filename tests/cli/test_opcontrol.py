@@ -312,6 +312,16 @@ def test_a_kernel_without_perf_events(sites):
         assert site(action, status=1).stderr.startswith("Kernel doesn't support oprofile")
 
 
+def test_the_backend_is_stored_and_shown(site):
+    assert "because of --backend=perf" in site("--init", "--backend=perf").stderr
+    assert "BACKEND=perf\n" in (site.path / "daemonrc").read_text()
+    assert "NMI_TIMER needs the module" in site("--start", "--event=NMI_TIMER", status=1).stderr
+    assert "perf_event" not in site.start().stderr
+    assert site.status()[-1] == "Backend: perf"
+    assert "needs auto, module or perf" in site("--backend=kernel", status=1).stderr
+    assert "not valid with other options" in site("--init", "--no-vmlinux", status=1).stderr
+
+
 def test_what_other_users_may_do(site, work):
     for args in ([], ["--help"], ["-?"]):
         done = run(work / "bin/opcontrol", *args, **AS_NOBODY)

@@ -457,6 +457,8 @@ def test_a_directory_takes_one_recorder_at_a_time():
     (["-e", "TIMER,TIMER", "true"], "sampled twice"),
     (["-e", ",".join(["TIMER"] * 25), "true"], "the limit is 24"),
     (["-e", "page-faults", "-F", 10, "true"], "a rate applies only"),
+    (["-e", "NMI_TIMER", "true"], "NMI_TIMER needs --system-wide"),
+    (["--backend=module", "true"], "needs --system-wide"),
     (["-F", "0", "true"], "-F needs a number from 1 to 100000"),
     (["-p", 2 ** 30], "there is no process"),
     (["-k", "/bin/sh", "true"], "is not the running kernel"),
