@@ -1,0 +1,202 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Runs a script as root in a QEMU guest with two CPUs and no network, and reads its results.
+
+A boot is slow, so a script runs many scenarios (see prelude.sh), and each test looks at one:
+
+    @pytest.fixture(scope="module")
+    def guest():
+        return boot("amd64-6.12", '''
+            record() { keep operf operf -d data split 50; }
+            scenario record
+        ''', programs=["split.c"])
+
+    def test_record(guest):
+        assert guest["record"].command("operf").status == 0
+        assert "heavy" in guest["record"].counts("-l")
+
+The module is installed, but not loaded. OPRISM_GUEST_SCENARIOS=REGEX runs only some scenarios, and
+OPRISM_GUEST_KEEP=1 keeps the guests' consoles and results in the temporary directory.
+"""
+import dataclasses
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import kernels
+import products
+from kernels import Kernel, Unavailable, output
+from support import BUILD
+
+HERE = Path(__file__).resolve().parent
+SCENARIOS = os.environ.get("OPRISM_GUEST_SCENARIOS", ".")
+KERNEL_TROUBLE = re.compile(r"WARNING|\bBUG\b|Oops|Kernel panic|unknown reason|Dazed and confused"
+                            r"|detected stall|blocked for more than|Call [Tt]race")
+MACHINES = {
+    "amd64": ["qemu-system-x86_64", "-cpu", "qemu64"],
+    "arm64": ["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a57,pmu=on"],
+}
+KERNEL_OPTIONS = {"amd64": "console=ttyS0 tsc=reliable no_timer_check", "arm64": "console=ttyAMA0"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Command:
+    status: int
+    stdout: str
+    stderr: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Scenario:
+    """The folder that a scenario left. `session` is always a session directory within it."""
+    path: Path
+
+    def text(self, name: str) -> str:
+        return (self.path / name).read_text(errors="replace")
+
+    def command(self, label: str) -> Command:
+        """What `keep LABEL ...` kept."""
+        return Command(int(self.text(f"{label}.status")), self.text(f"{label}.out"),
+                       self.text(f"{label}.err"))
+
+    def report(self, *options: str, session: str = "data") -> str:
+        """The output of the host's opreport."""
+        return output(BUILD / "bin/opreport", f"--session-dir={self.path / session}",
+                      *options).decode()
+
+    def counts(self, *options: str, session: str = "data") -> dict[str, int]:
+        return counts(self.report(*options, session=session))
+
+    def dump(self, kind: str, session: str = "data") -> list[list[str]]:
+        """The fields of dump_session's lines of one kind, without the first."""
+        text = output(BUILD / "obj/tests/tools/dump_session",
+                      self.path / session / "samples/current").decode()
+        return [line.split("\t")[1:] for line in text.splitlines() if line.startswith(f"{kind}\t")]
+
+
+def counts(report: str) -> dict[str, int]:
+    """The samples in the first column of a report's top-level rows, by each row's last word."""
+    found: dict[str, int] = {}
+    for count, name in re.findall(r"^ *(\d+) .* (\S+)$", report, re.M):
+        found[name] = found.get(name, 0) + int(count)
+    return found
+
+
+def assert_shares(found: dict[str, int], points: float = 3, **expected: float) -> None:
+    """Checks percentages among the named rows, to `points` plus three standard errors."""
+    total = sum(found.get(name, 0) for name in expected)
+    assert total >= 200, f"too few samples: {found}"
+    for name, share in expected.items():
+        tolerance = points + 3 * (share * (100 - share) / total) ** 0.5
+        measured = 100 * found.get(name, 0) / total
+        assert abs(measured - share) <= tolerance, f"{name} has {measured:.1f}% of {total}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Guest:
+    """A guest that has run its script to the end. Indexing gives a scenario that succeeded."""
+    kernel: Kernel
+    job: Path
+
+    def __getitem__(self, name: str) -> Scenario:
+        if not re.search(SCENARIOS, name):
+            raise Unavailable(f"OPRISM_GUEST_SCENARIOS leaves out {name}")
+        scenario = Scenario(self.job / "results" / name)
+        assert scenario.text("rc") == "0\n", f"{name} failed:\n{scenario.text('log')[-4000:]}"
+        return scenario
+
+    @property
+    def dmesg(self) -> str:
+        return (self.job / "dmesg").read_text(errors="replace")
+
+
+def guest_usr(kernel: Kernel) -> Path:
+    return Path("/usr") if kernel.arch == "amd64" else kernels.arm64_root() / "usr"
+
+
+def write_initramfs(kernel: Kernel, job: Path, environment: dict[str, object]) -> None:
+    root = job / "initramfs"
+    for folder in "proc sys dev tmp usr job etc root run var/lib rescue sharing".split():
+        (root / folder).mkdir(parents=True)
+    for folder in "bin", "sbin", "lib", "lib64":
+        (root / folder).symlink_to(f"usr/{folder}")
+    busybox = guest_usr(kernel) / "bin/busybox"
+    if not busybox.exists() or b"INTERP" in output("readelf", "-l", busybox):
+        raise Unavailable("busybox-static is not installed; see utils/install-packages guest")
+    shutil.copy(busybox, root / "rescue/busybox")
+    (root / "rescue/sh").symlink_to("busybox")
+    shutil.copy(HERE / "init", root)
+    for module in kernel.sharing_modules:
+        shutil.copy(module, root / "sharing")
+    (root / "etc/passwd").write_text("root:x:0:0::/root:\nnobody:x:65534:65534::/tmp:\n")
+    (root / "etc/group").write_text("root:x:0:\nnogroup:x:65534:\n")
+    (root / "environment").write_text("".join(f"export {name}={shlex.quote(str(value))}\n"
+                                              for name, value in environment.items()))
+    output("chmod", "-R", "a+rX,go-w", root)
+    names = output("find", ".", cwd=root)
+    (job / "initrd").write_bytes(output("cpio", "-o", "-Hnewc", "-R0:0", cwd=root, stdin=names))
+
+
+def prepare(kernel: Kernel, job: Path, script: str, programs: Sequence[str]) -> None:
+    module = Path(f"lib/modules/{kernel.release}/extra/oprofile.ko")
+    shutil.copytree(products.installation(kernel.arch) / "bin", job / "prefix/bin")
+    (job / "prefix" / module).parent.mkdir(parents=True)
+    shutil.copy(products.module(kernel), job / "prefix" / module)
+    (job / "results").mkdir()
+    (job / "programs").mkdir()
+    for recipe in programs:
+        if recipe.endswith(".ko"):
+            products.build_test_module(kernel, recipe.removesuffix(".ko"), job / "programs")
+        else:
+            products.build_program(kernel, recipe, job / "programs")
+    (job / "script").write_text((HERE / "prelude.sh").read_text() + script)
+    write_initramfs(kernel, job, {
+        "PREFIX": job / "prefix", "PROGRAMS": job / "programs", "MODULE": job / "prefix" / module,
+        "PATH": f"{job}/prefix/bin:{job}/programs:/usr/sbin:/usr/bin", "HOME": "/root",
+        "SCENARIOS": SCENARIOS})
+
+
+def qemu_command(kernel: Kernel, job: Path, kaslr: bool, icount: bool) -> list[str]:
+    image = kernel.vmlinux if kernel.arch == "amd64" and not kaslr else kernel.vmlinuz
+    shared = "security_model=none,multidevs=remap"
+    return [*MACHINES[kernel.arch], "-accel", "tcg", "-smp", "2", "-m", "1024", "-nodefaults",
+            "-nic", "none", "-display", "none", "-serial", f"file:{job}/console", "-no-reboot",
+            "-kernel", str(image), "-initrd", f"{job}/initrd",
+            "-append", f"{KERNEL_OPTIONS[kernel.arch]} quiet panic=-1 oops=panic cryptomgr.notests",
+            "-virtfs", f"local,path={job},mount_tag=job,{shared}",
+            "-virtfs", f"local,path={guest_usr(kernel)},mount_tag=usr,readonly=on,{shared}",
+            *(["-icount", "shift=1,sleep=off"] if icount else [])]
+
+
+def boot(kernel_name: str, script: str, programs: Sequence[str] = (), kaslr: bool = False,
+         icount: bool = False, timeout: int = 600) -> Guest:
+    """Boots one of kernels.KERNELS, and fails unless the script ends and the kernel is content.
+
+    `programs` are built for the guest and put on its PATH, which is also $PROGRAMS: each is
+    "NAME.c [FLAG...]", of this folder or the workloads, or "NAME.ko", of modules/. `kaslr` boots
+    x86-64 at a random address. `icount` gives arm64 an instruction counter.
+    """
+    kernels.require(MACHINES[kernel_name.split("-")[0]][0], "cpio")
+    kernels.prefetch()
+    kernel = kernels.kernel(kernel_name)
+    job = Path(tempfile.mkdtemp(prefix=f"{kernel_name}-", dir=products.scratch()))
+    prepare(kernel, job, script, programs)
+    (job / "console").touch()
+    try:
+        done = subprocess.run(qemu_command(kernel, job, kaslr, icount), stdin=subprocess.DEVNULL,
+                              capture_output=True, text=True, timeout=timeout)
+        ending = f"QEMU ended with {done.returncode}. {done.stderr}"
+    except subprocess.TimeoutExpired:
+        ending = f"QEMU was ended after {timeout} s."
+    console = (job / "console").read_text(errors="replace")[-6000:]
+    # QEMU's own status is 0 even after a panic.
+    assert (job / "rc").exists(), f"the guest did not finish. {ending}\n{console}"
+    assert (job / "rc").read_text() == "0\n", f"the script failed:\n{console}"
+    guest = Guest(kernel, job)
+    trouble = KERNEL_TROUBLE.search(guest.dmesg)
+    assert not trouble, guest.dmesg[max(trouble.start() - 500, 0):][:6000]
+    return guest

@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=dash
+# What every guest's script can use. The shell is busybox's, which prefers its own commands to those
+# on the PATH. The PATH has the installed product and the test's programs; $MODULE is oprofile.ko.
+
+# scenario FUNCTION [ARGUMENT...]
+# Runs the function under `set -e` in a folder of its own, which the host then gets under the
+# words joined by "-". Whatever becomes of it, the next one finds no daemon and no module.
+scenario() {
+	local name
+	name=$(echo "$*" | tr ' ' -)
+	echo "$name" | grep -qE "$SCENARIOS" || return 0
+	echo "scenario $name at $(cut -d ' ' -f 1 /proc/uptime) s"
+	mkdir -p "/results/$name" && cd "/results/$name" || return
+	(
+		set -ex
+		"$@"
+	) >log 2>&1
+	echo $? >rc
+	[ "$(cat rc)" = 0 ] || tidy_up >>log 2>&1
+	[ ! -d /sys/module/oprofile ] || rmmod oprofile
+	find . -type s -exec rm {} +
+	cp -R . "/job/results/$name"
+}
+
+tidy_up() {
+	local folder
+	for folder in "$PWD"/*/ /var/lib/oprofile; do
+		[ ! -d "$folder/samples" ] || opcontrol --session-dir="$folder" --shutdown
+	done
+	set_online 1
+}
+
+# keep LABEL COMMAND...: keeps a command's output and exit status for the host. It may fail.
+keep() {
+	local label=$1 status=0
+	shift
+	set +x
+	"$@" >"$label.out" 2>"$label.err" || status=$?
+	echo $status >"$label.status"
+	set -x
+}
+
+# opcontrol, on the session directory that the host reads by default.
+control() {
+	opcontrol --session-dir="$PWD/data" "$@"
+}
+
+daemon_pid() {
+	control --status | sed -n '1s/.*pid //p'
+}
+
+as_nobody() {
+	su -s /rescue/sh nobody -c "PATH=$PATH $*"
+}
+
+# set_online 0|1, for the second CPU.
+set_online() {
+	echo "$1" >/sys/devices/system/cpu/cpu1/online
+}
+
+# wait_until COMMAND...: for up to a minute.
+wait_until() {
+	for _ in $(seq 600); do
+		! "$@" || return 0
+		sleep 0.1
+	done
+	return 1
+}
