@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Starts the command that is to be profiled, in two steps, so that sampling can begin in between.
+/*
+ * Starts the command that is to be profiled, in two steps, so that sampling can begin in between.
  */
 #pragma once
 

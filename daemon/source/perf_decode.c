@@ -148,7 +148,8 @@ static int decode_change(struct perf_decoder *decoder, const struct perf_event_h
 	if (in.failed)
 		return op_fail(error, EPROTO, "the kernel wrote a record that is too short");
 	decoder->buffer->last_time = record.time;
-	/* Tasks outside the recorder's PID namespace all have the ID 0, and cannot be told apart.
+	/*
+	 * Tasks outside the recorder's PID namespace all have the ID 0, and cannot be told apart.
 	 */
 	if (!record.pid)
 		return 0;

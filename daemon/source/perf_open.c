@@ -313,7 +313,8 @@ int perf_open_all(struct perf_source *perf, struct op_error *error)
 	/* The sampled address is one entry, and one more shows that the stack was cut. */
 	perf->kernel_stack_limit = OP_MIN(perf->config.stack_depth + 2, (unsigned)max_stack);
 	perf->cpus_checked = op_now();
-	/* A thread cannot be given an inherited event later, so it gets those of offline CPUs now.
+	/*
+	 * A thread cannot be given an inherited event later, so it gets those of offline CPUs now.
 	 */
 	if (op_cpus_listed(&cpus, machine ? "online" : "present", error) ||
 	    make_cpus(perf, &cpus, error) || open_all_rings(perf, &cpus, error))

@@ -20,13 +20,7 @@ enum {
 
 void perf_parent_pin(struct perf_source *perf, uint32_t tid)
 {
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.disabled = 1,
-		.exclude_kernel = 1,
-		.exclude_hv = 1,
-	};
+	struct perf_event_attr attr = op_perf_idle_event();
 	op_auto_close int fd =
 		perf->parents.len < MAX_PARENTS ? op_perf_open(&attr, (int)tid, -1) : -1;
 	struct op_map_slot *slot = fd < 0 ? NULL : op_map_put(&perf->parents, tid);

@@ -14,17 +14,12 @@ int op_perf_ring_open(struct op_perf_ring *ring, uint32_t cpu, size_t size, size
 	 * it. Because children do not inherit this event, the kernel also never swaps the
 	 * recorder's set of events for a child's, as it does between equal sets.
 	 */
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.disabled = 1,
-		.exclude_kernel = 1,
-		.exclude_hv = 1,
-		.watermark = 1,
-		.wakeup_watermark = (uint32_t)watermark,
-		.use_clockid = 1,
-		.clockid = CLOCK_MONOTONIC,
-	};
+	struct perf_event_attr attr = op_perf_idle_event();
+
+	attr.watermark = 1;
+	attr.wakeup_watermark = (uint32_t)watermark;
+	attr.use_clockid = 1;
+	attr.clockid = CLOCK_MONOTONIC;
 	op_auto_close int fd = op_perf_open(&attr, 0, (int)cpu);
 
 	if (fd < 0)

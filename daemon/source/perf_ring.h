@@ -7,6 +7,18 @@
 #include "libop/base/cursor.h"
 #include "libop/base/error.h"
 
+/* An event that does nothing, and that anyone may open. */
+static inline struct perf_event_attr op_perf_idle_event(void)
+{
+	return (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+	};
+}
+
 struct op_perf_ring {
 	int fd;
 	struct perf_event_mmap_page *page; /* NULL while it is closed */

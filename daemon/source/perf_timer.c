@@ -34,7 +34,7 @@ enum {
 	BUSY_PERIODS = 1000, /* in this long; and idle again after as long without any */
 	MAX_OVERSAMPLING = 5,
 	MAX_ADOPTED = 512,
-	FEWEST_EXITS = 12 /* lately; a few are no reason to burden a long-lived child */,
+	FEWEST_EXITS = 12, /* lately; a few are no reason to burden a long-lived child */
 };
 
 static uint64_t mean_period(const struct perf_source *perf, uint32_t event)

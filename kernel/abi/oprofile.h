@@ -13,7 +13,8 @@
 #define OPROFILE_NAME "oprofile"
 #define OPROFILE_DEVICE "/dev/" OPROFILE_NAME
 
-/* Any change to this file's layouts or meanings raises it. Only struct oprofile_info never changes.
+/*
+ * Any change to this file's layouts or meanings raises it. Only struct oprofile_info never changes.
  */
 #define OPROFILE_ABI_VERSION 1
 

@@ -10,7 +10,8 @@ struct outcome {
 	double samples, early;
 };
 
-/* The program is in `early` for the first quarter of each cycle. The recorder pauses for `stall`.
+/*
+ * The program is in `early` for the first quarter of each cycle. The recorder pauses for `stall`.
  */
 static struct outcome simulate(uint64_t mean, uint64_t cycle, uint64_t duration, uint64_t stall)
 {

@@ -622,7 +622,8 @@ TEST(malformed_chunks_are_damage)
 		{ OP_CHUNK_DEFINITIONS, 0, 5, { OP_STACK, 3, 2, 1, 1 } },
 		/* An ID that would need a table of 64 MB. */
 		{ OP_CHUNK_DEFINITIONS, 0, 7, { OP_STACK, 0xff, 0xff, 0xff, 7, 1, 0 } },
-		/* Rows that disagree with the header, lack cells, repeat a column, name no event.
+		/*
+		 * Rows that disagree with the header, lack cells, repeat a column, name no event.
 		 */
 		{ OP_CHUNK_SAMPLES, 2, 10, { ONE_ROW } },
 		{ OP_CHUNK_SAMPLES, 1, 12, { ONE_ROW, 6, 0 } },
