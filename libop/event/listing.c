@@ -27,8 +27,7 @@ void op_events_cpu_type(char *text, size_t size)
 	struct op_machine machine;
 
 	op_machine_describe(&machine);
-	op_copy_text(text, size,
-		     op_perf_try_cycles(false) ? "CPU with timer interrupt" : machine.cpu_model);
+	op_copy_text(text, size, op_perf_try_cycles(false) ? OP_TIMER_CPU_TYPE : machine.cpu_model);
 }
 
 void op_events_print_title(FILE *out, const char *cpu_type)

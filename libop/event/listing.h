@@ -5,6 +5,7 @@
 #include "libop/event/event.h"
 
 #define OP_KINDS_LISTED (~(unsigned)OP_KIND_TRACEPOINT)
+#define OP_TIMER_CPU_TYPE "CPU with timer interrupt"
 
 struct op_event_mask {
 	const char *name, *description;
