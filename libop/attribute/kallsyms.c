@@ -26,7 +26,10 @@ static bool next_function(FILE *file, struct line *line)
 		char *rest;
 
 		line->address = strtoull(line->text, &rest, 16);
-		if (rest[0] != ' ' || !rest[1] || !strchr("tTwW", rest[1]) || rest[2] != ' ')
+		if (rest[0] != ' ' || !rest[1] || rest[2] != ' ')
+			continue;
+		/* On arm64 the end of the code is marked as data. */
+		if (!strchr("tTwW", rest[1]) && strcmp(rest + 3, "_etext\n") != 0)
 			continue;
 		rest += 3;
 		line->name = strsep(&rest, "\t\n");
