@@ -11,12 +11,13 @@
 
 static const struct poptOption table[] = {
 	{ "verbose", 'v', POPT_ARG_NONE, NULL, 'v', "explain the result", NULL },
+	{ "version", 0, POPT_ARG_NONE, NULL, 'V', "print the version", NULL },
 	{ "help", 'h', POPT_ARG_NONE, NULL, 'h', "print this help", NULL },
 	POPT_TABLEEND
 };
 
 struct options {
-	bool verbose, help;
+	bool verbose, version, help;
 };
 
 static int handle(void *context, int key, const char *value, struct op_error *error)
@@ -24,7 +25,9 @@ static int handle(void *context, int key, const char *value, struct op_error *er
 	struct options *options = context;
 
 	(void)value, (void)error;
-	*(key == 'v' ? &options->verbose : &options->help) = true;
+	options->verbose |= key == 'v';
+	options->version |= key == 'V';
+	options->help |= key == 'h';
 	return 0;
 }
 
@@ -46,15 +49,13 @@ static void explain(int refusal)
 	printf("perf_event_open refused the cycle counter: %s.\n", strerror(refusal));
 	if (refusal == EACCES || refusal == EPERM)
 		printf("kernel.perf_event_paranoid is %ld. Above 2 it admits only root; and a "
-		       "container "
-		       "must allow the call (--cap-add=PERFMON).\n",
+		       "container must allow the call (--cap-add=PERFMON).\n",
 		       op_read_number("/proc/sys/kernel/perf_event_paranoid", -1));
 	else if (refusal == ENOSYS)
 		puts("The kernel needs CONFIG_PERF_EVENTS, and no filter on the call.");
 	else
 		puts("The kernel offers no hardware counters, as in most virtual machines. The "
-		     "timer "
-		     "and the other events that ophelp lists need none.");
+		     "timer and the other events that ophelp lists need none.");
 }
 
 int main(int argc, char **argv)
@@ -68,6 +69,10 @@ int main(int argc, char **argv)
 	if (options.help || operands.len) {
 		op_cli_help(&command_line, options.help ? stdout : stderr, options.help);
 		return options.help ? 0 : EXIT_USAGE;
+	}
+	if (options.version) {
+		op_cli_version(command_line.name);
+		return 0;
 	}
 	int refusal = op_perf_try_cycles(false);
 
