@@ -15,7 +15,7 @@ static void overflow(struct perf_event *counter, struct perf_sample_data *data,
 	struct op_ring *ring = &sampler->cpu->ring;
 
 	if (counter->hw.interrupts == THROTTLED)
-		op_ring_count(ring, &ring->throttled);
+		op_ring_count(ring, &ring->throttled, 1);
 	op_take_sample(sampler, regs);
 }
 

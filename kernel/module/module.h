@@ -34,6 +34,7 @@ struct op_sampler {
 	bool running;
 	struct hrtimer timer;
 	u64 random;
+	u64 skipped; /* nanoseconds that the timer has passed over, short of a period */
 	struct perf_event *counter;
 };
 
@@ -80,8 +81,8 @@ int op_ring_init(struct op_ring *ring, struct op_session *session);
 void op_ring_destroy(struct op_ring *ring);
 void op_ring_write(struct op_ring *ring, const struct oprofile_sample *sample,
 		   const unsigned long *callers);
-/* Adds one to a counter of the ring's. */
-void op_ring_count(struct op_ring *ring, local_t *counter);
+/* Adds to a counter of the ring's. */
+void op_ring_count(struct op_ring *ring, local_t *counter, long amount);
 bool op_ring_ready(const struct op_ring *ring);
 
 /* sample.c */

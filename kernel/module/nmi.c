@@ -60,13 +60,12 @@ void op_nmi_send(struct op_sampler *sender)
 
 	if (target >= nr_cpu_ids)
 		target = cpumask_first(&circle);
-	if (target == self || target >= nr_cpu_ids) {
-		op_ring_count(&sender->cpu->ring, &sender->cpu->ring.missed);
+	/* If the last has yet to arrive, the target is a virtual CPU that is not running. */
+	if (target == self || target >= nr_cpu_ids ||
+	    atomic_xchg(&per_cpu(nmi_cpus, target).expected, 1)) {
+		op_ring_count(&sender->cpu->ring, &sender->cpu->ring.missed, 1);
 		return;
 	}
-	/* If the last has yet to arrive, the target is a virtual CPU that is not running. */
-	if (atomic_xchg(&per_cpu(nmi_cpus, target).expected, 1))
-		return;
 #if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 6, 0)
 	__apic_send_IPI_mask(cpumask_of(target), NMI_VECTOR);
 #else

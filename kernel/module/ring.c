@@ -83,10 +83,10 @@ static void end_write(struct op_ring *ring)
 	}
 }
 
-void op_ring_count(struct op_ring *ring, local_t *counter)
+void op_ring_count(struct op_ring *ring, local_t *counter, long amount)
 {
 	begin_write(ring);
-	local_inc(counter);
+	local_add(amount, counter);
 	end_write(ring);
 }
 

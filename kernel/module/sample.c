@@ -16,7 +16,7 @@ void op_take_sample(struct op_sampler *sampler, struct pt_regs *regs)
 	const unsigned long *callers = NULL;
 
 	if (!regs) {
-		op_ring_count(&cpu->ring, &cpu->ring.missed);
+		op_ring_count(&cpu->ring, &cpu->ring.missed, 1);
 		return;
 	}
 	if (!(sampler->event->modes & (user_mode(regs) ? OPROFILE_IN_USER : OPROFILE_IN_KERNEL)))

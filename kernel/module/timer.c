@@ -23,6 +23,16 @@ static u64 next_period(struct op_sampler *sampler)
 	return mean / 2 + mul_u64_u32_shr(mean, sampler->random >> 32, 32);
 }
 
+/* Counts the ticks that belonged in a time which a late timer passes over. */
+static void skip(struct op_sampler *sampler, u64 time)
+{
+	struct op_ring *ring = &sampler->cpu->ring;
+	u64 ticks =
+		div64_u64_rem(sampler->skipped + time, sampler->event->period, &sampler->skipped);
+
+	op_ring_count(ring, &ring->missed, ticks);
+}
+
 static enum hrtimer_restart tick(struct hrtimer *timer)
 {
 	struct op_sampler *sampler = container_of(timer, struct op_sampler, timer);
@@ -37,7 +47,12 @@ static enum hrtimer_restart tick(struct hrtimer *timer)
 	now = ktime_get();
 	now += clamp_t(s64, now - due, MIN_REST, MAX_REST);
 	due += next_period(sampler);
-	hrtimer_set_expires(timer, due > now ? due : now + next_period(sampler) / 2);
+	if (due <= now) {
+		now += next_period(sampler) / 2;
+		skip(sampler, now - due);
+		due = now;
+	}
+	hrtimer_set_expires(timer, due);
 	return HRTIMER_RESTART;
 }
 

@@ -37,7 +37,7 @@ SCENARIOS = os.environ.get("OPRISM_GUEST_SCENARIOS", ".")
 KERNEL_TROUBLE = re.compile(r"WARNING|\bBUG\b|Oops|Kernel panic|unknown reason|Dazed and confused"
                             r"|detected stall|blocked for more than|Call [Tt]race")
 MACHINES = {
-    "amd64": ["qemu-system-x86_64", "-cpu", "qemu64"],
+    "amd64": ["qemu-system-x86_64", "-cpu", "qemu64,+rdrand"],
     "arm64": ["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a57,pmu=on"],
 }
 KERNEL_OPTIONS = {"amd64": "console=ttyS0 tsc=reliable no_timer_check", "arm64": "console=ttyAMA0"}

@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=dash
+# The scenarios of test_arm64.py. These guests have an emulated cycle counter that interrupts.
+
+# cycles BACKEND
+cycles() {
+	control --init
+	control --start --backend="$1" --event=CPU_CLK_UNHALTED:1000000 --no-vmlinux
+	split 100
+	keep status control --status
+	control --deinit
+	keep report opreport --session-dir=data -l image:split
+}
+
+# default_event MODULE_PARAMETER
+default_event() {
+	insmod "$MODULE" "$1"
+	control --start --callgraph=64
+	deep 20 30
+	dd if=/dev/urandom of=/dev/null bs=1M count=40
+	keep status control --status
+	control --shutdown
+}
+
+hotplug() {
+	insmod "$MODULE"
+	control --start --backend=module --event=CPU_CLK_UNHALTED:1000000 --no-vmlinux
+	set_online 0
+	sleep 0.2
+	set_online 1
+	sleep 0.5
+	taskset -c 1 split 40
+	control --shutdown
+}
+
+no_nmi() {
+	insmod "$MODULE"
+	keep start control --start --event=NMI_TIMER
+	control --shutdown
+}
+
+malformed() {
+	insmod "$MODULE"
+	keep requests requests
+}
+
+scenario cycles module
+scenario cycles perf
+scenario default_event timer=0
+scenario default_event timer=1
+scenario hotplug
+scenario no_nmi
+scenario malformed

@@ -1,0 +1,191 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The module in x86-64 guests. x86.sh has the scenarios."""
+import re
+
+import pytest
+
+from harness import HERE, assert_shares, boot, counts
+from recordings import (CUT, DEEP, SPLIT, assert_whole_stacks, backend, samples_on_cpu, source,
+                        stacks)
+
+PROGRAMS = ["split.c", "lockstep.c", "spinner.c", DEEP, "requests.c", "sample_once.c", "halves.ko"]
+RANDOMIZED = "amd64-6.12"
+FULL_BUFFER, MISSED_TICKS = "1", "10"  # causes of loss
+
+
+@pytest.fixture(scope="module", params=["amd64-6.1", "amd64-6.12"])
+def guest(request):
+    return boot(request.param, (HERE / "x86.sh").read_text(), PROGRAMS,
+                kaslr=request.param == RANDOMIZED)
+
+
+def loaded(command):
+    return bool(re.search(r"^oprofile ", command.stdout, re.M))
+
+
+def test_init_loads_the_module_and_deinit_unloads_it(guest):
+    walk = guest["walk_through"]
+    assert walk.command("init").status == 0 and "perf_event" not in walk.command("init").stderr
+    assert loaded(walk.command("loaded")) and backend(walk) == "module"
+    assert walk.command("deinit").status == 0 and not loaded(walk.command("unloaded"))
+
+
+def test_the_walk_through_finds_the_split(guest):
+    walk = guest["walk_through"]
+    assert_shares(walk.counts("-l", "image:split"), **SPLIT)
+    report = walk.command("report").stdout
+    assert "Profiling through timer interrupt" in report
+    assert counts(report)["split"] > 200 and counts(report)["kallsyms"] > 0
+    lines = re.findall(r"^ *(\d+) .*:\s+SPIN\((\d+)\);", walk.command("annotate").stdout, re.M)
+    assert_shares({turns: int(count) for count, turns in lines},
+                  **{"3600000": 60, "1800000": 30, "600000": 10})
+
+
+def test_without_a_module_init_says_why_it_falls_back(guest):
+    bare = guest["without_a_module"]
+    init = bare.command("init")
+    assert init.status == 0 and init.stderr.count("\n") == 1
+    assert "perf_event" in init.stderr and "no oprofile.ko" in init.stderr
+    assert backend(bare) == "perf"
+    assert bare.command("insist").status == 1 and "oprofile.ko" in bare.command("insist").stderr
+
+
+def test_both_backends_give_one_profile(guest):
+    module, perf = guest["walk_through"], guest["by_perf"]
+    assert backend(perf) == "perf" and source(perf) != source(module)
+    ours, theirs = (each.counts("-l", "image:split") for each in (module, perf))
+    assert_shares(theirs, **SPLIT)
+    total = sum(theirs[name] for name in SPLIT)
+    assert_shares(ours, points=5, **{name: 100 * theirs[name] / total for name in SPLIT})
+
+
+def test_operf_loads_the_module_only_on_request(guest):
+    choice = guest["operf_choice"]
+    assert not loaded(choice.command("loaded"))
+    assert "perf" in source(choice, "unloaded") and "module" in source(choice)
+    assert_shares(choice.counts("-l", "image:split"), **SPLIT)
+
+
+def test_the_timer_does_not_keep_step(guest):
+    timer = guest["forced_timer"]
+    assert timer.command("parameter").stdout == "Y\n" and backend(timer) == "module"
+    assert [event[1] for event in timer.dump("event")] == ["TIMER"]
+    assert_shares(timer.counts("-l", "image:lockstep"), points=4, early=25, late=75)
+
+
+def masked_share(scenario):
+    found = scenario.counts("-l", "image:*halves*")
+    total = found.get("interrupts_off", 0) + found.get("interrupts_on", 0)
+    return 100 * found.get("interrupts_off", 0) / max(total, 1), total
+
+
+@pytest.mark.parametrize("cpu", [0, 1])
+def test_nmis_see_code_that_has_interrupts_off(guest, cpu):
+    halves = guest[f"halves-NMI_TIMER-{cpu}"]
+    share, total = masked_share(halves)
+    assert total >= 500 and share == pytest.approx(50, abs=7)
+    assert halves.counts()["halves"] >= total
+    assert samples_on_cpu(halves, cpu, "halves") >= total
+
+
+def test_stacks_are_walked_from_an_nmi(guest):
+    masked = {stack.frames: count for stack, count in
+              stacks(guest["halves-NMI_TIMER-1"], "busybox").items()
+              if stack.frames[0] == "interrupts_off"}
+    right = sum(count for frames, count in masked.items() if frames[1:2] == ("alternate",))
+    assert right >= 0.9 * sum(masked.values()) > 0, masked
+
+
+def test_the_timer_cannot_see_that_code(guest):
+    share, total = masked_share(guest["halves-TIMER-1"])
+    assert total >= 100 and share < 1
+
+
+def test_kernel_and_user_stacks(guest):
+    assert_whole_stacks(guest["stacks"])
+
+
+def test_stacks_are_cut_at_the_depth(guest):
+    found = stacks(guest["short_stacks"], "deep")
+    assert max(len(stack.frames) for stack in found) == 1 + 5
+    assert found.most_common(1)[0][0].end == CUT
+
+
+def test_kernel_names_are_right_wherever_the_kernel_lies(guest):
+    unmoved = guest["stacks"].text("stext").startswith("ffffffff81000000")
+    if unmoved and guest.kernel.name == RANDOMIZED:
+        pytest.skip("the kernel's random address happens to be its usual one")
+    found = stacks(guest["stacks"], "busybox")
+    in_chacha = sum(count for stack, count in found.items() if stack.frames[0].startswith("chacha"))
+    assert in_chacha > 0.3 * found.total()
+    assert guest["stacks"].counts("-l", "image:kallsyms")["chacha_permute"] > 50
+
+
+@pytest.mark.parametrize("chosen, event", [("module", "TIMER"), ("module", "NMI_TIMER"),
+                                           ("perf", "TIMER")])
+def test_a_cpu_is_sampled_whenever_it_is_online(guest, chosen, event):
+    hotplug = guest[f"hotplug-{chosen}-{event}"]
+    assert backend(hotplug) == chosen
+    assert 50 < samples_on_cpu(hotplug, 1, "spinner") < 1000
+    assert samples_on_cpu(hotplug, 1, "split") > 50
+
+
+def test_ticks_with_no_cpu_to_send_them_are_counted(guest):
+    assert int(dict(guest["hotplug-module-NMI_TIMER"].dump("loss"))[MISSED_TICKS]) > 200
+
+
+def test_a_command_is_followed_to_a_cpu_that_was_offline(guest):
+    assert 50 < samples_on_cpu(guest["hotplug_under_a_command"], 1, "spinner") < 1000
+
+
+def test_the_nmi_timer_needs_two_cpus(guest):
+    start = guest["nmi_on_one_cpu"].command("start")
+    assert start.status == 1 and "CPU" in start.stderr
+
+
+def test_a_full_ring_is_counted_and_sampling_goes_on(guest):
+    overflow = guest["overflow"]
+    log = overflow.text("data/samples/oprofiled.log")
+    lost = int(re.search(r"Nr\. samples lost to a full buffer: (\d+)", log)[1])
+    found = overflow.counts()
+    assert lost > 300 and found.get("spinner", 0) <= 2 * 256 and found["split"] > 50
+    assert [FULL_BUFFER, str(lost)] in overflow.dump("loss")
+
+
+def test_the_module_stays_while_it_is_in_use(guest):
+    busy = guest["killed_daemon"].command("busy")
+    assert busy.status == 1 and "in use" in busy.stderr
+
+
+def test_sampling_ends_with_a_killed_daemon(guest):
+    killed = guest["killed_daemon"]
+    first, running, dead, later = map(int, killed.text("nmis").split())
+    assert first < running <= dead == later
+    assert killed.counts()["split"] > 0
+
+
+def test_fifty_loads_and_unloads(guest):
+    assert guest["cycles"].text("completed") == "50\n"
+
+
+def test_the_device_needs_privilege_whatever_its_mode(guest):
+    user = guest["ordinary_user"]
+    assert "Permission denied" in user.command("closed").stderr
+    assert "Operation not permitted" in user.command("opened_up").stderr
+
+
+def test_a_user_who_may_not_profile_is_told_what_to_do(guest):
+    operf = guest["ordinary_user"].command("operf")
+    assert operf.status != 0 and "kernel.perf_event_paranoid is 3" in operf.stderr
+    assert "sysctl kernel.perf_event_paranoid=" in operf.stderr
+
+
+def test_malformed_requests(guest):
+    requests = guest["malformed"].command("requests")
+    assert requests.status == 0, requests.stdout + requests.stderr
+
+
+def test_the_module_logs_only_its_mode(guest):
+    """boot() has already looked for warnings and unknown NMIs."""
+    assert set(re.findall(r"\] oprofile: (?!loading out-of|module verif)(.*)", guest.dmesg)) == {
+        "using timer interrupt"}

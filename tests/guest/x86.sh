@@ -1,0 +1,209 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=dash
+# The scenarios of test_x86.py. These guests have no counters.
+
+# profile SETTINGS COMMAND...: records the machine while the command runs.
+profile() {
+	local settings=$1
+	shift
+	# shellcheck disable=SC2086 # a list of options
+	control --start $settings
+	"$@"
+	keep status control --status
+	control --shutdown
+}
+
+walk_through() {
+	keep init opcontrol --init
+	keep loaded cat /proc/modules
+	opcontrol --start
+	split 100
+	keep status opcontrol --status
+	opcontrol --stop
+	opcontrol --shutdown
+	keep annotate opannotate --source split
+	keep report opreport
+	keep deinit opcontrol --deinit
+	keep unloaded cat /proc/modules
+	cp -R /var/lib/oprofile data
+}
+
+without_a_module() {
+	mkdir -p /tmp/bare/bin
+	cp "$PREFIX/bin/opcontrol" "$PREFIX/bin/oprofiled" /tmp/bare/bin
+	PATH=/tmp/bare/bin:$PATH
+	keep init control --init
+	profile --no-vmlinux true
+	keep insist control --start --backend=module
+	control --shutdown
+}
+
+by_perf() {
+	insmod "$MODULE"
+	profile "--backend=perf --no-vmlinux" split 100
+}
+
+operf_choice() {
+	operf -s -d unloaded true
+	keep loaded cat /proc/modules
+	operf -s -d data --backend=module split 60
+}
+
+forced_timer() {
+	insmod "$MODULE" timer=1
+	profile --no-vmlinux lockstep 1000000 3
+	keep parameter cat /sys/module/oprofile/parameters/timer
+}
+
+# nmi_count CPU
+nmi_count() {
+	awk -v cpu="$1" '$1 == "NMI:" { print $(cpu + 2) }' /proc/interrupts
+}
+
+# run_halves EVENT CPU. A busy host drops ticks, so it goes on until there have been enough NMIs.
+run_halves() {
+	enough=$(($(nmi_count "$2") + 2500))
+	for _ in $(seq 30); do
+		taskset -c "$2" sh -c 'echo 1000 >/sys/module/halves/parameters/run'
+		[ "$1" = NMI_TIMER ] && [ "$(nmi_count "$2")" -lt $enough ] || break
+	done
+}
+
+# halves EVENT CPU
+halves() {
+	insmod "$MODULE"
+	[ -d /sys/module/halves ] || insmod "$PROGRAMS/halves.ko"
+	profile "--backend=module --event=$1 --callgraph=8" run_halves "$@"
+}
+
+kernel_and_user_load() {
+	deep 20 30
+	dd if=/dev/urandom of=/dev/null bs=1M count=40
+}
+
+stacks() {
+	insmod "$MODULE"
+	profile "--backend=module --callgraph=64" kernel_and_user_load
+	grep -m 1 ' _stext$' /proc/kallsyms >stext
+}
+
+short_stacks() {
+	insmod "$MODULE"
+	profile "--backend=module --callgraph=5 --no-vmlinux" deep 20 10
+}
+
+come_and_go() {
+	set_online 1
+	sleep 0.5
+	taskset -c 1 spinner 700000
+	for _ in 1 2; do
+		set_online 0
+		sleep 0.2
+		set_online 1
+	done
+	sleep 0.5
+	taskset -c 1 split 40
+}
+
+# hotplug BACKEND EVENT. The NMI timer needs both CPUs at its start; the others begin with one.
+hotplug() {
+	insmod "$MODULE"
+	[ "$2" = NMI_TIMER ] || set_online 0
+	control --start --backend="$1" --event="$2" --no-vmlinux
+	set_online 0
+	sleep 0.3
+	come_and_go
+	keep status control --status
+	control --shutdown
+}
+
+hotplug_under_a_command() {
+	set_online 0
+	operf -d data sh -c 'echo 1 >/sys/devices/system/cpu/cpu1/online; sleep 0.5
+		taskset -c 1 spinner 700000'
+}
+
+nmi_on_one_cpu() {
+	insmod "$MODULE"
+	set_online 0
+	keep start control --start --event=NMI_TIMER
+	set_online 1
+	control --shutdown
+}
+
+overflow() {
+	insmod "$MODULE"
+	control --start --backend=module --cpu-buffer-size=256 --no-vmlinux
+	pid=$(daemon_pid)
+	kill -STOP "$pid"
+	spinner 1500000
+	kill -CONT "$pid"
+	sleep 0.3
+	split 30
+	control --shutdown
+}
+
+unused() {
+	[ "$(cat /sys/module/oprofile/refcnt)" = 0 ]
+}
+
+killed_daemon() {
+	control --init
+	control --start --event=NMI_TIMER --no-vmlinux
+	keep busy /sbin/rmmod oprofile
+	nmi_count 1 >nmis
+	sleep 0.3
+	nmi_count 1 >>nmis
+	kill -KILL "$(daemon_pid)"
+	wait_until unused
+	nmi_count 1 >>nmis
+	sleep 0.3
+	nmi_count 1 >>nmis
+	rmmod oprofile
+	control --init
+	profile "" split 20
+}
+
+cycles() {
+	for cycle in $(seq 50); do
+		insmod "$MODULE"
+		sample_once "$([ $((cycle % 2)) = 0 ] && echo timer || echo nmi)"
+		rmmod oprofile
+		echo "$cycle" >completed
+	done
+}
+
+ordinary_user() {
+	insmod "$MODULE"
+	keep closed as_nobody cat /dev/oprofile
+	chmod 666 /dev/oprofile
+	keep opened_up as_nobody cat /dev/oprofile
+	echo 3 >/proc/sys/kernel/perf_event_paranoid
+	keep operf as_nobody operf -d /tmp/nobody split 1
+}
+
+malformed() {
+	insmod "$MODULE"
+	keep requests requests
+}
+
+scenario walk_through
+scenario without_a_module
+scenario by_perf
+scenario operf_choice
+scenario forced_timer
+scenario halves NMI_TIMER 0
+scenario halves NMI_TIMER 1
+scenario halves TIMER 1
+scenario stacks
+scenario short_stacks
+scenario hotplug module TIMER
+scenario hotplug module NMI_TIMER
+scenario hotplug perf TIMER
+scenario hotplug_under_a_command
+scenario nmi_on_one_cpu
+scenario overflow
+scenario killed_daemon
+scenario cycles
+scenario ordinary_user
+scenario malformed
