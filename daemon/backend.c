@@ -165,8 +165,7 @@ static int resolve_for_module(const struct op_backend_request *request, uint32_t
 			*backend = OP_BACKEND_MODULE;
 	if (*backend != OP_BACKEND_MODULE && request->wanted == OP_BACKEND_MODULE)
 		op_warn("note: samples come from perf_event, because the module takes only timers "
-			"and "
-			"the CPU's own counters.");
+			"and the CPU's own counters.");
 	return 0;
 }
 

@@ -106,8 +106,7 @@ static int report(struct run *run, struct op_error *error)
 	return 0;
 }
 
-/* Waits for at most `time`. Returns whether the command has ended or, without one, the user asks
- * to. */
+/* Waits for at most `time`. True if the command has ended or, without one, the user interrupts. */
 static bool await_end(struct run *run, uint64_t time)
 {
 	struct timespec limit = op_timespec(time);

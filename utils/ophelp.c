@@ -7,7 +7,7 @@
 #include "libop/base/cli.h"
 #include "libop/event/listing.h"
 
-#define TIMER_CPU "timer"
+#define COUNTER_KINDS ((unsigned)(OP_KIND_HARDWARE | OP_KIND_CACHE | OP_KIND_CPU))
 /* The edge, any-thread, invert and threshold fields of an x86 counter's control register. */
 #define X86_EXTRA_BITS UINT64_C(0xffa40000)
 
@@ -61,6 +61,11 @@ struct request {
 	const char *pattern;
 	size_t listed;
 };
+
+static bool is_timer_cpu(const struct request *request)
+{
+	return strcmp(request->model, "timer") == 0;
+}
 
 static int handle(void *context, int key, const char *value, struct op_error *error)
 {
@@ -144,8 +149,8 @@ static int list(struct request *request, unsigned wanted, struct op_error *error
 		return op_fail(error, EINVAL,
 			       "A listing takes one pattern; quote it against the shell.");
 	request->pattern = request->operands.len == 2 ? request->operands.at[1] : NULL;
-	if (strcmp(request->model, TIMER_CPU) == 0)
-		visitor.kinds &= ~(unsigned)(OP_KIND_HARDWARE | OP_KIND_CACHE | OP_KIND_CPU);
+	if (is_timer_cpu(request))
+		visitor.kinds &= ~COUNTER_KINDS;
 	if (request->xml) {
 		fputs("<?xml version=\"1.0\" ?>\n<help_events>\n<header", stdout);
 		print_attribute("title", request->cpu_type);
@@ -167,8 +172,7 @@ static int list(struct request *request, unsigned wanted, struct op_error *error
 
 static int print_default(const struct request *request, struct op_error *error)
 {
-	bool has_cycles = *request->model ? strcmp(request->model, TIMER_CPU) != 0
-					  : !op_perf_try_cycles(true);
+	bool has_cycles = *request->model ? !is_timer_cpu(request) : !op_perf_try_cycles(true);
 	struct op_event_list events = { 0 };
 	char text[OP_EVENT_TEXT_SIZE];
 
@@ -179,8 +183,7 @@ static int print_default(const struct request *request, struct op_error *error)
 	return 0;
 }
 
-/* The kernel assigns counters as it goes, so the numbers are only the events' places in the list.
- */
+/* The kernel assigns counters as it goes, so the numbers are only places in the list. */
 static int check_events(const struct request *request, const struct op_event_set *events,
 			struct op_error *error)
 {
@@ -205,8 +208,8 @@ static uint64_t answer_about(const struct op_event_type *type, int question)
 	uint64_t config = type->codes[0].config[0], code = config & UINT32_MAX, extra = 0;
 
 #ifdef __x86_64__
-	if (type->kind ==
-	    OP_KIND_CPU) { /* AMD keeps four more bits of the code in the upper half */
+	if (type->kind == OP_KIND_CPU) {
+		/* AMD keeps four more bits of the code in the upper half. */
 		code = (config & 0xff) | (config >> 24 & 0xf00);
 		extra = config & X86_EXTRA_BITS;
 	}
@@ -232,9 +235,16 @@ static int read_events(const struct request *request, struct op_event_set *event
 	for (size_t i = 0; i < sampled.len; i++)
 		if (op_vec_push(events, sampled.at[i]))
 			return op_fail_memory(error);
-	op_vec_each(spec, events)
-		if (spec->type->problem)
-			return op_fail(error, spec->type->problem_code, "%s", spec->type->problem);
+	op_vec_each(spec, events) {
+		const struct op_event_type *type = spec->type;
+
+		if (type->problem)
+			return op_fail(error, type->problem_code, "%s", type->problem);
+		if (is_timer_cpu(request) && (type->kind & COUNTER_KINDS) && !type->counts_cycles)
+			return op_fail(error, ENOENT,
+				       "Cannot find event %s: that CPU type has no counters",
+				       type->name);
+	}
 	return events->len ? 0 : op_fail(error, EINVAL, "No events given.");
 }
 
@@ -256,7 +266,7 @@ static int find_cpu_type(struct request *request, struct op_error *error)
 {
 	if (!*request->model)
 		op_events_cpu_type(request->cpu_type, sizeof(request->cpu_type));
-	else if (strcmp(request->model, TIMER_CPU) == 0)
+	else if (is_timer_cpu(request))
 		op_copy_text(request->cpu_type, sizeof(request->cpu_type), OP_TIMER_CPU_TYPE);
 	else
 		return op_events_assume_cpu(request->model, request->cpu_type,

@@ -91,6 +91,17 @@ static uint64_t choose_masks(const struct masks *masks, const char *names, uint6
 	return value;
 }
 
+/* libpfm4 takes any number, but one that no masks add up to would count something else. */
+static bool is_sum_of_masks(const struct masks *masks, uint64_t number)
+{
+	uint64_t sum = 0;
+
+	op_vec_each(mask, masks)
+		if (!(mask->value & ~number))
+			sum |= mask->value;
+	return sum == number;
+}
+
 static void add_code(struct op_event_type *type, struct op_event_code code,
 		     const struct perf_event_attr *attr)
 {
@@ -154,7 +165,7 @@ static void encode(const pfm_pmu_info_t *model, const char *name, struct op_even
 		return;
 	uint64_t mask = choose_masks(&masks, names, type->typed_mask, &request);
 
-	if ((*names && type->typed_mask) ||
+	if ((*names && type->typed_mask) || !is_sum_of_masks(&masks, type->typed_mask) ||
 	    pfm_get_os_event_encoding(op_buf_text(&request), PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT,
 				      &argument) != PFM_SUCCESS) {
 		fail_mask(type, names, event.name, &masks, error);

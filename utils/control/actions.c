@@ -254,18 +254,21 @@ static int init(const struct op_order *order, struct op_site *site, struct op_er
 {
 	struct op_daemonrc rc;
 
-	if (configure(order, site, &rc, error) < 0)
+	if (op_site_load(site, &rc, error) || apply_changes(order, &rc.settings, error))
 		return -1;
-	enum op_backend wanted = rc.settings.backend;
+	struct op_settings tried = rc.settings;
 
 	/* Any machine has the timer. The start says which event it takes, and why. */
-	rc.settings.events.len = 0;
-	op_events_prefer_timer(&rc.settings.events);
-	if (choose_backend(&rc.settings, error))
+	tried.events.len = 0;
+	op_events_prefer_timer(&tried.events);
+	if (choose_backend(&tried, error))
 		return explain(error, "Kernel doesn't support oprofile");
-	if (rc.settings.backend == OP_BACKEND_MODULE)
+	/* Only a backend that works is stored. */
+	if (configure(order, site, &rc, error) < 0)
+		return -1;
+	if (tried.backend == OP_BACKEND_MODULE)
 		op_warn("note: samples come from the oprofile module.");
-	else if (wanted == OP_BACKEND_PERF)
+	else if (rc.settings.backend == OP_BACKEND_PERF)
 		op_warn("note: samples come from perf_event, because of --backend=perf.");
 	return 0;
 }

@@ -244,10 +244,8 @@ static void state_limits(const struct plan *plan)
 	}
 	if (lost_kernel)
 		op_warn("note: counting in user code only, because kernel.perf_event_paranoid is "
-			"%ld; "
-			"the kernel's own events read \"not counted\". For those, run as root or "
-			"have "
-			"root set it to 1.",
+			"%ld; the kernel's own events read \"not counted\". For those, run as root "
+			"or have root set it to 1.",
 			op_read_number(PARANOID, 2));
 	if (stays_put && (options->scope == COUNT_COMMAND || options->scope == COUNT_PROCESSES))
 		op_warn("note: probes do not follow new threads and children; --system-wide sees "

@@ -53,7 +53,7 @@ static const struct op_command_line command_line = {
 
 static int fail_usage(struct op_error *error)
 {
-	return op_fail(error, EINVAL, "name one thing to count in.\nusage: ocount %s",
+	return op_fail(error, EINVAL, "Name a command, or one of -s, -C, -p and -r.\nusage: ocount %s",
 		       command_line.synopsis);
 }
 
@@ -226,6 +226,11 @@ static int check_events(struct count_options *options, struct op_error *error)
 			return op_fail(error, EINVAL,
 				       "NMI_TIMER is a way to sample and cannot be counted; "
 				       "cpu-clock counts time");
+		if (spec->type->in_nanoseconds && !(spec->kernel && spec->user)) {
+			op_warn("note: %s counts the time in the kernel and in user code together.",
+				spec->type->name);
+			spec->kernel = spec->user = true;
+		}
 		if (spec->type->whole_machine && count_follows_tasks(options))
 			return op_fail(error, EINVAL,
 				       "%s belongs to no process; count it with --system-wide",

@@ -155,8 +155,7 @@ static void print_brief(const struct count_report *report, FILE *out)
 	}
 }
 
-/* Control codes and invalid UTF-8 first become \xNN, as in the table, so the JSON is always valid.
- */
+/* Control codes and invalid UTF-8 first become \xNN, as in the table, to keep the JSON valid. */
 static void print_json_string(const char *key, const char *text, FILE *out)
 {
 	op_auto_free char *safe = NULL;
