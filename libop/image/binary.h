@@ -13,6 +13,7 @@
 struct op_search {
 	char *root;	     /* goes before recorded paths; NULL for none */
 	struct op_list dirs; /* searched, with their subdirectories, by base name */
+	struct op_list kept; /* directories of the copies that recorders have kept */
 };
 
 enum op_binary_state {

@@ -4,13 +4,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "libop/base/pool.h"
-#include "libop/image/binary.h"
-
-struct op_location {
-	const char *file; /* NULL if unknown */
-	uint32_t line;	  /* 0 for code that the compiler ties to no line */
-};
+#include "libop/debug/source.h"
 
 struct op_lines {
 	Dwarf *dwarf, *shared;

@@ -9,7 +9,7 @@
 
 struct op_function {
 	uint64_t start, end;
-	const char *name;
+	const char *name; /* NULL for a range of an unwind table */
 
 	uint64_t limit;			     /* how far it may reach if it has no size */
 	unsigned rank;			     /* among aliases, the lowest wins */

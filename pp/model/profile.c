@@ -113,9 +113,10 @@ void pp_profile_free(struct pp_profile *profile)
 	pp_row_free(&profile->all);
 	op_vec_free(&profile->classes);
 	op_vec_free(&profile->entries);
-	op_vec_each(symbol, &profile->symbols)
-		free(*symbol);
-	op_vec_free(&profile->symbols);
+	op_vec_each(block, &profile->blocks)
+		free(*block);
+	op_vec_free(&profile->blocks);
+	op_sources_free(&profile->sources);
 	op_vec_free(&profile->images);
 	op_pool_free(&profile->strings);
 	op_reader_free(&profile->reader);
@@ -127,6 +128,7 @@ void pp_request_free(struct pp_request *request)
 	pp_spec_free(&request->spec);
 	free(request->search.root);
 	op_list_free(&request->search.dirs);
+	op_list_free(&request->search.kept);
 	op_list_free(&request->include_symbols);
 	op_list_free(&request->exclude_symbols);
 }

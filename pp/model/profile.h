@@ -6,9 +6,8 @@
  */
 #pragma once
 
-#include "libop/image/binary.h"
+#include "libop/debug/source.h"
 #include "libop/image/demangle.h"
-#include "libop/image/lines.h"
 #include "libop/store/reader.h"
 #include "pp/model/spec.h"
 #include "pp/model/tally.h"
@@ -30,6 +29,7 @@ enum pp_depth {
 	PP_DEPTH_IMAGES,
 	PP_DEPTH_SYMBOLS,
 	PP_DEPTH_LINES,
+	PP_DEPTH_INLINES,
 };
 
 struct pp_request {
@@ -38,6 +38,7 @@ struct pp_request {
 	unsigned merge;
 	bool exclude_dependent;
 	enum pp_depth depth;
+	bool inlines_as_symbols; /* needs PP_DEPTH_INLINES */
 	struct op_search search;
 	enum op_demangling demangling;
 	struct op_list include_symbols, exclude_symbols;
@@ -57,16 +58,31 @@ struct pp_image {
 	bool stripped;
 	const char *file; /* where the names came from, or NULL */
 	struct timespec modified;
+
+	/* From PP_DEPTH_LINES on, the samples that lack something, and the first file to blame: */
+	uint64_t debug_gaps[OP_DEBUG_GAPS];
+	const char *missing[OP_DEBUG_GAPS];
 };
 
-/* A function, or all the code of an image that has no name. */
+/*
+ * A function; or code without a name, either one range of an unwind table or all that remains of an
+ * image. The inlined copies of a function within one image are one symbol, with no address.
+ */
 struct pp_symbol {
+	const struct pp_image *image;
 	const char *name;
-	uint64_t vma;
-	bool named;
+	uint64_t vma, size;
+	bool named, inlined;
 	bool wanted;		     /* by the symbol filters */
 	struct op_location location; /* of its first instruction */
 	struct op_location opening;
+};
+
+/* A place in a function: the address's own line, or the line that calls the next inner frame. */
+struct pp_frame {
+	const struct pp_symbol *symbol;
+	struct op_location location;
+	const struct pp_frame *outer; /* that into which the function is inlined, or NULL */
 };
 
 /* The samples of one thread, CPU and event at one address. */
@@ -77,9 +93,10 @@ struct pp_entry {
 	uint32_t class;
 
 	/* From PP_DEPTH_SYMBOLS on: */
-	const struct pp_symbol *symbol;
+	const struct pp_symbol *symbol; /* the outermost frame's, unless inlines are symbols */
 	uint64_t vma;
-	struct op_location location;
+	struct op_location location;  /* the innermost frame's */
+	const struct pp_frame *frame; /* the innermost; the only one before PP_DEPTH_INLINES */
 };
 
 /* Entries that belong together, and their sum in each class. */
@@ -106,9 +123,10 @@ struct pp_profile {
 	const struct op_recording *recording; /* the first; NULL if it was lost */
 	unsigned separate;		      /* of all the recordings together */
 	struct op_pool strings;
+	struct op_sources sources;
+	OP_VEC(void *) blocks; /* symbols and frames */
 
 	OP_VEC(struct pp_image) images; /* by ID; the first is unused */
-	OP_VEC(struct pp_symbol *) symbols;
 	OP_VEC(struct pp_entry) entries;
 	uint64_t selected; /* samples, before the symbol filters */
 

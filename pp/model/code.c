@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "pp/model/code.h"
+
+#include <string.h>
+
+static bool is_vmlinux(const struct op_image *image)
+{
+	return image->kind == OP_IMAGE_KERNEL && strcmp(image->path, OP_KALLSYMS_PATH) != 0 &&
+	       strcmp(image->path, OP_NO_VMLINUX_PATH) != 0;
+}
+
+int pp_code_open(struct pp_code *code, const struct op_search *search, const struct op_image *image)
+{
+	struct op_binary *binary = &code->binary;
+	bool vmlinux = is_vmlinux(image);
+
+	code->image = image;
+	if (image->kind != OP_IMAGE_FILE && !vmlinux &&
+	    !(image->kind == OP_IMAGE_VDSO && *image->identity))
+		return 0;
+	/* The user named the vmlinux file, so it is trusted if it cannot be checked. */
+	code->state = op_binary_open(binary, search, image->path,
+				     vmlinux && !*image->identity ? NULL : image->identity);
+	if (code->state != OP_BINARY_FOUND)
+		return 0;
+	if (vmlinux &&
+	    !op_elf_symbol_value(op_binary_symbols(binary), "_stext", &code->text_start)) {
+		op_binary_close(binary);
+		return 0;
+	}
+	if (op_symtab_add_elf(&code->names, op_binary_symbols(binary)))
+		return -1;
+	op_symtab_finish(&code->names);
+	return 0;
+}
+
+void pp_code_close(struct pp_code *code)
+{
+	op_symtab_free(&code->names);
+	op_binary_close(&code->binary);
+}
+
+bool pp_code_address(const struct pp_code *code, uint64_t offset, uint64_t *address)
+{
+	if (!pp_code_is_open(code))
+		return false;
+	if (code->image->kind != OP_IMAGE_KERNEL)
+		return op_elf_address(&code->binary.file, offset, address);
+	*address = code->text_start + offset;
+	return true;
+}
