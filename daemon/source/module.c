@@ -270,7 +270,7 @@ static int explain_setup(struct op_error *error)
 	else if (code == ERANGE)
 		op_error_append(error, ". Its timers may tick %d times a second in all.",
 				OPROFILE_MAX_RATE);
-	else
+	else if (code == EINVAL)
 		op_error_append(error, ". NMI_TIMER can be given only once.");
 	return -1;
 }

@@ -92,6 +92,12 @@ void op_take_sample(struct op_sampler *sampler, struct pt_regs *regs);
 const unsigned long *op_walk_stack(struct oprofile_sample *sample, struct pt_regs *regs,
 				   unsigned long *scratch, unsigned int depth);
 
+/* However slow a tick has been, its CPU gets about as long again for its own work. */
+static inline s64 op_rest_until(s64 began, s64 ended)
+{
+	return ended + clamp_t(s64, ended - began, 2 * NSEC_PER_USEC, 100 * NSEC_PER_USEC);
+}
+
 /* timer.c and counter.c. These run on the sampler's CPU, and may sleep. */
 void op_timer_start(struct op_sampler *sampler);
 void op_timer_stop(struct op_sampler *sampler);

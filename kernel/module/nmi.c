@@ -22,7 +22,7 @@
 struct nmi_cpu {
 	struct op_sampler *sampler;
 	atomic_t expected; /* an NMI carries no data, so this is how we know our own */
-	u64 claimed_at;
+	u64 sent_at, claimed_at, rests_until;
 };
 
 static DEFINE_PER_CPU(struct nmi_cpu, nmi_cpus);
@@ -33,12 +33,14 @@ static int handle_nmi(unsigned int type, struct pt_regs *regs)
 	struct nmi_cpu *cpu = this_cpu_ptr(&nmi_cpus);
 	struct op_sampler *sampler;
 
-	if (!atomic_read(&cpu->expected) || !atomic_xchg(&cpu->expected, 0))
+	if (!atomic_read_acquire(&cpu->expected))
 		return NMI_DONE;
 	sampler = READ_ONCE(cpu->sampler);
 	if (sampler)
 		op_take_sample(sampler, regs);
 	cpu->claimed_at = ktime_get_mono_fast_ns();
+	WRITE_ONCE(cpu->rests_until, op_rest_until(READ_ONCE(cpu->sent_at), cpu->claimed_at));
+	atomic_set_release(&cpu->expected, 0);
 	return NMI_HANDLED;
 }
 
@@ -54,15 +56,27 @@ static int handle_unknown_nmi(unsigned int type, struct pt_regs *regs)
 										    : NMI_DONE;
 }
 
+/*
+ * Nothing masks an NMI, so a CPU that got them as fast as it can take them would do nothing else.
+ * It gets none until it has taken the last and has had its rest.
+ */
+static bool reserve(struct nmi_cpu *target)
+{
+	u64 now = ktime_get_mono_fast_ns();
+
+	if (atomic_read_acquire(&target->expected) || now < READ_ONCE(target->rests_until))
+		return false;
+	WRITE_ONCE(target->sent_at, now);
+	return !atomic_xchg(&target->expected, 1);
+}
+
 void op_nmi_send(struct op_sampler *sender)
 {
 	unsigned int self = sender->cpu->number, target = cpumask_next(self, &circle);
 
 	if (target >= nr_cpu_ids)
 		target = cpumask_first(&circle);
-	/* If the last has yet to arrive, the target is a virtual CPU that is not running. */
-	if (target == self || target >= nr_cpu_ids ||
-	    atomic_xchg(&per_cpu(nmi_cpus, target).expected, 1)) {
+	if (target == self || target >= nr_cpu_ids || !reserve(&per_cpu(nmi_cpus, target))) {
 		op_ring_count(&sender->cpu->ring, &sender->cpu->ring.missed, 1);
 		return;
 	}

@@ -7,9 +7,6 @@
 
 #include "module.h"
 
-#define MAX_REST (100 * NSEC_PER_USEC)
-#define MIN_REST (2 * NSEC_PER_USEC)
-
 /*
  * Uniform from a half to one and a half times the mean: a range of one whole mean leaves no trace
  * of the last tick's phase in a program that repeats at that period or at a fraction of it.
@@ -43,9 +40,7 @@ static enum hrtimer_restart tick(struct hrtimer *timer)
 	else
 		op_take_sample(sampler, get_irq_regs());
 
-	/* However slow the ticks are, the CPU gets about as long again for its own work. */
-	now = ktime_get();
-	now += clamp_t(s64, now - due, MIN_REST, MAX_REST);
+	now = op_rest_until(due, ktime_get());
 	due += next_period(sampler);
 	if (due <= now) {
 		now += next_period(sampler) / 2;
