@@ -28,9 +28,18 @@ hotplug() {
 	set_online 0
 	sleep 0.2
 	set_online 1
-	sleep 0.5
+	catch_up
 	taskset -c 1 split 40
 	control --shutdown
+}
+
+# The second ocount asks for twice as many counters as there are.
+counting() {
+	keep check op-check-perfevents
+	keep default ophelp --get-default-event
+	keep kinds ophelp hardware,cpu
+	keep count ocount --json -e task-clock,cycles,cpu_cycles,r11,cache-misses split 30
+	keep shared ocount --json -e "task-clock$(printf ',r11%.0s' $(seq 14))" split 100
 }
 
 no_nmi() {
@@ -49,5 +58,6 @@ scenario cycles perf
 scenario default_event timer=0
 scenario default_event timer=1
 scenario hotplug
+scenario counting
 scenario no_nmi
 scenario malformed

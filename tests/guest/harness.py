@@ -14,9 +14,11 @@ A boot is slow, so a script runs many scenarios (see prelude.sh), and each test 
         assert guest["record"].command("operf").status == 0
         assert "heavy" in guest["record"].counts("-l")
 
+Boot() takes the same arguments and returns at once, so that several guests can run together.
 The module is installed, but not loaded. OPRISM_GUEST_SCENARIOS=REGEX runs only some scenarios, and
 OPRISM_GUEST_KEEP=1 keeps the guests' consoles and results in the temporary directory.
 """
+import atexit
 import dataclasses
 import os
 import re
@@ -164,12 +166,45 @@ def qemu_command(kernel: Kernel, job: Path, kaslr: bool, icount: bool) -> list[s
     image = kernel.vmlinux if kernel.arch == "amd64" and not kaslr else kernel.vmlinuz
     shared = "security_model=none,multidevs=remap"
     return [*MACHINES[kernel.arch], "-accel", "tcg", "-smp", "2", "-m", "1024", "-nodefaults",
-            "-nic", "none", "-display", "none", "-serial", f"file:{job}/console", "-no-reboot",
+            "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
             "-kernel", str(image), "-initrd", f"{job}/initrd",
             "-append", f"{KERNEL_OPTIONS[kernel.arch]} quiet panic=-1 oops=panic cryptomgr.notests",
             "-virtfs", f"local,path={job},mount_tag=job,{shared}",
             "-virtfs", f"local,path={guest_usr(kernel)},mount_tag=usr,readonly=on,{shared}",
             *(["-icount", "shift=1,sleep=off"] if icount else [])]
+
+
+class Boot:
+    """A guest that runs in the background until its result is asked for. See boot()."""
+
+    def __init__(self, kernel_name: str, script: str, programs: Sequence[str] = (),
+                 kaslr: bool = False, icount: bool = False, timeout: int = 600) -> None:
+        kernels.require(MACHINES[kernel_name.split("-")[0]][0], "cpio")
+        kernels.prefetch()
+        kernel = kernels.kernel(kernel_name)
+        job = Path(tempfile.mkdtemp(prefix=f"{kernel_name}-", dir=products.scratch()))
+        prepare(kernel, job, script, programs)
+        self.guest, self.timeout = Guest(kernel, job), timeout
+        with open(job / "console", "a") as console:
+            self.qemu = subprocess.Popen(qemu_command(kernel, job, kaslr, icount),
+                                         stdin=subprocess.DEVNULL, stdout=console, stderr=console)
+        atexit.register(self.qemu.kill)
+
+    def result(self) -> Guest:
+        guest, job = self.guest, self.guest.job
+        try:
+            ending = f"QEMU ended with {self.qemu.wait(self.timeout)}."
+        except subprocess.TimeoutExpired:
+            self.qemu.kill()
+            self.qemu.wait()
+            ending = f"QEMU was ended after {self.timeout} s."
+        console = (job / "console").read_text(errors="replace")[-6000:]
+        # QEMU's own status is 0 even after a panic.
+        assert (job / "rc").exists(), f"the guest did not finish. {ending}\n{console}"
+        assert (job / "rc").read_text() == "0\n", f"the script failed:\n{console}"
+        trouble = KERNEL_TROUBLE.search(guest.dmesg)
+        assert not trouble, guest.dmesg[max(trouble.start() - 500, 0):][:6000]
+        return guest
 
 
 def boot(kernel_name: str, script: str, programs: Sequence[str] = (), kaslr: bool = False,
@@ -180,23 +215,4 @@ def boot(kernel_name: str, script: str, programs: Sequence[str] = (), kaslr: boo
     "NAME.c [FLAG...]", of this folder or the workloads, or "NAME.ko", of modules/. `kaslr` boots
     x86-64 at a random address. `icount` gives arm64 an instruction counter.
     """
-    kernels.require(MACHINES[kernel_name.split("-")[0]][0], "cpio")
-    kernels.prefetch()
-    kernel = kernels.kernel(kernel_name)
-    job = Path(tempfile.mkdtemp(prefix=f"{kernel_name}-", dir=products.scratch()))
-    prepare(kernel, job, script, programs)
-    (job / "console").touch()
-    try:
-        done = subprocess.run(qemu_command(kernel, job, kaslr, icount), stdin=subprocess.DEVNULL,
-                              capture_output=True, text=True, timeout=timeout)
-        ending = f"QEMU ended with {done.returncode}. {done.stderr}"
-    except subprocess.TimeoutExpired:
-        ending = f"QEMU was ended after {timeout} s."
-    console = (job / "console").read_text(errors="replace")[-6000:]
-    # QEMU's own status is 0 even after a panic.
-    assert (job / "rc").exists(), f"the guest did not finish. {ending}\n{console}"
-    assert (job / "rc").read_text() == "0\n", f"the script failed:\n{console}"
-    guest = Guest(kernel, job)
-    trouble = KERNEL_TROUBLE.search(guest.dmesg)
-    assert not trouble, guest.dmesg[max(trouble.start() - 500, 0):][:6000]
-    return guest
+    return Boot(kernel_name, script, programs, kaslr, icount, timeout).result()

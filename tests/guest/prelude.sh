@@ -46,6 +46,13 @@ control() {
 	opcontrol --session-dir="$PWD/data" "$@"
 }
 
+# Returns when the daemon has dealt with all that has happened, new CPUs included. An emulator takes
+# seconds over the kernel's names, which the daemon reads at its first samples there.
+catch_up() {
+	sleep 0.1
+	control --dump
+}
+
 daemon_pid() {
 	control --status | sed -n '1s/.*pid //p'
 }

@@ -1,14 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The cross-built product on an emulated cycle counter. arm64.sh has the scenarios."""
+import json
+
 import pytest
 
-from harness import HERE, assert_shares, boot, counts
+from harness import HERE, Boot, assert_shares, counts
 from recordings import DEEP, SPLIT, assert_whole_stacks, backend, samples_on_cpu
 
+KERNELS = ["arm64-6.1", "arm64-6.12"]
 
-@pytest.fixture(scope="module", params=["arm64-6.1", "arm64-6.12"])
-def guest(request):
-    return boot(request.param, (HERE / "arm64.sh").read_text(), ["split.c", DEEP, "requests.c"])
+
+@pytest.fixture(scope="module")
+def boots():
+    return {name: Boot(name, (HERE / "arm64.sh").read_text(), ["split.c", DEEP, "requests.c"])
+            for name in KERNELS}
+
+
+@pytest.fixture(scope="module", params=KERNELS)
+def guest(request, boots):
+    return boots[request.param].result()
 
 
 @pytest.mark.parametrize("chosen", ["module", "perf"])
@@ -35,6 +45,28 @@ def test_kernel_and_user_stacks(guest, timer):
 
 def test_a_counter_comes_back_with_its_cpu(guest):
     assert samples_on_cpu(guest["hotplug"], 1, "split") > 50
+
+
+def test_the_counters_are_found(guest):
+    counting = guest["counting"]
+    assert counting.command("check").status == 0
+    assert counting.command("default").stdout.startswith("CPU_CLK_UNHALTED:")
+    listed = counting.command("kinds").stdout
+    assert "\ncycles: " in listed and "\ncpu_cycles: " in listed and "cache-misses" not in listed
+
+
+def test_ocount_counts_cycles_under_each_name(guest):
+    """QEMU's cycle counter runs at 1 GHz."""
+    clock, *cycles, misses = json.loads(guest["counting"].command("count").stdout)["events"]
+    assert [each["count"] for each in cycles] == pytest.approx([clock["count"]] * 3, rel=0.1)
+    assert all(each["count"] == each["raw_count"] for each in cycles)
+    assert (misses["status"], misses["count"]) == ("not supported", None)
+
+
+def test_ocount_scales_counters_that_take_turns(guest):
+    clock, *cycles = json.loads(guest["counting"].command("shared").stdout)["events"]
+    assert all(20 < each["percent_counted"] < 80 for each in cycles), cycles
+    assert [each["count"] for each in cycles] == pytest.approx([clock["count"]] * 14, rel=0.15)
 
 
 def test_the_nmi_timer_is_refused(guest):

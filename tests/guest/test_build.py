@@ -30,8 +30,10 @@ def test_without_headers_configure_says_so_and_the_rest_builds(work):
 def test_installation_and_dkms(work):
     kernel, other = kernels.kernel("amd64-6.1"), kernels.kernel("amd64-6.12")
     configure(f"--with-linux={kernel.headers}", "CFLAGS=-O0")
-    products.make(work, "install", f"DESTDIR={work}/root")
-    assert built_for(work / f"root/lib/modules/{kernel.release}/extra/oprofile.ko") == kernel.release
+    where = f"DESTDIR={work}/root", "PROGRAMS=bin/ophelp"  # one program spares most of the build
+    products.make(work, "install", *where)
+    installed = work / f"root/lib/modules/{kernel.release}/extra/oprofile.ko"
+    assert built_for(installed) == kernel.release
 
     # Under a release that the host cannot have, DKMS finds no signing tool and so makes no key.
     sources, = work.glob("root/usr/src/oprofile-*")
@@ -42,5 +44,5 @@ def test_installation_and_dkms(work):
     module, = work.glob("dkms/oprofile/*/oprism-test/*/module/oprofile.ko*")
     assert built_for(module) == other.release
 
-    products.make(work, "uninstall", f"DESTDIR={work}/root")
+    products.make(work, "uninstall", *where)
     assert not [path for path in (work / "root").rglob("*") if not path.is_dir()]

@@ -1,22 +1,30 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The module in x86-64 guests. x86.sh has the scenarios."""
+import errno
 import re
 
 import pytest
 
-from harness import HERE, assert_shares, boot, counts
+from harness import HERE, Boot, assert_shares, counts
 from recordings import (CUT, DEEP, SPLIT, assert_whole_stacks, backend, samples_on_cpu, source,
                         stacks)
 
-PROGRAMS = ["split.c", "lockstep.c", "spinner.c", DEEP, "requests.c", "sample_once.c", "halves.ko"]
+PROGRAMS = ["split.c", "lockstep.c", "spinner.c", DEEP, "repeats.c", "requests.c",
+            "sample_once.c", "halves.ko"]
+KERNELS = ["amd64-6.1", "amd64-6.12"]
 RANDOMIZED = "amd64-6.12"
 FULL_BUFFER, MISSED_TICKS = "1", "10"  # causes of loss
 
 
-@pytest.fixture(scope="module", params=["amd64-6.1", "amd64-6.12"])
-def guest(request):
-    return boot(request.param, (HERE / "x86.sh").read_text(), PROGRAMS,
-                kaslr=request.param == RANDOMIZED)
+@pytest.fixture(scope="module")
+def boots():
+    return {name: Boot(name, (HERE / "x86.sh").read_text(), PROGRAMS, kaslr=name == RANDOMIZED)
+            for name in KERNELS}
+
+
+@pytest.fixture(scope="module", params=KERNELS)
+def guest(request, boots):
+    return boots[request.param].result()
 
 
 def loaded(command):
@@ -48,6 +56,12 @@ def test_without_a_module_init_says_why_it_falls_back(guest):
     assert "perf_event" in init.stderr and "no oprofile.ko" in init.stderr
     assert backend(bare) == "perf"
     assert bare.command("insist").status == 1 and "oprofile.ko" in bare.command("insist").stderr
+
+
+def test_a_backend_that_fails_is_not_stored(guest):
+    bare = guest["without_a_module"]
+    assert bare.command("refused").status == 1 and "oprofile.ko" in bare.command("refused").stderr
+    assert bare.command("init").status == 0
 
 
 def test_both_backends_give_one_profile(guest):
@@ -178,6 +192,30 @@ def test_a_user_who_may_not_profile_is_told_what_to_do(guest):
     operf = guest["ordinary_user"].command("operf")
     assert operf.status != 0 and "kernel.perf_event_paranoid is 3" in operf.stderr
     assert "sysctl kernel.perf_event_paranoid=" in operf.stderr
+
+
+def test_kprobes_count_calls_and_returns(guest):
+    probes = guest["probes"]
+    assert "kretprobe:FUNCTION" in probes.command("kinds").stdout
+    assert probes.command("count").stdout.split() == [
+        "kprobe:vfs_write,300,100.00", "kretprobe:vfs_write,300,100.00",
+        "syscalls:sys_enter_write,300,100.00"]
+    misspelt = probes.command("misspelt")
+    assert misspelt.status == 1 and "no such function" in misspelt.stderr
+    assert "tracefs" not in probes.command("mounts").stdout
+
+
+def test_a_kprobe_is_sampled_beside_the_modules_timer(guest):
+    probes = guest["probes"]
+    assert backend(probes) == "module"
+    writes = probes.counts("-l", "event:kprobe:vfs_write")
+    # Others write now and then too.
+    assert list(writes) == ["vfs_write"] and 299 <= writes["vfs_write"] <= 320
+    assert probes.counts("-l", "event:TIMER")["work"] > 50
+
+
+def test_the_lack_of_counters_is_an_exit_status(guest):
+    assert guest["probes"].command("check").status == errno.ENOENT
 
 
 def test_malformed_requests(guest):

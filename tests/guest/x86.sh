@@ -32,6 +32,7 @@ without_a_module() {
 	mkdir -p /tmp/bare/bin
 	cp "$PREFIX/bin/opcontrol" "$PREFIX/bin/oprofiled" /tmp/bare/bin
 	PATH=/tmp/bare/bin:$PATH
+	keep refused control --init --backend=module
 	keep init control --init
 	profile --no-vmlinux true
 	keep insist control --start --backend=module
@@ -94,14 +95,14 @@ short_stacks() {
 
 come_and_go() {
 	set_online 1
-	sleep 0.5
+	catch_up
 	taskset -c 1 spinner 700000
 	for _ in 1 2; do
 		set_online 0
 		sleep 0.2
 		set_online 1
 	done
-	sleep 0.5
+	catch_up
 	taskset -c 1 split 40
 }
 
@@ -135,10 +136,11 @@ overflow() {
 	insmod "$MODULE"
 	control --start --backend=module --cpu-buffer-size=256 --no-vmlinux
 	pid=$(daemon_pid)
+	catch_up
 	kill -STOP "$pid"
 	spinner 1500000
 	kill -CONT "$pid"
-	sleep 0.3
+	catch_up
 	split 30
 	control --shutdown
 }
@@ -182,6 +184,17 @@ ordinary_user() {
 	keep operf as_nobody operf -d /tmp/nobody split 1
 }
 
+probes() {
+	keep kinds ophelp probe
+	keep count ocount -b -e kprobe:vfs_write,kretprobe:vfs_write,syscalls:sys_enter_write \
+		repeats 300
+	keep misspelt ocount -e kprobe:no_such_function true
+	keep check op-check-perfevents
+	keep mounts cat /proc/mounts
+	insmod "$MODULE"
+	profile "--event=TIMER --event=kprobe:vfs_write:10" taskset -c 1 repeats 3000 0 300000
+}
+
 malformed() {
 	insmod "$MODULE"
 	keep requests requests
@@ -206,4 +219,5 @@ scenario overflow
 scenario killed_daemon
 scenario cycles
 scenario ordinary_user
+scenario probes
 scenario malformed
