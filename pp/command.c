@@ -195,9 +195,23 @@ static int use_default_dir(struct pp_command *command, struct op_error *error)
 	return 0;
 }
 
+static int begin_search(struct pp_command *command, struct op_error *error)
+{
+	struct pp_request *request = &command->request;
+	struct op_search *search = &request->search;
+
+	search->names_only = request->depth < PP_DEPTH_LINES;
+	search->verbose = command->verbose;
+	if (pp_sessions_list_kept(&search->kept, request->session_dir, &request->spec) ||
+	    op_search_begin(search))
+		return op_fail_memory(error);
+	return 0;
+}
+
 int pp_command_load(struct pp_command *command, struct op_error *error)
 {
-	if (!command->request.session_dir && use_default_dir(command, error))
+	if ((!command->request.session_dir && use_default_dir(command, error)) ||
+	    begin_search(command, error))
 		return -1;
 	int result = pp_profile_load(&command->profile, &command->request, error);
 

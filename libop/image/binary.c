@@ -1,22 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libop/image/binary.h"
 
-#include <fts.h>
 #include <string.h>
 
 #include "libop/base/file.h"
 #include "libop/image/debug_file.h"
 
-static enum op_binary_state try_file(struct op_binary *binary, const char *prefix, const char *path,
-				     const char *identity)
+static enum op_binary_state open_file(struct op_binary *binary, const char *path,
+				      const char *identity)
 {
 	struct op_identity found;
 	struct stat status;
 
-	if (snprintf(binary->path, sizeof(binary->path), "%s%s", prefix, path) >=
-	    (int)sizeof(binary->path))
+	if (!op_copy_text(binary->path, sizeof(binary->path), path))
 		return OP_BINARY_MISSING;
-	op_auto_close int fd = op_open_regular(AT_FDCWD, binary->path, 0, &status);
+	op_auto_close int fd = op_open_regular(AT_FDCWD, path, 0, &status);
 
 	if (fd < 0)
 		return errno == ENOENT || errno == ENOTDIR ? OP_BINARY_MISSING
@@ -27,19 +25,66 @@ static enum op_binary_state try_file(struct op_binary *binary, const char *prefi
 	return op_elf_open(&binary->file, op_take_fd(&fd)) ? OP_BINARY_FOUND : OP_BINARY_NOT_ELF;
 }
 
-static bool search_tree(struct op_binary *binary, char *dir, const char *name, const char *identity)
+static enum op_binary_state try_file(struct op_binary *binary, const struct op_search *search,
+				     const char *path, const char *identity)
 {
-	char *roots[] = { dir, NULL };
-	FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
-	bool found = false;
+	static const char *const verdicts[] = {
+		[OP_BINARY_FOUND] = "it is the sampled build",
+		[OP_BINARY_MISSING] = "there is no such file",
+		[OP_BINARY_UNREADABLE] = "it cannot be read",
+		[OP_BINARY_CHANGED] = "it is another build",
+		[OP_BINARY_NOT_ELF] = "it is not an ELF file",
+	};
+	enum op_binary_state state = open_file(binary, path, identity);
 
-	if (!tree)
+	op_search_log(search, path, verdicts[state]);
+	return state;
+}
+
+/* A debug file has the build ID too, but not the offsets of the code. */
+static bool try_substitute(struct op_binary *binary, const struct op_search *search,
+			   const char *path, const char *identity)
+{
+	if (try_file(binary, search, path, identity) != OP_BINARY_FOUND)
 		return false;
-	for (FTSENT *entry; !found && (entry = fts_read(tree));)
-		found = strcmp(entry->fts_name, name) == 0 &&
-			try_file(binary, "", entry->fts_path, identity) == OP_BINARY_FOUND;
-	fts_close(tree);
-	return found;
+	if (op_elf_has_code(&binary->file))
+		return true;
+	op_elf_close(&binary->file);
+	return false;
+}
+
+static bool try_kept(struct op_binary *binary, const struct op_search *search, const char *identity)
+{
+	struct op_identity name;
+	char path[PATH_MAX];
+
+	if (!identity || strchr(identity, '/') ||
+	    !op_copy_text(name.text, sizeof(name.text), identity))
+		return false;
+	for (char *colon; (colon = strchr(name.text, ':'));)
+		*colon = '-';
+	op_vec_each(dir, &search->kept)
+		if (snprintf(path, sizeof(path), "%s/%s", *dir, name.text) < PATH_MAX &&
+		    try_substitute(binary, search, path, identity))
+			return true;
+	return false;
+}
+
+/* The kept copy comes first, since stripping can move code in a file and keep the build ID. */
+static enum op_binary_state find_file(struct op_binary *binary, const struct op_search *search,
+				      const char *name, const char *identity)
+{
+	const char *path;
+
+	if (try_kept(binary, search, identity))
+		return OP_BINARY_FOUND;
+	enum op_binary_state state = try_file(binary, search, binary->recorded_path, identity);
+
+	for (size_t i = 0; state != OP_BINARY_FOUND && (path = op_search_named(search, name, i));
+	     i++)
+		if (try_substitute(binary, search, path, identity))
+			state = OP_BINARY_FOUND;
+	return state;
 }
 
 enum op_binary_state op_binary_open(struct op_binary *binary, const struct op_search *search,
@@ -47,16 +92,14 @@ enum op_binary_state op_binary_open(struct op_binary *binary, const struct op_se
 {
 	if (identity && !*identity)
 		return OP_BINARY_UNIDENTIFIED;
-	enum op_binary_state state = try_file(binary, search->root ?: "", path, identity);
+	if (snprintf(binary->recorded_path, PATH_MAX, "%s%s", search->root ?: "", path) >= PATH_MAX)
+		*binary->recorded_path = '\0';
+	enum op_binary_state state = find_file(binary, search, op_base_name(path), identity);
 
-	op_vec_each(dir, &search->dirs)
-		if (state != OP_BINARY_FOUND &&
-		    search_tree(binary, *dir, op_base_name(path), identity))
-			state = OP_BINARY_FOUND;
-	if (state == OP_BINARY_FOUND &&
-	    !(op_elf_has_lines(&binary->file) && op_elf_section(&binary->file, SHT_SYMTAB)))
-		op_debug_file_open(binary, search, path);
-	if (state == OP_BINARY_FOUND)
+	if (state != OP_BINARY_FOUND)
+		return state;
+	op_debug_file_open(binary, search, path);
+	if (!search->names_only)
 		op_shared_dwarf_open(binary, search);
 	return state;
 }

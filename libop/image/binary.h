@@ -5,16 +5,10 @@
 #include <limits.h>
 #include <time.h>
 
-#include "libop/base/text.h"
 #include "libop/image/elf.h"
+#include "libop/image/search.h"
 
 #define OP_SHARED_DWARF_LINK ".gnu_debugaltlink"
-
-struct op_search {
-	char *root;	     /* goes before recorded paths; NULL for none */
-	struct op_list dirs; /* searched, with their subdirectories, by base name */
-	struct op_list kept; /* directories of the copies that recorders have kept */
-};
 
 enum op_binary_state {
 	OP_BINARY_FOUND,
@@ -30,10 +24,16 @@ struct op_binary {
 	struct op_elf file, debug; /* `debug` is open only if it adds something */
 	struct op_elf shared;	   /* the DWARF that dwz has moved out of either */
 	char path[PATH_MAX], debug_path[PATH_MAX];
+	char recorded_path[PATH_MAX]; /* under the search's root; what is there may be another build
+				       */
 	struct timespec modified;
 };
 
-/* Opens a file with that identity, or any file at all if `identity` is NULL. */
+/*
+ * Opens a file with that identity, or any file at all if `identity` is NULL. `file` is the kept
+ * copy, or else the file at the recorded path, or else one from the search's directories. If
+ * another of them tells more, as an unstripped one does, it becomes `debug`.
+ */
 enum op_binary_state op_binary_open(struct op_binary *binary, const struct op_search *search,
 				    const char *path, const char *identity);
 void op_binary_close(struct op_binary *binary);

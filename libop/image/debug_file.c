@@ -11,54 +11,111 @@
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
+/* What a file has to offer. */
+enum {
+	LINES = 1,
+	SYMBOLS = 2,
+	SHARED_DWARF = 4,
+};
+
+/* The functions that take a quest return true once it needs nothing more. */
 struct quest {
-	struct op_elf *debug;
-	char *path;		     /* of the last attempt, in PATH_MAX bytes */
+	const struct op_search *search;
 	struct op_identity build_id; /* decides if there is one; otherwise the checksum does */
 	const char *link;
 	GElf_Word checksum;
+
+	unsigned lacking;    /* in the binary itself */
+	unsigned gained;     /* of that, from the best file so far, */
+	struct op_elf *best; /* which is here */
+	char *path;	     /* in PATH_MAX bytes */
 };
 
-static bool belongs(const struct quest *quest)
+static unsigned contents(const struct op_elf *elf)
+{
+	bool shared = op_elf_named_section(elf, ".debug_str") ||
+		      op_elf_named_section(elf, ".debug_info") ||
+		      op_elf_named_section(elf, ".zdebug_str") || op_elf_has_lines(elf);
+
+	return (op_elf_has_lines(elf) ? LINES : 0) |
+	       (op_elf_section(elf, SHT_SYMTAB) ? SYMBOLS : 0) | (shared ? SHARED_DWARF : 0);
+}
+
+static bool belongs(const struct quest *quest, const struct op_elf *elf)
 {
 	struct op_identity found;
 	size_t size;
 
-	/* A stripped copy of the binary has the right build ID too. */
-	if (!op_elf_has_lines(quest->debug) && !op_elf_section(quest->debug, SHT_SYMTAB) &&
-	    !op_elf_named_section(quest->debug, ".debug_str"))
-		return false;
 	if (*quest->build_id.text)
-		return op_elf_build_id(quest->debug, &found) &&
+		return op_elf_build_id(elf, &found) &&
 		       strcmp(found.text, quest->build_id.text) == 0;
-	const char *bytes = elf_rawfile(quest->debug->handle, &size);
+	const char *bytes = quest->link ? elf_rawfile(elf->handle, &size) : NULL;
 
 	return bytes && crc32_z(0, (const Bytef *)bytes, size) == quest->checksum;
 }
 
-OP_PRINTF(2, 3) static bool try_path(const struct quest *quest, const char *format, ...)
+/* Takes the file if it is the best so far. Returns the verdict. */
+static const char *judge(struct quest *quest, const char *path)
 {
+	OP_GUARD(op_elf_close) struct op_elf elf = { 0 };
+	int fd = op_open_regular(AT_FDCWD, path, 0, NULL);
+
+	if (fd < 0)
+		return errno == ENOENT || errno == ENOTDIR ? "there is no such file"
+							   : "it cannot be read";
+	if (!op_elf_open(&elf, fd))
+		return "it is not an ELF file";
+	if (!belongs(quest, &elf))
+		return "it belongs to another build";
+	unsigned gained = contents(&elf) & quest->lacking;
+
+	if (gained <= quest->gained)
+		return "it adds nothing";
+	op_elf_close(quest->best);
+	*quest->best = elf;
+	elf.handle = NULL;
+	quest->gained = gained;
+	op_copy_text(quest->path, PATH_MAX, path);
+	return "it has the debug information";
+}
+
+OP_PRINTF(2, 3) static bool try_path(struct quest *quest, const char *format, ...)
+{
+	char path[PATH_MAX];
 	va_list args;
 
 	va_start(args, format);
-	int length = vsnprintf(quest->path, PATH_MAX, format, args);
+	int length = vsnprintf(path, sizeof(path), format, args);
 
 	va_end(args);
-	if (length >= PATH_MAX ||
-	    !op_elf_open(quest->debug, op_open_regular(AT_FDCWD, quest->path, 0, NULL)))
-		return false;
-	if (belongs(quest))
-		return true;
-	op_elf_close(quest->debug);
-	return false;
+	if (length < PATH_MAX)
+		op_search_log(quest->search, path, judge(quest, path));
+	return quest->gained == quest->lacking;
 }
 
-static bool try_build_id(const struct quest *quest, const char *root, const char *dir)
+static bool try_build_id(struct quest *quest)
 {
 	const char *hex = quest->build_id.text + strlen(OP_BUILD_ID_PREFIX);
 
-	return *quest->build_id.text &&
-	       try_path(quest, "%s%s/.build-id/%.2s/%s.debug", root, dir, hex, hex + 2);
+	if (!*quest->build_id.text)
+		return false;
+	if (try_path(quest, "%s" SYSTEM_DEBUG_DIR "/.build-id/%.2s/%s.debug",
+		     quest->search->root ?: "", hex, hex + 2))
+		return true;
+	op_vec_each(dir, &quest->search->dirs)
+		if (try_path(quest, "%s/.build-id/%.2s/%s.debug", *dir, hex, hex + 2))
+			return true;
+	return false;
+}
+
+static bool try_named(struct quest *quest, const char *name)
+{
+	const char *path;
+
+	for (size_t i = 0; (path = op_search_named(quest->search, op_base_name(name), i)); i++)
+		if (try_path(quest, "%s", path))
+			return true;
+	return false;
 }
 
 /* The length of the directory part, with its slash. */
@@ -67,47 +124,64 @@ static int dir_length(const char *path)
 	return (int)(op_base_name(path) - path);
 }
 
+static bool try_link(struct quest *quest, const char *beside, const char *path)
+{
+	const char *link = quest->link;
+
+	return link && (try_path(quest, "%.*s%s", dir_length(beside), beside, link) ||
+			try_path(quest, "%.*s.debug/%s", dir_length(beside), beside, link) ||
+			try_path(quest, "%s" SYSTEM_DEBUG_DIR "%.*s%s", quest->search->root ?: "",
+				 dir_length(path), path, link) ||
+			try_named(quest, link));
+}
+
+/* Other copies of the binary itself, which may be unstripped. */
+static bool try_copies(struct quest *quest, const struct op_binary *binary, const char *path)
+{
+	return *quest->build_id.text && ((strcmp(binary->path, binary->recorded_path) != 0 &&
+					  try_path(quest, "%s", binary->recorded_path)) ||
+					 try_named(quest, path));
+}
+
 bool op_debug_file_open(struct op_binary *binary, const struct op_search *search, const char *path)
 {
-	const char *root = search->root ?: "", *found = binary->path;
-	struct quest quest = { .debug = &binary->debug, .path = binary->debug_path };
+	unsigned wanted = search->names_only ? SYMBOLS : SYMBOLS | LINES;
+	struct quest quest = { search, .lacking = wanted & ~contents(&binary->file),
+			       .best = &binary->debug, .path = binary->debug_path };
 
 	op_elf_build_id(&binary->file, &quest.build_id);
 	quest.link = dwelf_elf_gnu_debuglink(binary->file.handle, &quest.checksum);
-	if (try_build_id(&quest, root, SYSTEM_DEBUG_DIR))
-		return true;
-	if (quest.link &&
-	    (try_path(&quest, "%.*s%s", dir_length(found), found, quest.link) ||
-	     try_path(&quest, "%.*s.debug/%s", dir_length(found), found, quest.link) ||
-	     try_path(&quest, "%s" SYSTEM_DEBUG_DIR "%.*s%s", root, dir_length(path), path,
-		      quest.link)))
-		return true;
-	op_vec_each(dir, &search->dirs)
-		if (try_build_id(&quest, "", *dir) ||
-		    (quest.link && try_path(&quest, "%s/%s", *dir, quest.link)))
-			return true;
-	return false;
+	return !quest.lacking || try_build_id(&quest) ||
+	       try_link(&quest, binary->recorded_path, path) || try_copies(&quest, binary, path);
+}
+
+static bool try_beside(struct quest *quest, const char *owner, const char *name)
+{
+	char real[PATH_MAX];
+
+	if (realpath(owner, real))
+		owner = real;
+	return try_path(quest, "%.*s%s", dir_length(owner), owner, name);
 }
 
 bool op_shared_dwarf_open(struct op_binary *binary, const struct op_search *search)
 {
 	const struct op_elf *elf = op_binary_lines(binary);
 	Elf_Data *data = elf_getdata(op_elf_named_section(elf, OP_SHARED_DWARF_LINK), NULL);
-	char path[PATH_MAX], owner[PATH_MAX];
-	struct quest quest = { .debug = &binary->shared, .path = path };
-	const char *root = search->root ?: "";
+	char path[PATH_MAX];
+	struct quest quest = { search, .lacking = SHARED_DWARF, .best = &binary->shared,
+			       .path = path };
 
 	if (!data || !data->d_buf)
 		return false;
 	struct op_cursor link = op_cursor_over(data->d_buf, data->d_size);
 	const char *name = op_cursor_string(&link);
+	const char *owner = elf == &binary->debug ? binary->debug_path : binary->recorded_path;
 
 	if (link.failed || !op_identity_from_build_id(&quest.build_id, link.at, link.left))
 		return false;
-	if (try_build_id(&quest, root, SYSTEM_DEBUG_DIR))
-		return true;
-	if (*name == '/')
-		return try_path(&quest, "%s%s", root, name);
-	return realpath(elf == &binary->debug ? binary->debug_path : binary->path, owner) &&
-	       try_path(&quest, "%.*s%s", dir_length(owner), owner, name);
+	return try_build_id(&quest) ||
+	       (*name == '/' ? try_path(&quest, "%s%s", search->root ?: "", name)
+			     : try_beside(&quest, owner, name)) ||
+	       try_named(&quest, name);
 }

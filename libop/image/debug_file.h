@@ -4,7 +4,10 @@
 
 #include "libop/image/binary.h"
 
-/* Opens binary->debug if a file provably belongs to binary->file, which was recorded as `path`. */
+/*
+ * Opens binary->debug if a file adds to binary->file, which was recorded as `path`, and provably
+ * belongs to it. Returns whether the two have all that the search wants.
+ */
 bool op_debug_file_open(struct op_binary *binary, const struct op_search *search, const char *path);
 /* Opens binary->shared if .gnu_debugaltlink names a file, and one with its build ID is found. */
 bool op_shared_dwarf_open(struct op_binary *binary, const struct op_search *search);

@@ -69,6 +69,17 @@ Elf_Scn *op_elf_named_section(const struct op_elf *elf, const char *name)
 	return NULL;
 }
 
+bool op_elf_has_code(const struct op_elf *elf)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf->handle, section));)
+		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
+		    header.sh_size)
+			return header.sh_type != SHT_NOBITS;
+	return true;
+}
+
 bool op_elf_has_lines(const struct op_elf *elf)
 {
 	return op_elf_named_section(elf, ".debug_line") ||

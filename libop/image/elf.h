@@ -23,6 +23,8 @@ bool op_elf_address(const struct op_elf *elf, uint64_t offset, uint64_t *address
 Elf_Scn *op_elf_section(const struct op_elf *elf, uint32_t type);
 /* The first section of a name that has contents, or NULL. */
 Elf_Scn *op_elf_named_section(const struct op_elf *elf, const char *name);
+/* False for a separate debug file. */
+bool op_elf_has_code(const struct op_elf *elf);
 bool op_elf_has_lines(const struct op_elf *elf);
 /* Looks in the sections too, so it works on a separate debug file. */
 bool op_elf_build_id(const struct op_elf *elf, struct op_identity *identity);

@@ -126,9 +126,7 @@ void pp_request_free(struct pp_request *request)
 {
 	free(request->session_dir);
 	pp_spec_free(&request->spec);
-	free(request->search.root);
-	op_list_free(&request->search.dirs);
-	op_list_free(&request->search.kept);
+	op_search_free(&request->search);
 	op_list_free(&request->include_symbols);
 	op_list_free(&request->exclude_symbols);
 }

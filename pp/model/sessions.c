@@ -145,6 +145,29 @@ static int choose_sessions(const char *dir, const struct pp_spec *spec, struct o
 	return 0;
 }
 
+static int add_kept(struct op_list *kept, const char *dir, const char *below)
+{
+	char path[PATH_MAX], real[PATH_MAX];
+
+	if (snprintf(path, sizeof(path), "%s/%s", dir, below) >= PATH_MAX || !*dir ||
+	    !realpath(path, real) || op_list_has(kept, real))
+		return 0;
+	return op_list_add(kept, real);
+}
+
+int pp_sessions_list_kept(struct op_list *kept, const char *dir, const struct pp_spec *spec)
+{
+	char path[PATH_MAX];
+
+	/* A session that is named by its path, or is a link, may lie in another directory. */
+	op_vec_each(value, &spec->values[PP_TAG_SESSION]) {
+		session_path(path, dir, value->text);
+		if (add_kept(kept, path, "../../binaries"))
+			return -1;
+	}
+	return add_kept(kept, dir, "binaries");
+}
+
 int pp_sessions_read(struct op_reader *reader, const char *dir, const struct pp_spec *spec,
 		     struct op_error *error)
 {

@@ -13,6 +13,8 @@ char *pp_default_session_dir(const char *system_dir);
 /* Whether the current session of `dir` was written to after that of `other`. */
 bool pp_session_is_newer(const char *dir, const char *other);
 
+/* Adds the directories of kept binaries that belong to those sessions. -1 without memory. */
+int pp_sessions_list_kept(struct op_list *kept, const char *dir, const struct pp_spec *spec);
 /* Reads each session that the specification names, once. Fails unless they hold a sample. */
 int pp_sessions_read(struct op_reader *reader, const char *dir, const struct pp_spec *spec,
 		     struct op_error *error);

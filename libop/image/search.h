@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The places where a report looks for binaries and their debug files. */
+#pragma once
+
+#include "libop/base/text.h"
+
+/* A zeroed one knows only the recorded paths and the system's debug directory. */
+struct op_search {
+	char *root;	     /* goes before recorded paths; NULL for none */
+	struct op_list dirs; /* searched, with their subdirectories, by base name */
+	struct op_list kept; /* directories of the copies that recorders have kept */
+	bool names_only;     /* no DWARF will be read, so none is sought */
+	bool verbose;	     /* each file that is tried is listed through op_warn() */
+
+	struct op_file_index *index; /* of `dirs` */
+};
+
+/* Comes before the first use of `dirs`. -1 without memory. */
+int op_search_begin(struct op_search *search);
+void op_search_free(struct op_search *search);
+
+/* The path of the nth file of that base name under `dirs`, or NULL. The trees are walked once. */
+const char *op_search_named(const struct op_search *search, const char *name, size_t nth);
+/* Under `verbose`, says what became of a file. */
+void op_search_log(const struct op_search *search, const char *path, const char *verdict);
