@@ -72,6 +72,8 @@ static int decode_sample(struct perf_decoder *decoder, unsigned mode, struct op_
 	record.time = op_cursor_u64(&in);
 	uint64_t period = stream->role == PERF_INHERITED_TIMER ? op_cursor_u64(&in) : 0;
 
+	if (op_event_weighs_itself(&perf->config.events.at[stream->event]))
+		sample->weight = op_cursor_u64(&in);
 	sample->event = stream->event;
 	sample->cpu = decoder->buffer->cpu;
 	sample->kernel = mode == PERF_RECORD_MISC_KERNEL;

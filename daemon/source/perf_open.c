@@ -111,11 +111,11 @@ static void describe_samples(const struct perf_source *perf, const struct perf_s
 		PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 	attr->exclude_kernel = attr->exclude_hv = !spec->kernel;
 	attr->exclude_user = !spec->user;
-	/* Only here: on other software events, asking for the period samples every occurrence. */
-	if (stream->role == PERF_INHERITED_TIMER) {
+	if (stream->role == PERF_INHERITED_TIMER)
 		attr->sample_period = perf->lifetimes[stream->event].period;
+	/* Only here: on other software events, asking for the period samples every occurrence. */
+	if (stream->role == PERF_INHERITED_TIMER || op_event_weighs_itself(spec))
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
-	}
 	if (perf->config.stack_depth) {
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 		attr->sample_max_stack = (uint16_t)perf->kernel_stack_limit;

@@ -86,6 +86,11 @@ bool op_event_is_core_counter(const struct op_event_spec *spec);
  * that forks, where it is not, and then fails the fork.
  */
 bool op_event_is_inheritable(const struct op_event_spec *spec);
+/*
+ * A tracepoint whose every hit is sampled. Some add an amount, such as nanoseconds, with each hit:
+ * unless the kernel is asked for that as the sample's period, it writes a sample for each unit.
+ */
+bool op_event_weighs_itself(const struct op_event_spec *spec);
 
 /* Sets type, config, config1 and config2. False if the event does not exist on that CPU. */
 bool op_event_fill_attr(const struct op_event_spec *spec, uint32_t cpu,

@@ -36,7 +36,7 @@ uint64_t op_event_default_mask(const struct op_event_entry *entry);
 /* The CPU's model if it has counters, or else OProfile's words for a timer. */
 void op_events_cpu_type(char *text, size_t size);
 /* Takes the CPU's own names from this model of libpfm4. Call it before any other function. */
-int op_events_assume_cpu(const char *model, char *description, size_t size, struct op_error *error);
+int op_events_assume_cpu(const char *name, char *description, size_t size, struct op_error *error);
 
 void op_events_print_title(FILE *out, const char *cpu_type);
 /* A visitor that prints in ophelp's layout. Its context is the FILE. */

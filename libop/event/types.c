@@ -132,6 +132,11 @@ bool op_event_is_inheritable(const struct op_event_spec *spec)
 	return spec->type->kind != OP_KIND_PROBE;
 }
 
+bool op_event_weighs_itself(const struct op_event_spec *spec)
+{
+	return spec->type->kind == OP_KIND_TRACEPOINT && spec->period == 1;
+}
+
 bool op_event_code_has_cpu(const struct op_event_code *code, uint32_t cpu)
 {
 	if (!code->cpus)
