@@ -32,7 +32,7 @@ KERNELS = {
 }
 ARM64_PACKAGES = """busybox-static libc6 libc6-dev linux-libc-dev libgcc-s1 libstdc++6 libpopt0
     libpopt-dev libzstd1 libzstd-dev zlib1g zlib1g-dev libelf1 libelf-dev libdw1 libdw-dev liblzma5
-    libbz2-1.0 libiberty-dev libpfm4 libpfm4-dev""".split()
+    liblzma-dev libbz2-1.0 libiberty-dev libpfm4 libpfm4-dev""".split()
 # What a guest needs to mount the host's folders, unless the kernel has it built in.
 SHARING_MODULES = ["virtio_pci", "9pnet_virtio", "9p"]
 SYSTEM_PATH = os.environ["PATH"] + ":/usr/sbin:/sbin"

@@ -50,9 +50,10 @@ operf_choice() {
 	operf -s -d data --backend=module split 60
 }
 
+# A round period would keep step with the host's scheduler, which decides when a busy guest runs.
 forced_timer() {
 	insmod "$MODULE" timer=1
-	profile --no-vmlinux lockstep 1000000 3
+	profile "--event=TIMER:1130000 --no-vmlinux" lockstep 1130000 3
 	keep parameter cat /sys/module/oprofile/parameters/timer
 }
 
@@ -66,7 +67,9 @@ run_halves() {
 	enough=$(($(nmi_count "$2") + 2500))
 	for _ in $(seq 30); do
 		taskset -c "$2" sh -c 'echo 1000 >/sys/module/halves/parameters/run'
-		[ "$1" = NMI_TIMER ] && [ "$(nmi_count "$2")" -lt $enough ] || break
+		if [ "$1" != NMI_TIMER ] || [ "$(nmi_count "$2")" -ge $enough ]; then
+			break
+		fi
 	done
 }
 

@@ -53,7 +53,8 @@ static const struct op_command_line command_line = {
 
 static int fail_usage(struct op_error *error)
 {
-	return op_fail(error, EINVAL, "Name a command, or one of -s, -C, -p and -r.\nusage: ocount %s",
+	return op_fail(error, EINVAL,
+		       "Name a command, or one of -s, -C, -p and -r.\nusage: ocount %s",
 		       command_line.synopsis);
 }
 
