@@ -97,6 +97,23 @@ static inline uint64_t op_cursor_varint(struct op_cursor *cursor)
 	return 0;
 }
 
+/* Signed LEB128 of up to ten bytes. */
+static inline int64_t op_cursor_signed_varint(struct op_cursor *cursor)
+{
+	uint64_t value = 0;
+
+	for (unsigned shift = 0; cursor->left && shift < 64; shift += 7) {
+		uint8_t byte = *cursor->at++;
+
+		cursor->left--;
+		value |= (uint64_t)(byte & 0x7f) << shift;
+		if (byte < 0x80)
+			return (int64_t)(byte & 0x40 ? value | ~UINT64_C(0x7f) << shift : value);
+	}
+	op_cursor_fail(cursor);
+	return 0;
+}
+
 /* A NUL-terminated string, in place; "" on failure. */
 static inline const char *op_cursor_string(struct op_cursor *cursor)
 {
