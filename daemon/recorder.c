@@ -164,9 +164,22 @@ int op_recorder_fd(const struct op_recorder *recorder)
 	return recorder->source->fd;
 }
 
+static int look_ahead(struct op_recorder *recorder, struct op_error *error)
+{
+	struct op_source *source = recorder->source;
+	int result;
+
+	while ((result = op_kernel_look_ahead(op_attributor_kernel(recorder->attributor),
+					      &recorder->queue, source->reports_kernel_code)) > 0)
+		if (source->ops->collect(source, &recorder->queue, error))
+			return -1;
+	return result ? op_fail_memory(error) : 0;
+}
+
 static int collect(struct op_recorder *recorder, struct op_error *error)
 {
-	return recorder->source->ops->collect(recorder->source, &recorder->queue, error);
+	return recorder->source->ops->collect(recorder->source, &recorder->queue, error)
+		       ?: look_ahead(recorder, error);
 }
 
 static int rotate_if_due(struct op_recorder *recorder, struct op_error *error)
@@ -226,7 +239,7 @@ int op_recorder_close(struct op_recorder *recorder, struct op_error *error)
 int op_recorder_stop(struct op_recorder *recorder, bool sync, struct op_error *error)
 {
 	if (recorder->source->ops->stop(recorder->source, &recorder->queue, error) ||
-	    op_queue_release(&recorder->queue, UINT64_MAX, error))
+	    look_ahead(recorder, error) || op_queue_release(&recorder->queue, UINT64_MAX, error))
 		return -1;
 	return end_segment(recorder, OP_END_FINISHED, sync, error);
 }

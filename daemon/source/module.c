@@ -316,6 +316,7 @@ static int open_parts(struct module_source *module, struct op_source_config conf
 	module->perf = op_perf_source_open(&config, error);
 	if (!module->perf)
 		return -1;
+	module->base.reports_kernel_code = module->perf->reports_kernel_code;
 	module->base.fd = epoll_create1(EPOLL_CLOEXEC);
 	if (module->base.fd < 0 ||
 	    epoll_ctl(module->base.fd, EPOLL_CTL_ADD, module->device, &interest) ||
@@ -340,7 +341,7 @@ struct op_source *op_module_source_open(const struct op_source_config *config,
 		(void)op_fail_memory(error);
 		return NULL;
 	}
-	*module = (struct module_source){ .base = { &ops, -1 }, .device = -1 };
+	*module = (struct module_source){ .base = { .ops = &ops, .fd = -1 }, .device = -1 };
 	if (!open_parts(module, *config, error))
 		return &module->base;
 	module_free(&module->base);

@@ -154,7 +154,7 @@ static int switch_sampling(struct perf_source *perf, unsigned long request, stru
 	op_map_each(slot, &perf->streams) {
 		const struct perf_stream *stream = slot->pointer;
 
-		if (stream->role != PERF_CHANGES && ioctl(stream->fd, request, 0))
+		if (perf_role_samples(stream->role) && ioctl(stream->fd, request, 0))
 			return op_fail_errno(error, "cannot switch sampling on or off");
 	}
 	return 0;
@@ -243,7 +243,7 @@ struct op_source *op_perf_source_open(const struct op_source_config *config, str
 		(void)op_fail_memory(error);
 		return NULL;
 	}
-	perf->base = (struct op_source){ &perf_ops, epoll_create1(EPOLL_CLOEXEC) };
+	perf->base = (struct op_source){ .ops = &perf_ops, .fd = epoll_create1(EPOLL_CLOEXEC) };
 	perf->config = *config;
 	perf->config.stack_depth = OP_MIN(config->stack_depth, OP_MAX_STACK_DEPTH);
 	perf->random.state = op_random_seed();

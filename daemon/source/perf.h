@@ -36,11 +36,17 @@ struct perf_cpu {
 };
 
 enum perf_role {
-	PERF_CHANGES,	      /* forks, execs, mappings and exits */
-	PERF_COUNTER,	      /* any event but a timer */
+	PERF_CHANGES,	  /* forks, execs, mappings and exits */
+	PERF_KERNEL_CODE, /* BPF programs and the like, where PERF_CHANGES follows only threads */
+	PERF_COUNTER,	  /* any event but a timer */
 	PERF_INHERITED_TIMER, /* follows new threads, each at the period that it was born with */
 	PERF_JITTERED_TIMER,  /* of one CPU, or of one thread on one CPU */
 };
+
+static inline bool perf_role_samples(enum perf_role role)
+{
+	return role != PERF_CHANGES && role != PERF_KERNEL_CODE;
+}
 
 /* An open event. Its descendants in new threads write under its ID. */
 struct perf_stream {

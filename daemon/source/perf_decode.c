@@ -165,6 +165,27 @@ static int decode_change(struct perf_decoder *decoder, const struct perf_event_h
 	return op_queue_push(decoder->queue, &record, error);
 }
 
+static int decode_kernel_code(struct perf_decoder *decoder, struct op_cursor body,
+			      struct op_error *error)
+{
+	struct op_cursor in = op_cursor_part(&body, body.left - sizeof(uint64_t));
+	struct op_record record = { .time = op_cursor_u64(&body) };
+
+	record.map.start = op_cursor_u64(&in);
+	record.map.size = op_cursor_u32(&in);
+	op_cursor_u16(&in); /* its kind */
+	record.type = op_cursor_u16(&in) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER
+			      ? OP_RECORD_CODE_REMOVED
+			      : OP_RECORD_CODE_ADDED;
+	record.map.path = op_cursor_string(&in);
+	if (in.failed)
+		return op_fail(error, EPROTO, "the kernel wrote a record that is too short");
+	decoder->buffer->last_time = record.time;
+	return decoder->perf->base.reports_kernel_code
+		       ? op_queue_push(decoder->queue, &record, error)
+		       : 0;
+}
+
 int perf_decode(void *context, const struct perf_event_header *header, struct op_cursor body,
 		struct op_error *error)
 {
@@ -179,6 +200,8 @@ int perf_decode(void *context, const struct perf_event_header *header, struct op
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
 		return decode_change(decoder, header, body, error);
+	case PERF_RECORD_KSYMBOL:
+		return decode_kernel_code(decoder, body, error);
 	case PERF_RECORD_LOST:
 		op_cursor_u64(&body); /* the ID of the event that came next */
 		decoder->buffer->lost_announced += op_cursor_u64(&body);

@@ -86,7 +86,8 @@ static int open_all_rings(struct perf_source *perf, const struct op_cpus *number
 	return 0;
 }
 
-static void describe_changes(const struct perf_source *perf, struct perf_event_attr *attr)
+static void describe_changes(const struct perf_source *perf, const struct perf_stream *stream,
+			     struct perf_event_attr *attr)
 {
 	attr->type = PERF_TYPE_SOFTWARE;
 	/* Neither takes samples; perf_hotplug.c reads the clock. */
@@ -95,6 +96,9 @@ static void describe_changes(const struct perf_source *perf, struct perf_event_a
 	attr->sample_type = PERF_SAMPLE_TIME;
 	attr->sample_id_all = 1;
 	attr->exclude_kernel = attr->exclude_hv = 1;
+	attr->ksymbol = stream->tid < 0 && perf->base.reports_kernel_code;
+	if (stream->role == PERF_KERNEL_CODE)
+		return;
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
 	attr->build_id = perf->has_build_ids;
 }
@@ -125,23 +129,24 @@ static void describe_samples(const struct perf_source *perf, const struct perf_s
 static int open_event(struct perf_source *perf, const struct perf_stream *stream)
 {
 	bool adopting = stream->role == PERF_JITTERED_TIMER && stream->tid > 0;
-	bool waits_for_exec = perf->config.scope == OP_SCOPE_COMMAND && !adopting;
+	bool waits_for_exec =
+		perf->config.scope == OP_SCOPE_COMMAND && stream->tid >= 0 && !adopting;
 
 	for (;;) {
 		struct perf_event_attr attr = {
 			.read_format = perf->has_lost_counters ? FORMAT_LOST : 0,
 			/* Changes are followed from before the snapshot of /proc. */
-			.disabled = waits_for_exec || stream->role != PERF_CHANGES,
+			.disabled = waits_for_exec || perf_role_samples(stream->role),
 			.enable_on_exec = waits_for_exec,
 			.inherit = stream->tid >= 0 && !adopting,
 			.use_clockid = 1,
 			.clockid = CLOCK_MONOTONIC,
 		};
 
-		if (stream->role == PERF_CHANGES)
-			describe_changes(perf, &attr);
-		else
+		if (perf_role_samples(stream->role))
 			describe_samples(perf, stream, &attr);
+		else
+			describe_changes(perf, stream, &attr);
 		int fd = op_perf_open(&attr, stream->tid, (int)stream->buffer->cpu);
 
 		/* The first event finds out what an older kernel lacks, newest feature first. */
@@ -151,6 +156,8 @@ static int open_event(struct perf_source *perf, const struct perf_stream *stream
 			perf->has_lost_counters = false;
 		else if (perf->has_build_ids)
 			perf->has_build_ids = false;
+		else if (attr.ksymbol)
+			perf->base.reports_kernel_code = false;
 		else
 			return -1;
 	}
@@ -281,6 +288,21 @@ static int attach(struct perf_source *perf, struct op_error *error)
 	return perf->streams.len ? 0 : op_perf_explain(error, what, false);
 }
 
+/* Any process can replace a BPF program that ours run. Seeing that takes privilege. */
+static void watch_kernel_code(struct perf_source *perf)
+{
+	bool wanted = false;
+
+	for (size_t i = 0; i < perf->config.events.len; i++)
+		wanted |= perf->config.events.at[i].kernel;
+	perf->base.reports_kernel_code = wanted;
+	op_vec_each(cpu, &perf->cpus)
+		if (perf->base.reports_kernel_code && cpu->changes.ring.page &&
+		    !perf_stream_open(perf, PERF_KERNEL_CODE, 0, -1, &cpu->changes) &&
+		    errno != ENODEV)
+			perf->base.reports_kernel_code = false;
+}
+
 static int make_cpus(struct perf_source *perf, const struct op_cpus *wanted, struct op_error *error)
 {
 	OP_GUARD(op_cpus_free) struct op_cpus possible = { 0 };
@@ -319,11 +341,16 @@ int perf_open_all(struct perf_source *perf, struct op_error *error)
 	if (op_cpus_listed(&cpus, machine ? "online" : "present", error) ||
 	    make_cpus(perf, &cpus, error) || open_all_rings(perf, &cpus, error))
 		return -1;
-	if (perf->config.scope == OP_SCOPE_PROCESS)
-		return attach(perf, error);
-	/* A command inherits the recorder's events, which stay off until its exec. */
-	if (open_streams(perf, machine ? -1 : 0))
+	perf->base.reports_kernel_code = machine;
+	if (perf->config.scope == OP_SCOPE_PROCESS) {
+		if (attach(perf, error))
+			return -1;
+	} else if (open_streams(perf, machine ? -1 : 0)) {
+		/* A command inherits the recorder's events, which stay off until its exec. */
 		return op_perf_explain(error, machine ? "the whole machine" : "the command",
 				       machine);
+	}
+	if (!machine)
+		watch_kernel_code(perf);
 	return 0;
 }

@@ -32,7 +32,8 @@ static inline bool op_source_has_event(const struct op_source_config *config, si
 
 struct op_source {
 	const struct op_source_ops *ops;
-	int fd; /* readable when collect() has work, and at least every 200 ms */
+	int fd;			  /* readable when collect() has work, and at least every 200 ms */
+	bool reports_kernel_code; /* all that is added and removed, by any process */
 };
 
 struct op_source_ops {

@@ -303,7 +303,12 @@ int op_attributor_take(void *context, const struct op_record *record, struct op_
 		if (write_held(attributor, wall_time - LINGER_TIME, error))
 			return -1;
 	}
+	if (op_kernel_take(attributor->kernel, record))
+		return op_fail_memory(error);
 	switch (record->type) {
+	case OP_RECORD_CODE_ADDED:
+	case OP_RECORD_CODE_REMOVED:
+		return 0;
 	case OP_RECORD_SAMPLE:
 		return take_sample(attributor, record, error);
 	case OP_RECORD_LOSS:
@@ -328,6 +333,11 @@ int op_attributor_take(void *context, const struct op_record *record, struct op_
 int op_attributor_settle(struct op_attributor *attributor, struct op_error *error)
 {
 	return write_held(attributor, UINT64_MAX, error);
+}
+
+struct op_kernel *op_attributor_kernel(struct op_attributor *attributor)
+{
+	return attributor->kernel;
 }
 
 void op_attributor_free(struct op_attributor *attributor)

@@ -32,4 +32,5 @@ int op_attributor_attach(struct op_attributor *attributor, struct op_writer *wri
 op_record_fn op_attributor_take;
 /* Hands the writer the samples that are being held back. Call it before ending a segment. */
 int op_attributor_settle(struct op_attributor *attributor, struct op_error *error);
+struct op_kernel *op_attributor_kernel(struct op_attributor *attributor);
 void op_attributor_free(struct op_attributor *attributor);

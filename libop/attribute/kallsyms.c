@@ -63,10 +63,10 @@ static uint32_t add_string(struct op_kallsyms *table, const char *text)
 	return offset;
 }
 
-static int add_symbol(struct op_kallsyms *table, const struct line *line, uint64_t address)
+static int add_symbol(struct op_kallsyms *table, const char *name, const char *owner,
+		      uint64_t address)
 {
-	struct op_kallsym symbol = { address, add_string(table, line->name),
-				     add_string(table, line->owner) };
+	struct op_kallsym symbol = { address, add_string(table, name), add_string(table, owner) };
 
 	return table->strings.failed ? -1 : op_vec_push(&table->symbols, symbol);
 }
@@ -167,7 +167,7 @@ static int parse_core(struct op_kallsyms *table, const char *path, uint64_t text
 
 	while (file && next_function(file, &line) && !line.owner[0]) {
 		if (line.address >= text_start &&
-		    add_symbol(table, &line, line.address - text_start))
+		    add_symbol(table, line.name, "", line.address - text_start))
 			return -1;
 		if (strcmp(line.name, "_etext") == 0) {
 			sort_symbols(table);
@@ -205,13 +205,31 @@ int op_kallsyms_read_others(struct op_kallsyms *table, const char *path)
 
 	op_kallsyms_free(table);
 	while (file && next_function(file, &line)) {
-		if (line.owner[0] && add_symbol(table, &line, line.address)) {
+		if (line.owner[0] && add_symbol(table, line.name, line.owner, line.address)) {
 			op_kallsyms_free(table);
 			return -1;
 		}
 	}
 	sort_symbols(table);
 	return file ? 0 : -1;
+}
+
+int op_kallsyms_extract(struct op_kallsyms *table, const struct op_kallsyms *from,
+			const char *owner, uint64_t start, uint64_t size)
+{
+	const struct op_kallsym *before = op_kallsyms_find(from, start - 1);
+
+	op_kallsyms_free(table);
+	for (size_t i = before ? (size_t)(before - from->symbols.at) + 1 : 0;
+	     i < from->symbols.len && from->symbols.at[i].address - start < size; i++) {
+		const struct op_kallsym *symbol = &from->symbols.at[i];
+
+		if (strcmp(op_kallsyms_string(from, symbol->owner), owner) == 0 &&
+		    add_symbol(table, op_kallsyms_string(from, symbol->name), "",
+			       symbol->address - start))
+			return -1;
+	}
+	return 0;
 }
 
 const struct op_kallsym *op_kallsyms_find(const struct op_kallsyms *table, uint64_t address)

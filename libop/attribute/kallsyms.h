@@ -31,6 +31,9 @@ int op_kallsyms_read_core(struct op_kallsyms *table, const char *path, uint64_t 
 			  const char *identity);
 /* Reads the functions of modules and of generated code, at their addresses. */
 int op_kallsyms_read_others(struct op_kallsyms *table, const char *path);
+/* Replaces a table by one owner's symbols within a range, as offsets from its start. */
+int op_kallsyms_extract(struct op_kallsyms *table, const struct op_kallsyms *from,
+			const char *owner, uint64_t start, uint64_t size);
 
 /* The last symbol at or below the address, or NULL. */
 const struct op_kallsym *op_kallsyms_find(const struct op_kallsyms *table, uint64_t address);

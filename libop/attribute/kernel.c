@@ -5,7 +5,8 @@
 #include <limits.h>
 #include <string.h>
 
-#include "libop/attribute/kallsyms.h"
+#include "libop/attribute/generated.h"
+#include "libop/attribute/modules.h"
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/base/map.h"
@@ -14,23 +15,15 @@
 #define OTHER_CODE "[other kernel code]"
 #define HIDDEN_CODE "[kernel]"
 
-/* How long a reading of /proc/modules is trusted. */
-#define MODULES_LIFETIME (200 * OP_MILLISECOND)
+/* How long a record may be late. */
+#define LINGER_TIME OP_SECOND
 
-enum {
-	MAX_PROC_FILE = 1 << 20
-};
-
-struct module {
-	char name[64];
-	uint64_t start, size;
-	bool named; /* the table of names is no older than the module */
-	uint32_t image;
-};
-
-struct modules {
-	struct module *at;
-	size_t len, cap;
+/* What is known of generated code that is older than the recording, or than its last gap. */
+enum older_code {
+	OLDER_UNKNOWN,
+	OLDER_LISTED,
+	OLDER_ADOPTED,
+	OLDER_IN_GAP,
 };
 
 struct op_kernel {
@@ -39,24 +32,17 @@ struct op_kernel {
 	bool loaded, hidden;
 	uint64_t start, size;
 	struct op_identity identity;
-	struct op_kallsyms core, others;
-	struct modules modules;
-	uint64_t modules_time;
+	struct op_kallsyms core;
+	struct op_modules modules;
+
+	struct op_generated generated, listing;
+	enum older_code older;
+	uint64_t arrivals; /* the records that have been looked at */
 
 	/* What the current catalog has. */
 	uint32_t image, other_image;
-	struct op_map symbols; /* by address */
+	struct op_map symbols; /* by image and offset */
 };
-
-static void read_identity(struct op_identity *identity, const char *root, const char *notes_path)
-{
-	op_auto_buf struct op_buf notes = { 0 };
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s%s", root, notes_path);
-	op_read_file(AT_FDCWD, path, MAX_PROC_FILE, &notes);
-	op_identity_from_notes(identity, notes.data, notes.len, 4);
-}
 
 int op_kernel_check_vmlinux(const char *path, struct op_error *error)
 {
@@ -73,7 +59,7 @@ int op_kernel_check_vmlinux(const char *path, struct op_error *error)
 	if (op_read_at(fd, magic, sizeof(magic), 0) || memcmp(magic, ELFMAG, SELFMAG) != 0)
 		return op_fail(error, ENOEXEC, "the vmlinux file %s is not an ELF file. %s", path,
 			       remedy);
-	read_identity(&running, "", "/sys/kernel/notes");
+	op_read_sysfs_identity(&running, "", "/sys/kernel/notes");
 	op_identity_from_file(&given, fd);
 	if (running.text[0] && strcmp(running.text, given.text) != 0)
 		return op_fail(error, ESTALE,
@@ -92,13 +78,17 @@ struct op_kernel *op_kernel_create(const struct op_kernel_config *config)
 	kernel->config.root = config->root ?: "";
 	snprintf(kernel->kallsyms_path, sizeof(kernel->kallsyms_path), "%s" OP_KALLSYMS_PATH,
 		 kernel->config.root);
-	return kernel;
+	kernel->modules.root = kernel->config.root;
+	if (!op_modules_look(&kernel->modules))
+		return kernel;
+	op_kernel_free(kernel);
+	return NULL;
 }
 
 static void load(struct op_kernel *kernel)
 {
 	kernel->loaded = true;
-	read_identity(&kernel->identity, kernel->config.root, "/sys/kernel/notes");
+	op_read_sysfs_identity(&kernel->identity, kernel->config.root, "/sys/kernel/notes");
 	kernel->start = op_kallsyms_text_start(kernel->kallsyms_path);
 	if (kernel->start && !op_kallsyms_read_core(&kernel->core, kernel->kallsyms_path,
 						    kernel->start, kernel->identity.text)) {
@@ -111,49 +101,83 @@ static void load(struct op_kernel *kernel)
 	}
 }
 
-/* Each line is "NAME SIZE USES USERS STATE ADDRESS". */
-static int refresh_modules(struct op_kernel *kernel)
+static bool in_core(struct op_kernel *kernel, uint64_t address)
 {
-	op_auto_buf struct op_buf text = { 0 };
-	struct modules fresh = { 0 };
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/proc/modules", kernel->config.root);
-	op_read_file(AT_FDCWD, path, MAX_PROC_FILE, &text);
-	for (char *rest = *op_buf_text(&text) ? (char *)text.data : NULL; rest;) {
-		char *line = strsep(&rest, "\n"), *fields[6];
-		struct module module = { 0 };
-
-		for (size_t i = 0; i < OP_COUNT(fields); i++)
-			fields[i] = strsep(&line, " ");
-		if (!fields[5] || !op_parse_number(fields[1], UINT32_MAX, &module.size) ||
-		    !op_parse_number(fields[5], UINT64_MAX, &module.start))
-			continue;
-		op_copy_text(module.name, sizeof(module.name), fields[0]);
-		op_vec_each(old, &kernel->modules)
-			if (old->start == module.start && old->size == module.size &&
-			    strcmp(old->name, module.name) == 0)
-				module = *old;
-		if (op_vec_push(&fresh, module)) {
-			op_vec_free(&fresh);
-			return -1;
-		}
-	}
-	op_vec_free(&kernel->modules);
-	kernel->modules = fresh;
-	return 0;
+	if (!kernel->loaded)
+		load(kernel);
+	return address - kernel->start < kernel->size;
 }
 
-/* A module's size includes data that may lie elsewhere, so the nearest start decides. */
-static struct module *find_module(struct op_kernel *kernel, uint64_t address)
+static bool is_stray(struct op_kernel *kernel, uint64_t address, uint64_t time)
 {
-	struct module *nearest = NULL;
+	return !in_core(kernel, address) && !kernel->hidden &&
+	       !op_generated_find(&kernel->generated, address) &&
+	       !op_modules_find(&kernel->modules, address, time);
+}
 
-	op_vec_each(module, &kernel->modules)
-		if (address - module->start < module->size &&
-		    (!nearest || module->start > nearest->start))
-			nearest = module;
-	return nearest;
+/* Whether a new sample lies in no known code. */
+static bool has_stray(struct op_kernel *kernel, const struct op_queue *queue)
+{
+	for (size_t i = queue->waiting.len;
+	     i-- && queue->waiting.at[i].arrival >= kernel->arrivals;) {
+		const struct op_record *record = &queue->waiting.at[i].record;
+		const struct op_sample_record *sample = &record->sample;
+
+		if (record->type != OP_RECORD_SAMPLE || !sample->kernel)
+			continue;
+		if (is_stray(kernel, sample->address, record->time))
+			return true;
+		for (unsigned depth = 0; depth < sample->kernel_depth; depth++)
+			if (is_stray(kernel, sample->callers[depth], record->time))
+				return true;
+	}
+	return false;
+}
+
+static bool has_gap(const struct op_queue *queue)
+{
+	op_vec_each(queued, &queue->waiting)
+		if (queued->record.type == OP_RECORD_GAP || queued->record.type == OP_RECORD_RESYNC)
+			return true;
+	return false;
+}
+
+/*
+ * A listing of generated code is slow, so it waits for a sample that needs it. It then shows a
+ * later time than the sample's, and the records in between tell what is new in it.
+ */
+int op_kernel_look_ahead(struct op_kernel *kernel, const struct op_queue *queue,
+			 bool has_code_records)
+{
+	int result = op_modules_look(&kernel->modules);
+
+	if (queue->released > LINGER_TIME)
+		op_modules_expire(&kernel->modules, queue->released - LINGER_TIME);
+	if (!result && kernel->older == OLDER_LISTED) {
+		kernel->older = has_gap(queue) ? OLDER_UNKNOWN : OLDER_ADOPTED;
+		if (kernel->older == OLDER_ADOPTED)
+			result = op_generated_adopt(&kernel->generated, &kernel->listing, queue);
+		op_generated_free(&kernel->listing);
+	} else if (!result && kernel->older == OLDER_UNKNOWN && has_code_records &&
+		   has_stray(kernel, queue) && !has_gap(queue)) {
+		kernel->older = OLDER_LISTED;
+		result = op_generated_list(&kernel->listing, kernel->kallsyms_path,
+					   !*kernel->config.root)
+				 ?: 1;
+	}
+	kernel->arrivals = queue->arrivals;
+	return result;
+}
+
+int op_kernel_take(struct op_kernel *kernel, const struct op_record *record)
+{
+	if (record->type == OP_RECORD_GAP || record->type == OP_RECORD_RESYNC) {
+		kernel->older = record->type == OP_RECORD_GAP ? OLDER_IN_GAP : OLDER_UNKNOWN;
+		op_generated_free(&kernel->generated);
+	}
+	return op_record_is_kernel_code(record) && kernel->older != OLDER_IN_GAP
+		       ? op_generated_apply(&kernel->generated, record)
+		       : 0;
 }
 
 static uint32_t add_image(struct op_catalog *catalog, enum op_image_kind kind, const char *path,
@@ -164,13 +188,14 @@ static uint32_t add_image(struct op_catalog *catalog, enum op_image_kind kind, c
 	return op_catalog_add(catalog, OP_IMAGE, &image);
 }
 
-/* `address` tells this symbol from all others. Returns the symbol's image, or 0 without memory. */
-static uint32_t add_symbol(struct op_kernel *kernel, struct op_catalog *catalog, uint64_t address,
+/* Returns the symbol's image, or 0 without memory. */
+static uint32_t add_symbol(struct op_kernel *kernel, struct op_catalog *catalog,
 			   const struct op_symbol *symbol)
 {
 	if (!symbol->image || kernel->config.no_names)
 		return symbol->image;
-	struct op_map_slot *slot = op_map_put(&kernel->symbols, address);
+	struct op_map_slot *slot =
+		op_map_put(&kernel->symbols, (uint64_t)symbol->image << 32 | symbol->offset);
 
 	if (slot && !slot->number)
 		slot->number = op_catalog_add(catalog, OP_SYMBOL, symbol);
@@ -192,7 +217,7 @@ static uint32_t locate_in_core(struct op_kernel *kernel, struct op_catalog *cata
 				    found[1].address - found->address,
 				    op_kallsyms_string(&kernel->core, found->name) };
 
-	return add_symbol(kernel, catalog, kernel->start + found->address, &symbol);
+	return add_symbol(kernel, catalog, &symbol);
 }
 
 static uint32_t locate_elsewhere(struct op_kernel *kernel, struct op_catalog *catalog)
@@ -208,73 +233,76 @@ static uint32_t locate_elsewhere(struct op_kernel *kernel, struct op_catalog *ca
 	return kernel->other_image;
 }
 
-static uint32_t locate_in_module(struct op_kernel *kernel, struct op_catalog *catalog,
-				 struct module *module, uint64_t address, uint64_t *offset)
+static uint32_t locate_in_generated(struct op_kernel *kernel, struct op_catalog *catalog,
+				    struct op_generated_code *code)
 {
-	const struct op_kallsyms *table = &kernel->others;
+	if (!code->image)
+		code->image = add_image(catalog, OP_IMAGE_KERNEL_OTHER, code->name, "");
+	return add_symbol(kernel, catalog,
+			  &(struct op_symbol){ code->image, 0, code->size, code->name });
+}
 
-	if (!module->named) {
-		op_kallsyms_read_others(&kernel->others, kernel->kallsyms_path);
-		op_map_free(&kernel->symbols);
-		op_vec_each(each, &kernel->modules)
-			each->named = true;
-	}
-	const struct op_kallsym *found = op_kallsyms_find(table, address);
+static uint32_t locate_in_module(struct op_kernel *kernel, struct op_catalog *catalog,
+				 struct op_module *module, uint64_t offset)
+{
+	const struct op_kallsyms *table = &module->names;
+	const struct op_kallsym *found = op_kallsyms_find(table, offset);
 
-	if (found && found->address < module->start)
-		found = NULL;
-	if (found && strcmp(op_kallsyms_string(table, found->owner), module->name) != 0)
-		return locate_elsewhere(kernel, catalog);
-	if (!module->image) {
-		struct op_identity identity;
-		char notes[128];
-
-		snprintf(notes, sizeof(notes), "/sys/module/%s/notes/.note.gnu.build-id",
-			 module->name);
-		read_identity(&identity, kernel->config.root, notes);
-		module->image = add_image(catalog, OP_IMAGE_MODULE, module->name, identity.text);
-	}
-	*offset = address - module->start;
+	if (!module->image)
+		module->image =
+			add_image(catalog, OP_IMAGE_MODULE, module->name, module->identity.text);
 	if (!found)
 		return module->image;
+	bool last = found + 1 == table->symbols.at + table->symbols.len;
+	struct op_symbol symbol = { module->image, found->address,
+				    (last ? module->size : found[1].address) - found->address,
+				    op_kallsyms_string(table, found->name) };
 
-	uint64_t end = module->start + module->size;
-
-	if (found + 1 < table->symbols.at + table->symbols.len)
-		end = OP_MIN(end, found[1].address);
-	struct op_symbol symbol = { module->image, found->address - module->start,
-				    end - found->address, op_kallsyms_string(table, found->name) };
-
-	return add_symbol(kernel, catalog, found->address, &symbol);
+	return add_symbol(kernel, catalog, &symbol);
 }
 
 uint32_t op_kernel_locate(struct op_kernel *kernel, struct op_catalog *catalog, uint64_t address,
 			  uint64_t time, uint64_t *offset)
 {
-	if (!kernel->loaded)
-		load(kernel);
-	if (address - kernel->start < kernel->size) {
+	const struct op_note unsure = {
+		"some samples fell in a module just after it was loaded or just before it was "
+		"unloaded. Another may have held their addresses, so they count as " OTHER_CODE "."
+	};
+
+	if (in_core(kernel, address)) {
 		*offset = address - kernel->start;
 		return locate_in_core(kernel, catalog, *offset);
 	}
-	*offset = 0; /* a raw address would give away where the kernel lies */
-	if (!kernel->hidden &&
-	    (!kernel->modules_time || time > kernel->modules_time + MODULES_LIFETIME)) {
-		kernel->modules_time = time;
-		if (refresh_modules(kernel))
-			return 0;
-	}
-	struct module *module = find_module(kernel, address);
+	struct op_generated_code *code = op_generated_find(&kernel->generated, address);
 
-	return module ? locate_in_module(kernel, catalog, module, address, offset)
-		      : locate_elsewhere(kernel, catalog);
+	if (code) {
+		*offset = address - code->start;
+		return locate_in_generated(kernel, catalog, code);
+	}
+	struct op_module *module = op_modules_find(&kernel->modules, address, time);
+
+	if (module && !module->named && op_module_is_sure(module, time)) {
+		if (op_modules_name(&kernel->modules, kernel->kallsyms_path))
+			return 0;
+		module = op_modules_find(&kernel->modules, address, time);
+	}
+	if (module && op_module_is_sure(module, time)) {
+		*offset = address - module->start;
+		return locate_in_module(kernel, catalog, module, *offset);
+	}
+	*offset = 0; /* a raw address would give away where the kernel lies */
+	if (module && !op_catalog_add(catalog, OP_NOTE, &unsure))
+		return 0;
+	return locate_elsewhere(kernel, catalog);
 }
 
 void op_kernel_new_catalog(struct op_kernel *kernel)
 {
 	kernel->image = kernel->other_image = 0;
-	op_vec_each(module, &kernel->modules)
-		module->image = 0;
+	op_vec_each(module, &kernel->modules.all)
+		(*module)->image = 0;
+	op_vec_each(code, &kernel->generated.all)
+		code->image = 0;
 	op_map_free(&kernel->symbols);
 }
 
@@ -283,8 +311,9 @@ void op_kernel_free(struct op_kernel *kernel)
 	if (!kernel)
 		return;
 	op_kallsyms_free(&kernel->core);
-	op_kallsyms_free(&kernel->others);
-	op_vec_free(&kernel->modules);
+	op_modules_free(&kernel->modules);
+	op_generated_free(&kernel->generated);
+	op_generated_free(&kernel->listing);
 	op_map_free(&kernel->symbols);
 	free(kernel);
 }

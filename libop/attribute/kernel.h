@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Finds the image, offset and name of an address in the running kernel or its modules. */
+/* Finds the image, offset and name that an address in the running kernel had at some time. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "libop/attribute/queue.h"
 #include "libop/base/error.h"
 #include "libop/store/catalog.h"
 
@@ -21,8 +22,16 @@ int op_kernel_check_vmlinux(const char *path, struct op_error *error);
 
 struct op_kernel;
 
-/* Reads nothing until the first lookup. NULL without memory. */
+/* Lists the modules, and reads nothing else until it is needed. NULL without memory. */
 struct op_kernel *op_kernel_create(const struct op_kernel_config *config);
+/*
+ * Call it whenever records have been collected, before any is released. It returns 1 if it must see
+ * the records of the time that it took: then collect and call it again. -1 without memory.
+ */
+int op_kernel_look_ahead(struct op_kernel *kernel, const struct op_queue *queue,
+			 bool has_code_records);
+/* Takes every record, as it is released. -1 without memory. */
+int op_kernel_take(struct op_kernel *kernel, const struct op_record *record);
 /* Forgets the IDs that lookups gave: the next ones come with another catalog. */
 void op_kernel_new_catalog(struct op_kernel *kernel);
 /* Adds the image, and the symbol that holds the address, to the catalog. 0 without memory. */

@@ -15,7 +15,7 @@ static int take_copies(struct op_queued *queued)
 		if (!queued->copies)
 			return -1;
 		record->sample.callers = memcpy(queued->copies, record->sample.callers, size);
-	} else if (record->type == OP_RECORD_MAP) {
+	} else if (record->type == OP_RECORD_MAP || op_record_is_kernel_code(record)) {
 		size_t path_size = strlen(record->map.path) + 1;
 		size_t identity_size = record->map.identity ? strlen(record->map.identity) + 1 : 0;
 		char *copies = malloc(path_size + identity_size);

@@ -23,6 +23,9 @@ enum op_record_type {
 	OP_RECORD_LOSS,
 	OP_RECORD_GAP,	  /* records were dropped, so no mapping can be trusted, */
 	OP_RECORD_RESYNC, /* until this one, which FOUND records for everything follow */
+	/* A BPF program or the like. `map` has its range, and its name as the path. */
+	OP_RECORD_CODE_ADDED,
+	OP_RECORD_CODE_REMOVED,
 };
 
 struct op_sample_record {
@@ -65,3 +68,8 @@ struct op_record {
 		} loss;
 	};
 };
+
+static inline bool op_record_is_kernel_code(const struct op_record *record)
+{
+	return record->type == OP_RECORD_CODE_ADDED || record->type == OP_RECORD_CODE_REMOVED;
+}

@@ -80,7 +80,7 @@ enum op_image_kind {
 	OP_IMAGE_MODULE = 3,
 	OP_IMAGE_VDSO = 4,
 	OP_IMAGE_ANONYMOUS = 5,
-	OP_IMAGE_KERNEL_OTHER = 6, /* kernel-mode code in no known image; offsets are 0 */
+	OP_IMAGE_KERNEL_OTHER = 6, /* generated code, such as a BPF program; or unknown code */
 };
 
 /* The kernel's path when no vmlinux file was named. */

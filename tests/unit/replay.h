@@ -73,7 +73,7 @@ static inline struct op_source *replay_open(const struct op_source_config *confi
 						  replay_collect, replay_free };
 
 	(void)config, (void)error;
-	replay.source = (struct op_source){ &ops, -1 };
+	replay.source = (struct op_source){ &ops, -1, .reports_kernel_code = true };
 	return &replay.source;
 }
 

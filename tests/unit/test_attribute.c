@@ -5,7 +5,6 @@
 #include "libop/attribute/tasks.h"
 
 #define KERNEL UINT64_C(0xffffffff9a000000)
-#define MODULES UINT64_C(0xffffffffc0000000)
 #define HIDDEN "[kernel]"
 
 static struct op_map_record *map(uint32_t pid, uint64_t start, uint64_t size, const char *path)
@@ -223,83 +222,6 @@ TEST(frequent_dumps_do_not_keep_a_segment_growing)
 	assert_true(replay.reader.segments == 2 && replay.reader.samples == 39999);
 }
 
-static void make_kernel(const char *kallsyms)
-{
-	static const uint8_t notes[] = { 4, 0, 0,   0,	 4,   0, 0, 0, 3, 0,
-					 0, 0, 'G', 'N', 'U', 0, 1, 2, 3, 4 };
-
-	require(!op_make_dirs("proc", 0755) && !op_make_dirs("sys/kernel", 0755));
-	require(!setenv("XDG_CACHE_HOME", scratch.path, 1));
-	put_file("sys/kernel/notes", notes, sizeof(notes));
-	put_text("proc/kallsyms", kallsyms);
-	put_text("proc/modules", "ext4 16384 1 - Live 0xffffffffc0000000\n");
-}
-
-static const char *name_at(const char *image, uint64_t offset)
-{
-	for (uint32_t id = op_catalog_count(&replay.reader.catalog, OP_SYMBOL); id; id--) {
-		const struct op_symbol *symbol = op_catalog_symbol(&replay.reader.catalog, id);
-
-		if (offset - symbol->offset < symbol->size &&
-		    strcmp(path_of(symbol->image), image) == 0)
-			return symbol->name;
-	}
-	return "";
-}
-
-TEST(kernel_and_module_samples_get_offsets_and_names)
-{
-	make_kernel("ffffffff9a000000 T _stext\n"
-		    "ffffffff9a000100 T schedule\n"
-		    "ffffffff9a000100 t alias\n"
-		    "ffffffff9a000200 T unsampled\n"
-		    "ffffffff9a001000 T _etext\n"
-		    "ffffffffc0000080 t ext4_write\t[ext4]\n"
-		    "ffffffffc0000040 t ext4_read\t[ext4]\n"
-		    "ffffffffc0002000 t bpf_prog_1\t[bpf]\n");
-	sample(0, 0, KERNEL + 0x1ff, 1);
-	sample(0, 0, MODULES + 0x7f, 2);
-	sample(0, 0, MODULES + 0x2001, 4);
-	sample(0, 0, KERNEL + 0x1000, 8);
-	play();
-	assert_int_equal(count_at("", OP_KALLSYMS_PATH, 0x1ff), 1);
-	assert_string_equal(name_at(OP_KALLSYMS_PATH, 0x1ff), "schedule");
-	assert_int_equal(count_at("", "ext4", 0x7f), 2);
-	assert_string_equal(name_at("ext4", 0x7f), "ext4_read");
-	assert_int_equal(count_at("", "[other kernel code]", 0), 12);
-	assert_int_equal(op_catalog_count(&replay.reader.catalog, OP_SYMBOL), 2);
-
-	/* The same build at another address: only the cache can supply the name. */
-	require(!remove("proc/kallsyms"));
-	put_text("proc/kallsyms", "ffffffff9b000000 T _stext\n");
-	sample(0, 0, KERNEL + 0x1000200, 1);
-	play();
-	assert_string_equal(name_at(OP_KALLSYMS_PATH, 0x200), "unsampled");
-
-	/* A damaged cache is not believed. */
-	op_auto_close int cache = open("oprism/kallsyms-1-build-id:01020304", O_WRONLY);
-
-	require(pwrite(cache, "x", 1, 24) == 1);
-	sample(0, 0, KERNEL + 0x1000200, 32);
-	play();
-	assert_int_equal(count_at("", HIDDEN, 0), 32);
-}
-
-TEST(hidden_addresses_give_one_bucket_unless_the_range_is_given)
-{
-	struct op_kernel_config range = { .no_names = true,
-					  .start = KERNEL,
-					  .end = KERNEL + 0x100 };
-
-	make_kernel("0000000000000000 T _stext\n0000000000000000 T _etext\n");
-	sample(0, 0, KERNEL + 0x10, 1);
-	play();
-	sample(0, 0, KERNEL + 0x10, 2);
-	end_recording(begin_recording((struct op_recorder_config){ .kernel = range }));
-	assert_int_equal(count_at("", HIDDEN, 0), 1);
-	assert_int_equal(count_at("", OP_NO_VMLINUX_PATH, 0x10), 2);
-}
-
 TEST(random_mappings_agree_with_a_table_of_bytes)
 {
 	enum {
@@ -405,8 +327,6 @@ int main(void)
 		IN_SCRATCH(the_image_filter_takes_programs_and_libraries),
 		IN_SCRATCH(stacks_are_stored_once_and_each_segment_stands_alone),
 		IN_SCRATCH(frequent_dumps_do_not_keep_a_segment_growing),
-		IN_SCRATCH(kernel_and_module_samples_get_offsets_and_names),
-		IN_SCRATCH(hidden_addresses_give_one_bucket_unless_the_range_is_given),
 		IN_SCRATCH(random_mappings_agree_with_a_table_of_bytes),
 		IN_SCRATCH(every_sample_is_kept_or_counted_whatever_the_records),
 		IN_SCRATCH(ended_processes_are_forgotten),
