@@ -7,7 +7,7 @@
 #include "libop/image/binary.h"
 
 enum {
-	OP_MAX_INLINE_DEPTH = 512,
+	OP_MAX_INLINE_DEPTH = 512, /* of a unit's entries; a deeper unit counts as damaged */
 	OP_CHECKSUM_SIZE = 16,
 };
 
@@ -48,14 +48,15 @@ struct op_source_query {
 struct op_sources {
 	struct op_pool strings;
 	OP_VEC(struct op_inlined *) inlined;
+	struct op_map checksums; /* by path */
 };
 
 struct op_source_request {
 	const struct op_binary *binary;
 	const struct op_search *search;
 	bool inlines;
-	struct op_source_query
-		*queries; /* in ascending order, and zeroed but for their addresses */
+	/* In ascending order, and zeroed but for their addresses. */
+	struct op_source_query *queries;
 	size_t count;
 };
 
@@ -64,4 +65,6 @@ struct op_source_request {
  * DWARF only leaves gaps. -1 without memory.
  */
 int op_sources_find(struct op_sources *sources, const struct op_source_request *request);
+/* The MD5 of the text that was compiled, for the file of an answer. NULL if DWARF gives none. */
+const uint8_t *op_sources_checksum(const struct op_sources *sources, const char *file);
 void op_sources_free(struct op_sources *sources);
