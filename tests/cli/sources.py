@@ -43,10 +43,11 @@ def same_place(place, frame):
 
 
 def same_name(name, frame):
-    """For C, LLVM prefers an alias for the linker, such as __GI___libc_free, to the real name."""
+    """LLVM 14 reads no names from dwz's files, and prefers aliases such as __GI___libc_free."""
     theirs = frame["FunctionName"]
-    return name == theirs or (name and re.fullmatch(rf"\w*{re.escape(name.lstrip('_'))}\w*", theirs)
-                              and not theirs.startswith(("_Z", "_R")))
+    if not name or theirs.startswith(("_Z", "_R")):
+        return name == theirs
+    return not theirs or name.lstrip("_") in theirs
 
 
 def disagreements(binary, addresses, answers=None):

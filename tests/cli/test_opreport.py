@@ -418,7 +418,7 @@ def test_dwarf_shared_by_dwz(work):
     assert rows("-lgf")[0][2] == f"{work}/split.c:17"
     os.remove("shared.debug")
     os.mkfifo("shared.debug")
-    assert "(no location information)" in opreport("-lg", timeout=20).stdout
+    assert opreport("-lgfn", timeout=20).stdout.split()[2] == "split.c:17"
 
 
 def test_kernel_names():

@@ -8,16 +8,27 @@
 
 #include "libop/debug/source.h"
 
+static void print_field(const char *text)
+{
+	putchar('\t');
+	op_print_name(stdout, text ?: "");
+}
+
 static void print_answer(const struct op_source_query *query)
 {
 	struct op_location at = query->location;
 
-	printf("%d\t%s", query->gap, query->missing ?: "");
-	for (const struct op_inlined *call = query->inlined; call; call = call->caller) {
-		printf("\t%s:%" PRIu32 "\t%s", at.file ?: "", at.line, call->name);
+	printf("%d", query->gap);
+	print_field(query->missing);
+	for (const struct op_inlined *call = query->inlined;; call = call->caller) {
+		print_field(at.file);
+		printf(":%" PRIu32, at.line);
+		if (!call)
+			break;
+		print_field(call->name);
 		at = call->call;
 	}
-	printf("\t%s:%" PRIu32 "\n", at.file ?: "", at.line);
+	putchar('\n');
 }
 
 int main(int argc, char **argv)
@@ -28,7 +39,7 @@ int main(int argc, char **argv)
 	struct op_sources sources = { 0 };
 	char line[64];
 
-	if (argc < 2 || (argc > 2 && op_list_add(&search.dirs, argv[2])) ||
+	if (argc < 2 || (argc > 2 && op_list_add(&search.dirs, argv[2])) || op_search_begin(&search) ||
 	    op_binary_open(&binary, &search, argv[1], NULL) != OP_BINARY_FOUND)
 		return 2;
 	while (fgets(line, sizeof(line), stdin))
