@@ -42,6 +42,27 @@ AC_CHECK_HEADER([perfmon/pfmlib_perf_event.h],
     [have_libpfm=yes LIBS="-lpfm $LIBS"
      AC_DEFINE([HAVE_LIBPFM], [1], [libpfm4 gives the CPU's own event names])])])
 
+dnl The ABI of libopcodes changes with each release, so its archives are tried first.
+AC_ARG_VAR([OPCODES_LIBS], [linker flags for libopcodes, such as -lopcodes-multiarch])
+AC_MSG_CHECKING([how to link libopcodes])
+saved_LIBS=$LIBS have_libopcodes=no
+for flags in "$OPCODES_LIBS" "-l:libopcodes.a -l:libbfd.a -l:libsframe.a -ldl" \
+  "-l:libopcodes.a -l:libbfd.a -ldl" "-lopcodes -lbfd"; do
+  LIBS="$flags -liberty -lzstd -lz"
+  AS_IF([test -n "$flags"],
+    [AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <dis-asm.h>]],
+        [[disassemble_free_target(0); return !disassembler(bfd_arch_i386, 0, 0, 0);]])],
+      [have_libopcodes=$flags; break])])
+done
+LIBS=$saved_LIBS
+AC_MSG_RESULT([$have_libopcodes])
+AS_IF([test "$have_libopcodes" = no], [OPCODES_LIBS=],
+  [OPCODES_LIBS=$have_libopcodes
+   AC_DEFINE([HAVE_LIBOPCODES], [1], [libopcodes disassembles])
+   AC_CHECK_MEMBER([struct disassemble_info.fprintf_styled_func],
+     [AC_DEFINE([HAVE_STYLED_DISASSEMBLY], [1], [libopcodes has the interface of 2.39])], [],
+     [[#include <dis-asm.h>]])])
+
 KDIR=/lib/modules/$(uname -r)/build
 AS_CASE([$with_linux], ["" | yes | no], [],
   [/*], [KDIR=$with_linux with_kernel_support=yes],
@@ -63,6 +84,8 @@ AC_OUTPUT
 
 AS_IF([test "$HAVE_CMOCKA" = no],
   [AC_MSG_NOTICE([left out: the unit tests of "make check"; libcmocka-dev brings them])])
+AS_IF([test "$have_libopcodes" = no],
+  [AC_MSG_NOTICE([left out: opannotate --assembly; binutils-dev brings it])])
 AS_IF([test "$have_libpfm" != yes],
   [AC_MSG_NOTICE([left out: the CPU's own event names; libpfm4-dev brings them])])
 AS_IF([test "$with_kernel_support" = yes && test "$BUILD_MODULE" = no],

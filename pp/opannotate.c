@@ -1,21 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* opannotate: the samples beside the source lines that they fell on. */
+/* opannotate: the samples beside the source lines or instructions that they fell on. */
 #include "pp/command.h"
+#include "pp/view/assembly.h"
 #include "pp/view/source.h"
 
 struct opannotate {
 	struct pp_command command;
 	struct pp_annotation annotation;
-	bool source;
 };
 
 enum {
 	INCLUDE_FILE = 512,
 	EXCLUDE_FILE,
+	OBJDUMP_PARAMS,
+	INCLUSIVE,
+	CONTEXT,
 };
 
 static const struct poptOption options[] = {
 	{ "source", 's', POPT_ARG_NONE, NULL, 's', "annotate source files", NULL },
+	{ "assembly", 'a', POPT_ARG_NONE, NULL, 'a',
+	  "annotate instructions; with -s, among their lines", NULL },
+	{ "inclusive", 0, POPT_ARG_NONE, NULL, INCLUSIVE,
+	  "add a column that charges inlined code to its calling line", NULL },
+	{ "context", 0, POPT_ARG_STRING, NULL, CONTEXT,
+	  "show only this many lines around those with samples", "N" },
+	{ "objdump-params", 0, POPT_ARG_STRING, NULL, OBJDUMP_PARAMS,
+	  "objdump's options for -a, such as \"-M intel\"", "OPTIONS" },
 	{ "output-dir", 'o', POPT_ARG_STRING, NULL, 'o', "write one file per source below here",
 	  "DIR" },
 	{ "search-dirs", 'd', POPT_ARG_STRING, NULL, 'd', "look here for sources", "DIRS" },
@@ -32,15 +43,26 @@ static const struct poptOption options[] = {
 static int handle_option(void *context, int key, const char *value, struct op_error *error)
 {
 	struct opannotate *annotate = context;
-	struct pp_source_search *sources = &annotate->annotation.sources;
+	struct pp_annotation *annotation = &annotate->annotation;
+	struct pp_source_search *sources = &annotation->sources;
 
 	switch (key) {
 	case 's':
-		annotate->source = true;
+		annotation->source = true;
 		return 0;
+	case 'a':
+		annotation->assembly = true;
+		return 0;
+	case INCLUSIVE:
+		annotation->inclusive = true;
+		return 0;
+	case CONTEXT:
+		return op_cli_number("--context", value, 0, UINT32_MAX, &annotation->context,
+				     error);
+	case OBJDUMP_PARAMS:
+		return pp_objdump_add(&annotation->objdump, value, error);
 	case 'o':
-		return pp_option_path(&annotate->annotation.output_dir, "--output-dir", value,
-				      error);
+		return pp_option_path(&annotation->output_dir, "--output-dir", value, error);
 	case 'd':
 		return pp_option_list(&sources->dirs, value, error);
 	case 'b':
@@ -54,40 +76,68 @@ static int handle_option(void *context, int key, const char *value, struct op_er
 	}
 }
 
+static int check_options(const struct pp_annotation *annotation, struct op_error *error)
+{
+	const struct pp_source_search *sources = &annotation->sources;
+	const struct {
+		bool given;
+		const char *name;
+	} need_files[] = {
+		{ annotation->output_dir != NULL, "--output-dir" },
+		{ annotation->inclusive, "--inclusive" },
+		{ sources->include.len > 0, "--include-file" },
+		{ sources->exclude.len > 0, "--exclude-file" },
+	};
+
+	if (!annotation->source && !annotation->assembly)
+		return op_fail(error, EINVAL, "you must specify at least --source or --assembly");
+	for (size_t i = 0; i < OP_COUNT(need_files); i++)
+		if (need_files[i].given && annotation->assembly)
+			return op_fail(error, EINVAL, "%s is meaningless with --assembly",
+				       need_files[i].name);
+	if (annotation->objdump.words.len && !annotation->assembly)
+		return op_fail(error, EINVAL, "--objdump-params is meaningless without --assembly");
+	if (sources->base_dirs.len && !sources->dirs.len)
+		return op_fail(error, EINVAL, "--base-dirs is meaningless without --search-dirs");
+	return 0;
+}
+
 static int run(struct opannotate *annotate, struct op_error *error)
 {
 	struct pp_command *command = &annotate->command;
-	struct pp_source_search *sources = &annotate->annotation.sources;
+	struct pp_annotation *annotation = &annotate->annotation;
 
-	if (!annotate->source)
-		return op_fail(error, EINVAL, "you must specify --source");
-	if (sources->base_dirs.len && !sources->dirs.len)
-		return op_fail(error, EINVAL, "--base-dirs is meaningless without --search-dirs");
-	sources->root = command->request.search.root;
-	command->request.depth = PP_DEPTH_LINES;
+	if (check_options(annotation, error) || pp_objdump_parse(&annotation->objdump, error))
+		return -1;
+	annotation->sources.root = command->request.search.root;
+	/* A listing of instructions looks up the lines of just those that it shows. */
+	command->request.depth = annotation->assembly	 ? PP_DEPTH_SYMBOLS
+				 : annotation->inclusive ? PP_DEPTH_INLINES
+							 : PP_DEPTH_LINES;
 	if (pp_command_load(command, error))
 		return -1;
-	return pp_print_sources(&command->view, &annotate->annotation, error);
+	if (annotation->assembly)
+		return pp_print_assembly(&command->view, &command->request, annotation, error);
+	return pp_print_sources(&command->view, annotation, error);
 }
 
 int main(int argc, char **argv)
 {
 	static const struct op_command_line line = {
 		.name = "opannotate",
-		.synopsis = "--source [OPTION...] [PROFILE-SPECIFICATION]",
+		.synopsis = "--source|--assembly [OPTION...] [PROFILE-SPECIFICATION]",
 		.options = options,
 		.handle = handle_option,
 	};
 	struct opannotate annotate = {
 		.command = { &line, .dir_notice = "session-dir", .merges_libraries = true },
-		.annotation.command_line = argv,
+		.annotation = { .command_line = argv, .context = PP_WHOLE_CONTEXT },
 	};
 	struct op_error error;
 	int result = pp_command_parse(&annotate.command, argc, argv, &annotate, &error);
 
 	if (!result && !annotate.command.answered)
 		result = run(&annotate, &error);
-	free(annotate.annotation.output_dir);
-	pp_source_search_free(&annotate.annotation.sources);
+	pp_annotation_free(&annotate.annotation);
 	return pp_command_finish(&annotate.command, result, &error);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* opreport: where the samples fell, by image, symbol or address. */
+/* opreport: where the samples fell, by image, symbol, line or address. */
 #include "pp/command.h"
 
 struct opreport {
@@ -8,10 +8,19 @@ struct opreport {
 	char *output_file;
 };
 
+enum {
+	INLINES = 512,
+	LINES,
+};
+
 static const struct poptOption options[] = {
 	{ "symbols", 'l', POPT_ARG_NONE, NULL, 'l', "list symbols instead of images", NULL },
 	{ "details", 'd', POPT_ARG_NONE, NULL, 'd', "list each symbol's addresses; implies -l -w",
 	  NULL },
+	{ "inlines", 0, POPT_ARG_NONE, NULL, INLINES,
+	  "list inlined functions as symbols; implies -l", NULL },
+	{ "lines", 0, POPT_ARG_NONE, NULL, LINES,
+	  "list source lines instead of symbols; implies -l -g", NULL },
 	{ "debug-info", 'g', POPT_ARG_NONE, NULL, 'g', "show source files and lines", NULL },
 	{ "show-address", 'w', POPT_ARG_NONE, NULL, 'w', "show each symbol's address", NULL },
 	{ "accumulated", 'a', POPT_ARG_NONE, NULL, 'a', "show running totals", NULL },
@@ -73,6 +82,12 @@ static int handle_option(void *context, int key, const char *value, struct op_er
 		return 0;
 	case 'd':
 		report->symbols = view->addresses = view->details = true;
+		return 0;
+	case INLINES:
+		report->symbols = report->command.request.inlines_as_symbols = true;
+		return 0;
+	case LINES:
+		report->symbols = view->locations = view->lines = true;
 		return 0;
 	case 'g':
 		view->locations = true;
@@ -142,6 +157,8 @@ static int run(struct opreport *report, struct op_error *error)
 
 	if (report->symbols)
 		command->request.depth = lines ? PP_DEPTH_LINES : PP_DEPTH_SYMBOLS;
+	if (command->request.inlines_as_symbols)
+		command->request.depth = PP_DEPTH_INLINES;
 	if (check_options(report, error) || pp_command_load(command, error))
 		return -1;
 	if (report->output_file) {

@@ -103,6 +103,7 @@ struct pp_entry {
 struct pp_row {
 	OP_VEC(const struct pp_entry *) entries;
 	struct pp_tally *cells;
+	struct op_location location; /* what a row by file or by line stands for */
 };
 
 enum pp_axis {

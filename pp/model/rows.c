@@ -17,47 +17,124 @@ int pp_row_add(struct pp_row *row, const struct pp_entry *entry)
 
 /* Names and paths are interned, so their addresses can stand for them. */
 struct key {
-	const void *owner;
-	uint64_t part;
+	const void *owner, *file;
+	uint64_t part, line;
 };
 
-static struct key key_of(const struct pp_entry *entry, enum pp_grouping by)
+static struct key key_of(const struct pp_entry *entry, struct op_location location,
+			 enum pp_grouping by)
 {
 	switch (by) {
 	case PP_BY_APPLICATION:
-		return (struct key){ entry->application->name, 0 };
+		return (struct key){ .owner = entry->application->name };
 	case PP_BY_IMAGE:
-		return (struct key){ entry->image->name, 0 };
+		return (struct key){ .owner = entry->image->name };
+	case PP_BY_BUILD:
+		return (struct key){ .owner = entry->image };
 	case PP_BY_SYMBOL:
-		return (struct key){ entry->symbol, 0 };
+		return (struct key){ .owner = entry->symbol };
 	case PP_BY_APPLICATION_AND_SYMBOL:
-		return (struct key){ entry->symbol, (uintptr_t)entry->application->name };
+		return (struct key){ entry->symbol, .part = (uintptr_t)entry->application->name };
 	case PP_BY_ADDRESS:
-		return (struct key){ entry->image, entry->vma };
+		return (struct key){ entry->image, .part = entry->vma };
 	case PP_BY_FILE:
-		return (struct key){ entry->location.file, 0 };
+		return (struct key){ .file = location.file };
+	case PP_BY_LINE:
+		return (struct key){ .file = location.file, .line = location.line };
 	default:
-		return (struct key){ entry->location.file, entry->location.line };
+		return (struct key){ entry->image->name, location.file,
+				     (uintptr_t)entry->application->name,
+				     location.file ? location.line : 0 };
 	}
+}
+
+struct splitter {
+	const struct pp_profile *profile;
+	enum pp_grouping by;
+	struct pp_rows *parts;
+	struct op_pool keys;
+};
+
+static void splitter_free(struct splitter *splitter)
+{
+	op_pool_free(&splitter->keys);
+}
+
+static int place(struct splitter *splitter, const struct pp_entry *entry,
+		 struct op_location location)
+{
+	struct pp_rows *parts = splitter->parts;
+	struct key key = key_of(entry, location, splitter->by);
+	uint64_t words[] = { (uintptr_t)key.owner, (uintptr_t)key.file, key.part, key.line };
+	uint32_t id = op_pool_add(&splitter->keys, words, sizeof(words));
+
+	if (!id || (id > parts->len &&
+		    (!op_vec_add(parts) || pp_row_init(&parts->at[id - 1], splitter->profile))))
+		return -1;
+	struct pp_row *row = &parts->at[id - 1];
+
+	if (!row->entries.len)
+		row->location = location;
+	else if (row->entries.at[row->entries.len - 1] == entry)
+		return 0;
+	return pp_row_add(row, entry);
 }
 
 int pp_row_split(const struct pp_profile *profile, const struct pp_row *whole, enum pp_grouping by,
 		 struct pp_rows *parts)
 {
-	OP_GUARD(op_pool_free) struct op_pool keys = { 0 };
+	OP_GUARD(splitter_free) struct splitter splitter = { profile, by, .parts = parts };
 
-	op_vec_each(entry, &whole->entries) {
-		struct key key = key_of(*entry, by);
-		uint64_t words[] = { (uintptr_t)key.owner, key.part };
-		uint32_t id = op_pool_add(&keys, words, sizeof(words));
+	op_vec_each(entry, &whole->entries)
+		if (place(&splitter, *entry, (*entry)->location))
+			return -1;
+	return 0;
+}
 
-		if (!id)
-			return -1;
-		if (id > parts->len &&
-		    (!op_vec_add(parts) || pp_row_init(&parts->at[id - 1], profile)))
-			return -1;
-		if (pp_row_add(&parts->at[id - 1], *entry))
-			return -1;
+int pp_row_split_inclusive(const struct pp_profile *profile, const struct pp_row *whole,
+			   enum pp_grouping by, struct pp_rows *parts)
+{
+	OP_GUARD(splitter_free) struct splitter splitter = { profile, by, .parts = parts };
+
+	op_vec_each(entry, &whole->entries)
+		for (const struct pp_frame *frame = (*entry)->frame; frame; frame = frame->outer)
+			if (place(&splitter, *entry, frame->location))
+				return -1;
+	return 0;
+}
+
+bool pp_row_own_cells(const struct pp_profile *profile, const struct pp_row *row,
+		      enum pp_grouping by, struct pp_tally *cells)
+{
+	bool any = false;
+
+	memset(cells, 0, profile->classes.len * sizeof(*cells));
+	op_vec_each(entry, &row->entries) {
+		struct op_location location = (*entry)->location;
+
+		if (location.file != row->location.file ||
+		    (by == PP_BY_LINE && location.line != row->location.line))
+			continue;
+		pp_tally_add(&cells[(*entry)->class], &(*entry)->tally);
+		any = true;
+	}
+	return any;
+}
+
+int pp_row_choose_symbol(const struct pp_profile *profile, struct pp_row *row)
+{
+	OP_GUARD(pp_rows_free) struct pp_rows parts = { 0 };
+	const struct pp_entry *first = pp_row_entry(row);
+
+	if (pp_row_split(profile, row, PP_BY_SYMBOL, &parts))
+		return -1;
+	pp_rows_sort(&parts, PP_BY_SYMBOL, &(struct pp_order){ 0 });
+	op_vec_each(entry, &row->entries) {
+		if (*entry != pp_row_entry(parts.at))
+			continue;
+		row->entries.at[0] = *entry;
+		*entry = first;
+		break;
 	}
 	return 0;
 }
@@ -99,15 +176,19 @@ static int compare_images(const struct pp_image *a, const struct pp_image *b, bo
 	return (long_names ? 0 : strcmp(a->short_name, b->short_name)) ?: strcmp(a->name, b->name);
 }
 
+static int compare_locations(struct op_location a, struct op_location b)
+{
+	return strcmp(a.file ?: "", b.file ?: "") ?: OP_COMPARE(a.line, b.line);
+}
+
 static int compare_symbols(const struct pp_symbol *a, const struct pp_symbol *b,
 			   enum pp_sort_key key)
 {
 	if (key == PP_SORT_SYMBOL)
-		return strcmp(a->name, b->name);
+		return strcmp(a->name, b->name) ?: OP_COMPARE(a->inlined, b->inlined);
 	if (key == PP_SORT_VMA)
 		return OP_COMPARE(a->vma, b->vma);
-	return strcmp(a->location.file ?: "", b->location.file ?: "")
-		       ?: OP_COMPARE(a->location.line, b->location.line);
+	return compare_locations(a->location, b->location);
 }
 
 static int compare_on(const struct pp_row *left, const struct pp_row *right, enum pp_sort_key key,
@@ -120,11 +201,14 @@ static int compare_on(const struct pp_row *left, const struct pp_row *right, enu
 		return pp_tally_compare(right->cells, left->cells);
 	if (sorting->by == PP_BY_APPLICATION)
 		key = PP_SORT_APPLICATION;
-	if (sorting->by == PP_BY_IMAGE || key == PP_SORT_IMAGE)
+	if (sorting->by == PP_BY_IMAGE || sorting->by == PP_BY_BUILD || key == PP_SORT_IMAGE)
 		return compare_images(a->image, b->image, long_names);
 	if (key == PP_SORT_APPLICATION)
 		return compare_images(a->application, b->application, long_names);
-	return compare_symbols(a->symbol, b->symbol, key);
+	if (sorting->by != PP_BY_IMAGE_AND_LINE || key == PP_SORT_SYMBOL)
+		return compare_symbols(a->symbol, b->symbol, key);
+	return key == PP_SORT_VMA ? OP_COMPARE(a->vma, b->vma)
+				  : compare_locations(left->location, right->location);
 }
 
 static int compare_rows(const void *a, const void *b, void *context)

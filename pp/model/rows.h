@@ -16,11 +16,13 @@ struct pp_rows {
 enum pp_grouping {
 	PP_BY_APPLICATION,
 	PP_BY_IMAGE,
+	PP_BY_BUILD, /* keeps the builds of one path apart */
 	PP_BY_SYMBOL,
 	PP_BY_APPLICATION_AND_SYMBOL,
 	PP_BY_ADDRESS,
 	PP_BY_FILE,
 	PP_BY_LINE,
+	PP_BY_IMAGE_AND_LINE, /* and by application */
 };
 
 enum pp_sort_key {
@@ -47,6 +49,14 @@ int pp_row_add(struct pp_row *row, const struct pp_entry *entry);
 /* The new rows keep the order of the entries, which from PP_DEPTH_SYMBOLS on is by address. */
 int pp_row_split(const struct pp_profile *profile, const struct pp_row *whole, enum pp_grouping by,
 		 struct pp_rows *parts);
+/*
+ * By file or by line, with an entry in the row of each of its frames, but only once in any row. So
+ * these rows overlap; pp_row_own_cells() gives the parts that add up.
+ */
+int pp_row_split_inclusive(const struct pp_profile *profile, const struct pp_row *whole,
+			   enum pp_grouping by, struct pp_rows *parts);
+/* Makes an entry of the row's heaviest symbol stand for it. */
+int pp_row_choose_symbol(const struct pp_profile *profile, struct pp_row *row);
 
 /* Stands for all of the row's entries in whatever they have in common. */
 static inline const struct pp_entry *pp_row_entry(const struct pp_row *row)
@@ -56,9 +66,12 @@ static inline const struct pp_entry *pp_row_entry(const struct pp_row *row)
 
 /* Over all classes. */
 uint64_t pp_row_samples(const struct pp_profile *profile, const struct pp_row *row);
+/* The sums of those entries that pp_row_split() would have put in the row. False if none. */
+bool pp_row_own_cells(const struct pp_profile *profile, const struct pp_row *row,
+		      enum pp_grouping by, struct pp_tally *cells);
 /* Drops the rows that hold less than `percent` of every class. */
 void pp_rows_keep_above(struct pp_rows *rows, const struct pp_profile *profile, double percent);
-/* For rows by application, image or symbol, which `by` must tell. */
+/* For rows by application, image, symbol, or image and line, which `by` must tell. */
 void pp_rows_sort(struct pp_rows *rows, enum pp_grouping by, const struct pp_order *order);
 
 void pp_row_free(struct pp_row *row);

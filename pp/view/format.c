@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "pp/view/format.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -41,5 +42,14 @@ struct pp_number pp_format_rough(uint64_t part, uint64_t whole)
 	if (part < whole && percent > 99.9)
 		return (struct pp_number){ "over 99.9%" };
 	snprintf(number.text, sizeof(number.text), percent < 100 ? "%.3g%%" : "%.0f%%", percent);
+	return number;
+}
+
+struct pp_number pp_format_portion(uint64_t part, uint64_t whole)
+{
+	struct pp_number number;
+
+	snprintf(number.text, sizeof(number.text), "%" PRIu64 " of %" PRIu64 " samples (%.16s)",
+		 part, whole, pp_format_rough(part, whole).text);
 	return number;
 }

@@ -12,7 +12,7 @@ enum {
 
 /* Returned by value, so that a call can stand among the arguments of printf. */
 struct pp_number {
-	char text[32];
+	char text[80];
 };
 
 /* Seven characters, for a value from 0 to 100. */
@@ -23,3 +23,5 @@ struct pp_number pp_format_share(const struct pp_tally *part, const struct pp_ta
 struct pp_number pp_format_interval(const struct pp_tally *part, const struct pp_tally *whole);
 /* "12.5%", for messages. Only none reads as 0%, and only all as 100%. */
 struct pp_number pp_format_rough(uint64_t part, uint64_t whole);
+/* "10 of 80 samples (12.5%)" */
+struct pp_number pp_format_portion(uint64_t part, uint64_t whole);

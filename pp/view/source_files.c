@@ -4,7 +4,11 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "libop/base/clock.h"
 #include "libop/base/file.h"
+
+/* libiberty has this, but installs no header for it. */
+void *md5_buffer(const char *buffer, size_t size, void *digest);
 
 void pp_source_search_free(struct pp_source_search *search)
 {
@@ -92,12 +96,93 @@ static int open_source(struct pp_source *source, const struct pp_source_search *
 	return fd;
 }
 
-int pp_source_read(struct pp_source *source, const struct pp_source_search *search,
-		   const char *path)
+/* -1 with errno on failure. */
+static int read_lines(struct pp_source *source, int fd)
+{
+	const struct op_buf *text = &source->text;
+
+	if (fd < 0 || op_read_rest(fd, PP_MAX_SOURCE_SIZE, &source->text))
+		return -1;
+	for (size_t at = 0; at < text->len;) {
+		const uint8_t *end = memchr(text->data + at, '\n', text->len - at);
+
+		if (op_vec_push(&source->starts, (uint32_t)at))
+			return -1;
+		at = end ? (size_t)(end - text->data) + 1 : text->len;
+	}
+	return 0;
+}
+
+bool pp_source_read(struct pp_source *source, const struct pp_source_search *search,
+		    const char *path)
 {
 	op_auto_close int fd = open_source(source, search, path);
 
-	return fd < 0 ? -1 : op_read_rest(fd, PP_MAX_SOURCE_SIZE, &source->text);
+	if (read_lines(source, fd)) {
+		const char *hint = errno == ENOENT   ? "Say where it is with --search-dirs."
+				   : errno == EFBIG  ? "It is larger than the limit of 64 MiB."
+				   : errno == EINVAL ? "It is not a regular file."
+						     : strerror(errno);
+
+		op_warn(PP_WARNING "unable to open for reading: %s\n\t%s", path, hint);
+		return false;
+	}
+	if (source->guessed)
+		op_warn("note: %s is shown for %s.", source->path, path);
+	return true;
+}
+
+void pp_source_free(struct pp_source *source)
+{
+	op_buf_free(&source->text);
+	op_vec_free(&source->starts);
+}
+
+const char *pp_source_line(const struct pp_source *source, uint64_t line, size_t *size)
+{
+	const char *text = (const char *)source->text.data;
+	size_t start = source->starts.at[line - 1];
+	size_t end = line < source->starts.len ? source->starts.at[line] : source->text.len;
+
+	*size = end - start - (text[end - 1] == '\n');
+	return text + start;
+}
+
+static bool has_checksum(const struct pp_source *source, const uint8_t *checksum)
+{
+	uint32_t digest[OP_CHECKSUM_SIZE / sizeof(uint32_t)];
+
+	md5_buffer(source->text.len ? (const char *)source->text.data : "", source->text.len,
+		   digest);
+	return memcmp(digest, checksum, sizeof(digest)) == 0;
+}
+
+void pp_source_check(struct pp_source *source, const uint8_t *checksum,
+		     const struct pp_image *image)
+{
+	if (source->changed || source->checked == image)
+		return;
+	source->checked = image;
+	source->changed =
+		checksum ? !has_checksum(source, checksum)
+			 : op_nanoseconds(source->modified) > op_nanoseconds(image->modified);
+	if (source->changed)
+		op_warn(PP_WARNING
+			"%s %s %s, so samples may stand beside the wrong lines. Name the "
+			"sources of that build with --base-dirs and --search-dirs.",
+			source->path,
+			checksum ? "has changed since it was compiled into" : "is newer than",
+			image->name);
+}
+
+void pp_source_check_line(struct pp_source *source, uint64_t line)
+{
+	if (source->too_short || line <= source->starts.len)
+		return;
+	source->too_short = true;
+	op_warn(PP_WARNING "%s has %zu lines, and samples beyond them: it is not the text that was "
+			   "compiled.",
+		source->path, source->starts.len);
 }
 
 /* Opens the directory of a path below `top`, creating it if need be. -1 with errno on failure. */

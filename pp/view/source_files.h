@@ -8,10 +8,13 @@
 
 #include "libop/base/buf.h"
 #include "libop/base/text.h"
+#include "pp/model/profile.h"
 
 enum {
 	PP_MAX_SOURCE_SIZE = 64 << 20
 };
+
+#define PP_WARNING "opannotate (warning): "
 
 /* Every annotated copy has this in its trailer. A file without it is never replaced. */
 #define PP_BANNER_MARK "\n * Interpretation of command line:\n"
@@ -28,14 +31,28 @@ bool pp_source_is_wanted(const struct pp_source_search *search, const char *path
 
 struct pp_source {
 	struct op_buf text;
-	char path[PATH_MAX]; /* where it was found */
+	OP_VEC(uint32_t) starts; /* of its lines */
+	char path[PATH_MAX];	 /* where it was found */
 	struct timespec modified;
 	bool guessed; /* it was found by only a part of its path */
+	bool changed, too_short;
+	const struct pp_image *checked; /* the last */
 };
 
-/* Fills a zeroed source, whose text the caller frees. -1 with errno on failure. */
-int pp_source_read(struct pp_source *source, const struct pp_source_search *search,
-		   const char *path);
+/* Fills a zeroed source. False, after a warning, if it cannot be read. */
+bool pp_source_read(struct pp_source *source, const struct pp_source_search *search,
+		    const char *path);
+void pp_source_free(struct pp_source *source);
+/* A line from 1 to source->starts.len, without its newline. */
+const char *pp_source_line(const struct pp_source *source, uint64_t line, size_t *size);
+
+/*
+ * These warn, once for a source, if it is not what the image was built from. `checksum` is the MD5
+ * that the image has for it, or NULL.
+ */
+void pp_source_check(struct pp_source *source, const uint8_t *checksum,
+		     const struct pp_image *image);
+void pp_source_check_line(struct pp_source *source, uint64_t line);
 
 /* An annotated copy that is being written. */
 struct pp_copy {

@@ -111,12 +111,16 @@ static void print_headings(struct table *table)
 
 /* The cells that symbol rows and address rows have in common. */
 static void print_numbers(struct table *table, const struct pp_row *row, const struct pp_row *whole,
-			  struct pp_tally *running, uint64_t vma, struct op_location location)
+			  struct pp_tally *running, const uint64_t *vma,
+			  struct op_location location)
 {
 	const struct pp_view *view = table->view;
 	char address[24];
 
-	snprintf(address, sizeof(address), "%0*" PRIx64, table->vma_digits, vma);
+	if (vma)
+		snprintf(address, sizeof(address), "%0*" PRIx64, table->vma_digits, *vma);
+	else
+		snprintf(address, sizeof(address), "%-*s", table->vma_digits, "-");
 	if (view->addresses)
 		text_cell(table, address, VMA_WIDTH);
 	for (size_t i = 0; i < view->profile->classes.len; i++) {
@@ -152,7 +156,7 @@ static int print_details(struct table *table, const struct pp_row *symbol)
 		const struct pp_entry *entry = pp_row_entry(row);
 
 		table->padding = 2;
-		print_numbers(table, row, whole, running, entry->vma, entry->location);
+		print_numbers(table, row, whole, running, &entry->vma, entry->location);
 		end_row(table);
 	}
 	return 0;
@@ -176,7 +180,7 @@ static void choose_columns(struct table *table, const struct pp_rows *rows)
 	table->vma_digits = 8;
 	op_vec_each(row, rows) {
 		const struct pp_entry *first = pp_row_entry(row);
-		uint64_t highest = first->symbol->vma;
+		uint64_t highest = table->view->lines ? first->vma : first->symbol->vma;
 
 		if (table->view->details)
 			op_vec_each(entry, &row->entries)
@@ -187,33 +191,71 @@ static void choose_columns(struct table *table, const struct pp_rows *rows)
 	}
 }
 
+/* These return -1 without memory. */
+
+static int print_symbol_name(struct table *table, const struct pp_row *row)
+{
+	const struct pp_symbol *symbol = pp_row_entry(row)->symbol;
+	op_auto_map struct op_map others = { 0 };
+
+	op_vec_each(entry, &row->entries)
+		if ((*entry)->symbol != symbol && !op_map_put(&others, (uintptr_t)(*entry)->symbol))
+			return -1;
+	text_cell(table, symbol->name, 0);
+	if (symbol->inlined)
+		fputs(" (inlined)", table->view->out);
+	if (others.len)
+		fprintf(table->view->out, " (and %zu more)", others.len);
+	end_row(table);
+	return 0;
+}
+
+static int print_row(struct table *table, const struct pp_row *row, struct pp_tally *running)
+{
+	const struct pp_view *view = table->view;
+	const struct pp_entry *entry = pp_row_entry(row);
+	const struct pp_symbol *symbol = entry->symbol;
+	const struct pp_row *all = &view->profile->all;
+
+	if (view->lines)
+		print_numbers(table, row, all, running, &entry->vma, row->location);
+	else
+		print_numbers(table, row, all, running, symbol->inlined ? NULL : &symbol->vma,
+			      symbol->location);
+	if (table->images)
+		text_cell(table, pp_image_name(view, entry->image), IMAGE_WIDTH);
+	if (table->applications)
+		text_cell(table, pp_image_name(view, entry->application), IMAGE_WIDTH);
+	return print_symbol_name(table, row) ?: view->details ? print_details(table, row) : 0;
+}
+
+static int choose_rows(const struct pp_view *view, struct pp_rows *rows)
+{
+	enum pp_grouping by = view->lines ? PP_BY_IMAGE_AND_LINE : PP_BY_APPLICATION_AND_SYMBOL;
+
+	if (pp_row_split(view->profile, &view->profile->all, by, rows))
+		return -1;
+	pp_rows_keep_above(rows, view->profile, view->threshold);
+	op_vec_each(row, rows)
+		if (view->lines && pp_row_choose_symbol(view->profile, row))
+			return -1;
+	pp_rows_sort(rows, by, &view->order);
+	return 0;
+}
+
 int pp_print_symbols(const struct pp_view *view, struct op_error *error)
 {
-	const struct pp_profile *profile = view->profile;
-	OP_GUARD(pp_rows_free) struct pp_rows symbols = { 0 };
+	OP_GUARD(pp_rows_free) struct pp_rows rows = { 0 };
 	struct pp_tally running[PP_MAX_CLASSES] = { 0 };
 	struct table table = { .view = view };
 
-	if (pp_row_split(profile, &profile->all, PP_BY_APPLICATION_AND_SYMBOL, &symbols))
+	if (choose_rows(view, &rows))
 		return op_fail_memory(error);
-	pp_rows_keep_above(&symbols, profile, view->threshold);
-	pp_rows_sort(&symbols, PP_BY_APPLICATION_AND_SYMBOL, &view->order);
-	choose_columns(&table, &symbols);
+	choose_columns(&table, &rows);
 	if (!view->no_header)
 		print_headings(&table);
-	op_vec_each(row, &symbols) {
-		const struct pp_entry *entry = pp_row_entry(row);
-
-		print_numbers(&table, row, &profile->all, running, entry->symbol->vma,
-			      entry->symbol->location);
-		if (table.images)
-			text_cell(&table, pp_image_name(view, entry->image), IMAGE_WIDTH);
-		if (table.applications)
-			text_cell(&table, pp_image_name(view, entry->application), IMAGE_WIDTH);
-		text_cell(&table, entry->symbol->name, 0);
-		end_row(&table);
-		if (view->details && print_details(&table, row))
+	op_vec_each(row, &rows)
+		if (print_row(&table, row, running))
 			return op_fail_memory(error);
-	}
 	return 0;
 }

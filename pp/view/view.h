@@ -14,6 +14,7 @@ struct pp_view {
 
 	bool no_header, long_names, global_percent;
 	bool addresses, accumulated, locations, details;
+	bool lines; /* rows are source lines, not symbols */
 	struct pp_order order;
 };
 
@@ -25,7 +26,7 @@ void pp_class_title(const struct pp_profile *profile, const struct pp_class *cla
 
 /* One row per application, with its dependent images below it. */
 int pp_print_summary(const struct pp_view *view, struct op_error *error);
-/* One row per symbol, with its addresses below it if view->details. */
+/* One row per symbol or line, with its addresses below it if view->details. */
 int pp_print_symbols(const struct pp_view *view, struct op_error *error);
 
 static inline const char *pp_image_name(const struct pp_view *view, const struct pp_image *image)

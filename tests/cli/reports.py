@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Writes sessions with known answers, and asks other tools about the binaries in them."""
+import contextlib
 import os
+import pty
 import re
+import subprocess
 
-from support import run
+from support import program, run
 
 FILE, KERNEL, MODULE, VDSO, ANONYMOUS, KERNEL_OTHER = range(1, 7)
 SEPARATE_LIB, SEPARATE_KERNEL, SEPARATE_THREAD, SEPARATE_CPU = 1, 2, 4, 8
@@ -102,6 +105,22 @@ def opreport(*args, **options):
 
 def opannotate(*args, **options):
     return run("opannotate", "--session-dir=data", *args, **options)
+
+
+def on_terminal(*args, **variables):
+    """The bytes that opannotate sends to a terminal, with those environment variables."""
+    reader, terminal = pty.openpty()
+    environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **variables}
+    shown = b""
+    with subprocess.Popen([program("opannotate"), "--session-dir=data", *args], stdout=terminal,
+                          env=environment) as process:
+        os.close(terminal)
+        with contextlib.suppress(OSError):  # how a terminal says that its last writer has gone
+            while piece := os.read(reader, 65536):
+                shown += piece
+    os.close(reader)
+    assert process.returncode == 0
+    return shown
 
 
 def rows(*args):

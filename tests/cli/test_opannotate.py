@@ -2,14 +2,13 @@
 """opannotate on sessions whose every sample is known."""
 import os
 import pathlib
-import pty
 import re
 import subprocess
 
 import pytest
 
-from reports import (KERNEL, PREAMBLE, SEPARATE_LIB, SEPARATE_THREAD, Binary, Session, opannotate,
-                     record)
+from reports import (KERNEL, PREAMBLE, SEPARATE_LIB, SEPARATE_THREAD, Binary, Session, on_terminal,
+                     opannotate, record)
 from support import needs, program, run
 
 pytestmark = [pytest.mark.usefixtures("work"), needs("addr2line")]
@@ -229,17 +228,34 @@ def test_text_is_unchanged_except_on_a_terminal():
     assert subprocess.run(command, capture_output=True, check=True).stdout.endswith(
         b":/* \x1b[2J \xff \0 */\r\n"
         b"     1 100.000 :int main(void) {} /* main total:      1 100.000 */\r\n")
-    reader, terminal = pty.openpty()
-    subprocess.run(command, stdout=terminal, check=True, timeout=20)
-    shown = b""
-    while b"main total" not in shown:
-        shown += os.read(reader, 4096)
-    os.close(reader)
-    os.close(terminal)
-    assert rb":/* \x1b[2J \xff \x00 */" in shown
+    assert rb":/* \x1b[2J \xff \x00 */" in on_terminal("-s")
 
 
-@pytest.mark.parametrize("args", ["", "-a", "-s -m lib", "-s -b /x", "-s -o demo"])
+def test_hot_lines_are_coloured(demo):
+    shown = on_terminal("-s")
+    assert b"\n\x1b[31m    50 50.0000 :\tsink++;\x1b[0m\r\n               :}" in shown
+    assert shown.count(b"\x1b[31m") == shown.count(b"\x1b[0m") == 3
+    for variables in ({"NO_COLOR": "1"}, {"TERM": "dumb"}):
+        assert on_terminal("-s", **variables) == re.sub(rb"\x1b\[\d+m", b"", shown)
+    on_terminal("-s", "-o", "out")
+    assert MAIN_LISTING in next(pathlib.Path("out").rglob("main.c")).read_text()
+
+
+@pytest.mark.parametrize("context, lines", [
+    (0, "...4 4 ...6 6 ...8 8"), (1, "...4 4 5 6 7 8 9"), (5, "1 2 3 4 5 6 7 8 9")])
+def test_context(demo, context, lines):
+    whole = MAIN_LISTING.splitlines(keepends=True)
+    shown = opannotate("-s", f"--context={context}", "--include-file=main.c").stdout
+    assert shown.endswith(" */\n\n\n" + "".join(
+        whole[int(line) - 1] if line.isdigit() else f"               :... line {line[3:]}\n"
+        for line in lines.split()))
+
+
+@pytest.mark.parametrize("args", [
+    "", "-s -m lib", "-s -b /x", "-s -o demo", "-a -o out", "-a --include-file=x",
+    "-a -s --exclude-file=x", "-a --inclusive", "-s --objdump-params=-l", "-s --context=-1",
+    "-a --objdump-params=--visualize-jumps", "-a --objdump-params=-M", "-a --objdump-params=-M,-l",
+    "-a --objdump-params=intel"])
 def test_refusals(demo, args):
     done = opannotate(*args.split(), status=1)
     assert "opannotate error: " in done.stderr and not done.stdout
