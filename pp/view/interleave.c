@@ -83,7 +83,8 @@ int pp_interleave(struct pp_interleaver *interleaver, struct pp_page *page,
 
 	if (!file || !file->readable)
 		return file ? 0 : -1;
-	pp_source_check(&file->source, NULL, image);
+	pp_source_check(&file->source, op_sources_checksum(&interleaver->sources, location.file),
+			image);
 	if (instruction->cells)
 		pp_source_check_line(&file->source, location.line);
 	if (location.line != file->last)

@@ -166,11 +166,14 @@ static void print_file_total(struct listing *listing)
 
 static void load_source(struct listing *listing)
 {
+	const uint8_t *checksum =
+		op_sources_checksum(&listing->page.view.profile->sources, listing->path);
+
 	listing->readable =
 		pp_source_read(&listing->source, &listing->page.annotation->sources, listing->path);
 	op_vec_each(entry, &listing->file->entries)
 		if (listing->readable)
-			pp_source_check(&listing->source, NULL, (*entry)->image);
+			pp_source_check(&listing->source, checksum, (*entry)->image);
 }
 
 /* These two bring each file's rows together; the order of the files does not matter. */

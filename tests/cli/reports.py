@@ -6,7 +6,9 @@ import pty
 import re
 import subprocess
 
-from support import program, run
+import pytest
+
+from support import BUILD, program, run
 
 FILE, KERNEL, MODULE, VDSO, ANONYMOUS, KERNEL_OTHER = range(1, 7)
 SEPARATE_LIB, SEPARATE_KERNEL, SEPARATE_THREAD, SEPARATE_CPU = 1, 2, 4, 8
@@ -14,6 +16,8 @@ TIMER_FLAGS = 15
 PREAMBLE = ("CPU: CPU with timer interrupt, speed 2000 MHz (estimated)\n"
             "Profiling through timer interrupt\n")
 TOO_STRICT = "error: no sample files found: profile specification too strict ?\n"
+DISASSEMBLES = "#define HAVE_LIBOPCODES" in (BUILD / "config.h").read_text()
+needs_disassembler = pytest.mark.skipif(not DISASSEMBLES, reason="built without libopcodes")
 
 
 class Session:

@@ -9,12 +9,10 @@ import struct
 import pytest
 
 from reports import (ANONYMOUS, KERNEL, PREAMBLE, SEPARATE_LIB, SEPARATE_THREAD, Binary, Session,
-                     on_terminal, opannotate, record)
+                     needs_disassembler, on_terminal, opannotate, record)
 from support import BUILD, needs, program, run
 
-pytestmark = [pytest.mark.usefixtures("work"), needs("objdump"), pytest.mark.skipif(
-    "#define HAVE_LIBOPCODES" not in (BUILD / "config.h").read_text(),
-    reason="built without libopcodes")]
+pytestmark = [pytest.mark.usefixtures("work"), needs("objdump"), needs_disassembler]
 x86 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="the input is x86 code")
 
 BLANK = " " * 15 + ":"

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from reports import (KERNEL, PREAMBLE, SEPARATE_LIB, SEPARATE_THREAD, Binary, Session, on_terminal,
-                     opannotate, record)
+from reports import (KERNEL, PREAMBLE, SEPARATE_LIB, SEPARATE_THREAD, Binary, Session,
+                     needs_disassembler, on_terminal, opannotate, record)
 from support import needs, program, run
 
 pytestmark = [pytest.mark.usefixtures("work"), needs("addr2line")]
@@ -190,6 +190,18 @@ def test_edited_sources(demo, work):
     assert f"{work}/src/main.c is newer than {work}/demo" in done.stderr
     assert "has 1 lines, and samples beyond them" in done.stderr
     assert sum(map(int, re.findall(r"^ *(\d+) +[\d.]+ :", done.stdout, re.MULTILINE))) == 90
+
+
+@needs("clang")
+@pytest.mark.parametrize("args", [("-s",), pytest.param(("-s", "-a"), marks=needs_disassembler)])
+def test_a_checksum_outranks_the_time(work, args):
+    record(compile_demo(MAIN, "-gdwarf-5", compiler="clang"), spin=1, main=1)
+    os.utime("demo", (1000, 1000))
+    assert not opannotate(*args).stderr
+    (work / "src/main.c").write_text(MAIN.replace("++", "--"))
+    os.utime("src/main.c", (1, 1))
+    warning, = opannotate(*args).stderr.splitlines()
+    assert f"{work}/src/main.c has changed since it was compiled into {work}/demo" in warning
 
 
 def test_sources_that_cannot_be_shown(demo):

@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The code that sites.c inlines. The tests find its lines by their comments. */
+#pragma once
+
+static volatile unsigned long sink;
+
+static inline __attribute__((always_inline)) void stir(void)
+{
+	sink = sink * 3 + 1; /* innermost */
+}
+
+static inline __attribute__((always_inline)) void mix(unsigned long rounds)
+{
+	while (rounds--)
+		stir(); /* middle */
+}
