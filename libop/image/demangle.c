@@ -6,9 +6,21 @@
 #include <setjmp.h>
 #include <string.h>
 
+#include "libop/base/clock.h"
+#include "libop/base/error.h"
 #include "libop/base/text.h"
+#include "libop/base/watchdog.h"
+
+#define TIME_LIMIT (50 * OP_MILLISECOND)
+
+enum {
+	MAX_MANGLED = 8 * 1024,
+	MAX_SCOPE_COPIES = 16 * 1024,
+	MAX_OVERRUNS = 20,
+};
 
 struct output {
+	char mangled[MAX_MANGLED + 1];
 	char text[64 * 1024];
 	size_t len;
 	jmp_buf too_long;
@@ -26,18 +38,56 @@ static void collect(const char *piece, size_t size, void *context)
 	output->text[output->len] = '\0';
 }
 
-static bool expand(struct output *output, const char *name)
+/*
+ * libiberty refuses C++ names over 1 KiB, which templates do produce, because its tables are on the
+ * stack. The largest grows with the product of templates and references; this bounds it.
+ */
+static bool fits_the_stack(const char *name)
+{
+	size_t templates = 0, references = 0;
+
+	for (; *name; name++) {
+		templates += *name == 'I';
+		references += (*name == 'R' || *name == 'O') && (name[1] == 'T' || name[1] == 'S');
+	}
+	return templates * references <= MAX_SCOPE_COPIES;
+}
+
+/* Leaves the output empty unless it succeeds. */
+static void expand(void *context)
 {
 	const int options = DMGL_PARAMS | DMGL_ANSI;
+	struct output *output = context;
+	const char *name = output->mangled;
 
-	if (setjmp(output->too_long))
-		return false;
+	output->len = 0;
+	if (setjmp(output->too_long)) {
+		output->len = 0;
+		return;
+	}
 	/* Rust first: its older names are valid C++ names too. */
-	output->len = 0;
 	if (rust_demangle_callback(name, options, collect, output))
-		return output->len > 0;
+		return;
 	output->len = 0;
-	return cplus_demangle_v3_callback(name, options, collect, output) && output->len > 0;
+	if (!cplus_demangle_v3_callback(
+		    name, options | (fits_the_stack(name) ? DMGL_NO_RECURSE_LIMIT : 0), collect,
+		    output))
+		output->len = 0;
+}
+
+/* Some short names keep libiberty busy for years without any output. */
+static bool expand_in_time(struct output *output)
+{
+	static __thread unsigned overruns;
+
+	if (overruns == MAX_OVERRUNS)
+		return false;
+	if (op_watchdog_run(expand, output, TIME_LIMIT))
+		return output->len > 0;
+	if (++overruns == MAX_OVERRUNS)
+		op_warn("warning: %u names took too long to demangle, so the rest stay mangled.",
+			overruns);
+	return false;
 }
 
 /* The length of the default template argument at `text`, with its comma and padding, or 0. */
@@ -106,10 +156,18 @@ static void shorten(char *text)
 
 const char *op_demangle(struct op_pool *pool, const char *name, enum op_demangling style)
 {
+	/* A suffix such as "@plt" is no part of the mangled name. */
+	size_t length = strcspn(name, "@"), suffix = strlen(name + length);
+	bool mangled = op_starts_with(name, "_Z") || op_starts_with(name, "_R") ||
+		       op_starts_with(name, "_GLOBAL_");
 	struct output output;
 
-	if (style == OP_DEMANGLE_NONE || !expand(&output, name))
+	if (style == OP_DEMANGLE_NONE || !mangled || length > MAX_MANGLED)
 		return op_pool_string(pool, name);
+	op_copy_text(output.mangled, length + 1, name);
+	if (!expand_in_time(&output) || suffix >= sizeof(output.text) - output.len)
+		return op_pool_string(pool, name);
+	memcpy(output.text + output.len, name + length, suffix + 1);
 	if (style == OP_DEMANGLE_SMART)
 		shorten(output.text);
 	return op_pool_string(pool, output.text);

@@ -11,7 +11,7 @@ enum op_demangling {
 };
 
 /*
- * The readable name, interned in `pool`; NULL without memory. A name that is not mangled, or that
- * would grow past 64 KiB, stays as it is.
+ * The readable name, interned in `pool`; NULL without memory. A name stays as it is if it is not
+ * mangled, is longer than 8 KiB, would grow past 64 KiB, or takes more than 50 ms of CPU time.
  */
 const char *op_demangle(struct op_pool *pool, const char *name, enum op_demangling style);
