@@ -63,6 +63,12 @@ AS_IF([test "$have_libopcodes" = no], [OPCODES_LIBS=],
      [AC_DEFINE([HAVE_STYLED_DISASSEMBLY], [1], [libopcodes has the interface of 2.39])], [],
      [[#include <dis-asm.h>]])])
 
+AC_CHECK_HEADER([lzma.h],
+  [AC_CHECK_LIB([lzma], [lzma_stream_decoder],
+    [LZMA_LIBS=-llzma
+     AC_DEFINE([HAVE_LIBLZMA], [1], [liblzma unpacks MiniDebugInfo])])])
+AC_SUBST([LZMA_LIBS])
+
 KDIR=/lib/modules/$(uname -r)/build
 AS_CASE([$with_linux], ["" | yes | no], [],
   [/*], [KDIR=$with_linux with_kernel_support=yes],
@@ -86,6 +92,8 @@ AS_IF([test "$HAVE_CMOCKA" = no],
   [AC_MSG_NOTICE([left out: the unit tests of "make check"; libcmocka-dev brings them])])
 AS_IF([test "$have_libopcodes" = no],
   [AC_MSG_NOTICE([left out: opannotate --assembly; binutils-dev brings it])])
+AS_IF([test -z "$LZMA_LIBS"],
+  [AC_MSG_NOTICE([left out: the names in MiniDebugInfo; liblzma-dev brings them])])
 AS_IF([test "$have_libpfm" != yes],
   [AC_MSG_NOTICE([left out: the CPU's own event names; libpfm4-dev brings them])])
 AS_IF([test "$with_kernel_support" = yes && test "$BUILD_MODULE" = no],

@@ -5,12 +5,14 @@
 
 #include "libop/store/session.h"
 #include "pp/model/sessions.h"
+#include "pp/view/missing.h"
 #include "pp/view/notices.h"
 
 enum {
 	SESSION_DIR = 256,
 	CONFIDENCE,
 	USAGE,
+	DEBUGINFOD_TIMEOUT,
 };
 
 const struct poptOption pp_common_options[] = {
@@ -31,6 +33,8 @@ const struct poptOption pp_common_options[] = {
 	{ "image-path", 'p', POPT_ARG_STRING, NULL, 'p', "look here for moved or rebuilt binaries",
 	  "DIRS" },
 	{ "root", 'R', POPT_ARG_STRING, NULL, 'R', "put this before the recorded paths", "DIR" },
+	{ "debuginfod-timeout", 0, POPT_ARG_STRING, NULL, DEBUGINFOD_TIMEOUT,
+	  "wait this long in all for DEBUGINFOD_URLS (30)", "SECONDS" },
 	{ "verbose", 'V', POPT_ARG_STRING, NULL, 'V', "say what was read; LIST may be \"all\"",
 	  "LIST" },
 	{ "version", 'v', POPT_ARG_NONE, NULL, 'v', "show the version", NULL },
@@ -157,6 +161,9 @@ int pp_command_option(struct pp_command *command, int key, const char *value,
 		return pp_option_list(&request->search.dirs, value, error);
 	case 'R':
 		return pp_option_path(&request->search.root, "--root", value, error);
+	case DEBUGINFOD_TIMEOUT:
+		return op_cli_number("--debuginfod-timeout", value, 0, 86400,
+				     &request->search.debuginfod_seconds, error);
 	case 'V':
 		return set_verbose(command, value, error);
 	default:
@@ -172,6 +179,7 @@ int pp_command_parse(struct pp_command *command, int argc, char **argv, void *co
 
 	command->view.profile = &command->profile;
 	command->view.out = stdout;
+	command->request.search.debuginfod_seconds = OP_DEBUGINFOD_SECONDS;
 	if (op_cli_parse(command->line, argc, argv, context, &terms, error))
 		return -1;
 	op_vec_each(term, &terms)
@@ -219,7 +227,10 @@ int pp_command_load(struct pp_command *command, struct op_error *error)
 	pp_state_losses(&command->profile.reader);
 	if (command->verbose)
 		pp_state_inputs(&command->profile);
-	return result ?: pp_state_gaps(&command->profile, error);
+	if (result)
+		return -1;
+	pp_state_columns(&command->profile);
+	return pp_state_missing(&command->profile, &command->request.search, error);
 }
 
 int pp_command_finish(struct pp_command *command, int result, struct op_error *error)

@@ -13,6 +13,8 @@ WORKLOADS = TESTS / "workloads"
 # A sanitizer's finding must not pass for an expected failure.
 SANITIZER_STATUS = 99
 os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = f"exitcode={SANITIZER_STATUS}"
+# Reports ask no server but those that a test starts.
+os.environ.pop("DEBUGINFOD_URLS", None)
 
 
 def program(name):

@@ -5,6 +5,7 @@
 
 #include "libop/base/file.h"
 #include "libop/image/debug_file.h"
+#include "libop/image/mini_debug.h"
 
 static enum op_binary_state open_file(struct op_binary *binary, const char *path,
 				      const char *identity)
@@ -74,6 +75,7 @@ static bool try_kept(struct op_binary *binary, const struct op_search *search, c
 static enum op_binary_state find_file(struct op_binary *binary, const struct op_search *search,
 				      const char *name, const char *identity)
 {
+	char fetched[PATH_MAX];
 	const char *path;
 
 	if (try_kept(binary, search, identity))
@@ -84,6 +86,10 @@ static enum op_binary_state find_file(struct op_binary *binary, const struct op_
 	     i++)
 		if (try_substitute(binary, search, path, identity))
 			state = OP_BINARY_FOUND;
+	if (state != OP_BINARY_FOUND &&
+	    op_search_fetch(search, OP_FETCH_EXECUTABLE, identity, fetched) &&
+	    try_substitute(binary, search, fetched, identity))
+		state = OP_BINARY_FOUND;
 	return state;
 }
 
@@ -98,7 +104,11 @@ enum op_binary_state op_binary_open(struct op_binary *binary, const struct op_se
 
 	if (state != OP_BINARY_FOUND)
 		return state;
-	op_debug_file_open(binary, search, path);
+	/* For names alone, whether a download is worth the wait depends on the samples. */
+	if (!op_debug_file_open(binary, search, path) && !search->names_only)
+		op_debug_file_fetch(binary, search);
+	if (!op_elf_section(op_binary_symbols(binary), SHT_SYMTAB))
+		op_mini_debug_open(binary);
 	if (!search->names_only)
 		op_shared_dwarf_open(binary, search);
 	return state;
@@ -109,6 +119,7 @@ void op_binary_close(struct op_binary *binary)
 	op_elf_close(&binary->file);
 	op_elf_close(&binary->debug);
 	op_elf_close(&binary->shared);
+	op_elf_close(&binary->mini);
 }
 
 const struct op_elf *op_binary_symbols(const struct op_binary *binary)

@@ -23,16 +23,16 @@ enum op_binary_state {
 struct op_binary {
 	struct op_elf file, debug; /* `debug` is open only if it adds something */
 	struct op_elf shared;	   /* the DWARF that dwz has moved out of either */
+	struct op_elf mini;	   /* the symbols in .gnu_debugdata, if there are no others */
 	char path[PATH_MAX], debug_path[PATH_MAX];
-	char recorded_path[PATH_MAX]; /* under the search's root; what is there may be another build
-				       */
+	char recorded_path[PATH_MAX]; /* under the search's root; it may hold another build */
 	struct timespec modified;
 };
 
 /*
- * Opens a file with that identity, or any file at all if `identity` is NULL. `file` is the kept
- * copy, or else the file at the recorded path, or else one from the search's directories. If
- * another of them tells more, as an unstripped one does, it becomes `debug`.
+ * Opens a file with that identity, or any file at all if `identity` is NULL. `file` is the first
+ * of: the kept copy, the file at the recorded path, one in the search's directories, and
+ * debuginfod's. If another of them tells more, as an unstripped one does, it becomes `debug`.
  */
 enum op_binary_state op_binary_open(struct op_binary *binary, const struct op_search *search,
 				    const char *path, const char *identity);

@@ -143,16 +143,40 @@ static bool try_copies(struct quest *quest, const struct op_binary *binary, cons
 					 try_named(quest, path));
 }
 
-bool op_debug_file_open(struct op_binary *binary, const struct op_search *search, const char *path)
+static bool try_server(struct quest *quest)
+{
+	char path[PATH_MAX];
+
+	return op_search_fetch(quest->search, OP_FETCH_DEBUG_FILE, quest->build_id.text, path) &&
+	       try_path(quest, "%s", path);
+}
+
+static struct quest debug_quest(struct op_binary *binary, const struct op_search *search)
 {
 	unsigned wanted = search->names_only ? SYMBOLS : SYMBOLS | LINES;
 	struct quest quest = { search, .lacking = wanted & ~contents(&binary->file),
 			       .best = &binary->debug, .path = binary->debug_path };
 
+	if (binary->debug.handle)
+		quest.gained = contents(&binary->debug) & quest.lacking;
 	op_elf_build_id(&binary->file, &quest.build_id);
 	quest.link = dwelf_elf_gnu_debuglink(binary->file.handle, &quest.checksum);
+	return quest;
+}
+
+bool op_debug_file_open(struct op_binary *binary, const struct op_search *search, const char *path)
+{
+	struct quest quest = debug_quest(binary, search);
+
 	return !quest.lacking || try_build_id(&quest) ||
 	       try_link(&quest, binary->recorded_path, path) || try_copies(&quest, binary, path);
+}
+
+bool op_debug_file_fetch(struct op_binary *binary, const struct op_search *search)
+{
+	struct quest quest = debug_quest(binary, search);
+
+	return quest.gained != quest.lacking && try_server(&quest);
 }
 
 static bool try_beside(struct quest *quest, const char *owner, const char *name)
@@ -183,5 +207,5 @@ bool op_shared_dwarf_open(struct op_binary *binary, const struct op_search *sear
 	return try_build_id(&quest) ||
 	       (*name == '/' ? try_path(&quest, "%s%s", search->root ?: "", name)
 			     : try_beside(&quest, owner, name)) ||
-	       try_named(&quest, name);
+	       try_named(&quest, name) || try_server(&quest);
 }

@@ -9,5 +9,7 @@
  * belongs to it. Returns whether the two have all that the search wants.
  */
 bool op_debug_file_open(struct op_binary *binary, const struct op_search *search, const char *path);
+/* Asks debuginfod for what the two still lack. Returns whether that has come. */
+bool op_debug_file_fetch(struct op_binary *binary, const struct op_search *search);
 /* Opens binary->shared if .gnu_debugaltlink names a file, and one with its build ID is found. */
 bool op_shared_dwarf_open(struct op_binary *binary, const struct op_search *search);

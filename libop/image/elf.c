@@ -6,26 +6,96 @@
 
 #include "libop/base/util.h"
 
+enum {
+	MAX_SEGMENTS = 256
+};
+
+static void release(struct op_elf *elf)
+{
+	elf_end(elf->handle);
+	op_close(&elf->fd);
+	free(elf->memory);
+	*elf = (struct op_elf){ .fd = -1 };
+}
+
+static bool check(struct op_elf *elf)
+{
+	if (elf->handle && elf_kind(elf->handle) == ELF_K_ELF)
+		return true;
+	release(elf);
+	return false;
+}
+
 bool op_elf_open(struct op_elf *elf, int fd)
 {
 	elf_version(EV_CURRENT);
-	elf->fd = fd;
-	elf->handle = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
-	if (elf->handle && elf_kind(elf->handle) == ELF_K_ELF)
-		return true;
-	elf_end(elf->handle);
-	elf->handle = NULL;
-	op_close(&elf->fd);
-	return false;
+	*elf = (struct op_elf){ fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL), fd, NULL };
+	return check(elf);
+}
+
+bool op_elf_adopt(struct op_elf *elf, struct op_buf *contents)
+{
+	elf_version(EV_CURRENT);
+	*elf = (struct op_elf){ elf_memory((char *)contents->data, contents->len), -1,
+				contents->data };
+	*contents = (struct op_buf){ 0 };
+	return check(elf);
 }
 
 void op_elf_close(struct op_elf *elf)
 {
-	if (!elf->handle)
-		return;
-	elf_end(elf->handle);
-	elf->handle = NULL;
-	op_close(&elf->fd);
+	if (elf->handle)
+		release(elf);
+}
+
+unsigned op_elf_machine(const struct op_elf *elf)
+{
+	GElf_Ehdr header;
+
+	return gelf_getehdr(elf->handle, &header) ? header.e_machine : EM_NONE;
+}
+
+unsigned op_elf_pointer_size(const struct op_elf *elf)
+{
+	return gelf_getclass(elf->handle) == ELFCLASS32 ? 4 : 8;
+}
+
+bool op_elf_segment(const struct op_elf *elf, int index, GElf_Phdr *segment)
+{
+	return index < MAX_SEGMENTS && gelf_getphdr(elf->handle, index, segment);
+}
+
+static struct op_cursor bytes_at(const struct op_elf *elf, uint64_t offset, uint64_t size)
+{
+	size_t file_size = 0;
+	const char *bytes = elf_rawfile(elf->handle, &file_size);
+	struct op_cursor file = op_cursor_over(bytes, bytes ? file_size : 0);
+
+	op_cursor_take(&file, offset);
+	return op_cursor_part(&file, size);
+}
+
+struct op_cursor op_elf_loaded(const struct op_elf *elf, uint64_t address)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; op_elf_segment(elf, i, &segment); i++) {
+		uint64_t past = address - segment.p_vaddr;
+
+		if (segment.p_type == PT_LOAD && past < segment.p_filesz)
+			return bytes_at(elf, segment.p_offset + past, segment.p_filesz - past);
+	}
+	return op_cursor_over("", 0);
+}
+
+struct op_cursor op_elf_contents(const struct op_elf *elf, const char *name, uint64_t *address)
+{
+	GElf_Shdr header;
+
+	if (!gelf_getshdr(op_elf_named_section(elf, name), &header))
+		return op_cursor_over("", 0);
+	*address = header.sh_addr;
+	return bytes_at(elf, header.sh_offset, header.sh_size);
 }
 
 bool op_elf_address(const struct op_elf *elf, uint64_t offset, uint64_t *address)
@@ -33,7 +103,7 @@ bool op_elf_address(const struct op_elf *elf, uint64_t offset, uint64_t *address
 	GElf_Phdr segment;
 	bool found = false;
 
-	for (int i = 0; gelf_getphdr(elf->handle, i, &segment); i++) {
+	for (int i = 0; op_elf_segment(elf, i, &segment); i++) {
 		if (segment.p_type != PT_LOAD || offset < segment.p_offset ||
 		    offset - segment.p_offset >= segment.p_filesz)
 			continue;

@@ -20,7 +20,11 @@ struct op_file_index {
 int op_search_begin(struct op_search *search)
 {
 	search->index = calloc(1, sizeof(*search->index));
-	return search->index ? 0 : -1;
+	search->server = calloc(1, sizeof(*search->server));
+	if (!search->index || !search->server)
+		return -1;
+	search->server->seconds = search->debuginfod_seconds;
+	return 0;
 }
 
 void op_search_free(struct op_search *search)
@@ -31,6 +35,7 @@ void op_search_free(struct op_search *search)
 		op_vec_free(&search->index->files);
 	}
 	free(search->index);
+	free(search->server);
 	free(search->root);
 	op_list_free(&search->dirs);
 	op_list_free(&search->kept);
@@ -95,6 +100,22 @@ const char *op_search_named(const struct op_search *search, const char *name, si
 	return low < index->files.len && strcmp(index->files.at[low].name, name) == 0
 		       ? index->files.at[low].path
 		       : NULL;
+}
+
+bool op_search_fetch(const struct op_search *search, enum op_fetch kind, const char *identity,
+		     char path[PATH_MAX])
+{
+	int problem = op_debuginfod_fetch(search->server, kind, identity, path);
+
+	if (search->verbose && problem && problem != ENOSYS)
+		op_warn("Tried debuginfod for the %s of %s: %s.",
+			kind == OP_FETCH_EXECUTABLE ? "executable" : "debug file", identity,
+			strerror(problem));
+	else if (problem && problem != ENOSYS && problem != ENOENT && problem != ETIME &&
+		 !search->server->failures++)
+		op_warn("warning: a request to debuginfod failed: %s. Check DEBUGINFOD_URLS.",
+			strerror(problem));
+	return !problem;
 }
 
 void op_search_log(const struct op_search *search, const char *path, const char *verdict)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "libop/base/text.h"
+#include "libop/image/debuginfod.h"
 
 /* A zeroed one knows only the recorded paths and the system's debug directory. */
 struct op_search {
@@ -11,15 +12,20 @@ struct op_search {
 	struct op_list kept; /* directories of the copies that recorders have kept */
 	bool names_only;     /* no DWARF will be read, so none is sought */
 	bool verbose;	     /* each file that is tried is listed through op_warn() */
+	uint64_t debuginfod_seconds;
 
 	struct op_file_index *index; /* of `dirs` */
+	struct op_debuginfod *server;
 };
 
-/* Comes before the first use of `dirs`. -1 without memory. */
+/* Comes before the first use of `dirs` or of debuginfod. -1 without memory. */
 int op_search_begin(struct op_search *search);
 void op_search_free(struct op_search *search);
 
 /* The path of the nth file of that base name under `dirs`, or NULL. The trees are walked once. */
 const char *op_search_named(const struct op_search *search, const char *name, size_t nth);
+/* Whether debuginfod has supplied a file, which has yet to be checked. */
+bool op_search_fetch(const struct op_search *search, enum op_fetch kind, const char *identity,
+		     char path[PATH_MAX]);
 /* Under `verbose`, says what became of a file. */
 void op_search_log(const struct op_search *search, const char *path, const char *verdict);

@@ -3,10 +3,23 @@
 
 #include <string.h>
 
+#include "libop/image/debug_file.h"
+#include "libop/image/names.h"
+#include "libop/image/vdso.h"
+
 static bool is_vmlinux(const struct op_image *image)
 {
 	return image->kind == OP_IMAGE_KERNEL && strcmp(image->path, OP_KALLSYMS_PATH) != 0 &&
 	       strcmp(image->path, OP_NO_VMLINUX_PATH) != 0;
+}
+
+static int read_names(struct pp_code *code)
+{
+	if (op_names_read(&code->names, &code->binary))
+		return -1;
+	return code->image->kind == OP_IMAGE_VDSO
+		       ? op_vdso_name_bodies(&code->names, &code->binary.file)
+		       : 0;
 }
 
 int pp_code_open(struct pp_code *code, const struct op_search *search, const struct op_image *image)
@@ -28,10 +41,16 @@ int pp_code_open(struct pp_code *code, const struct op_search *search, const str
 		op_binary_close(binary);
 		return 0;
 	}
-	if (op_symtab_add_elf(&code->names, op_binary_symbols(binary)))
-		return -1;
-	op_symtab_finish(&code->names);
-	return 0;
+	return read_names(code);
+}
+
+int pp_code_fetch_names(struct pp_code *code, const struct op_search *search)
+{
+	/* A search for lines has asked already. */
+	if (!search->names_only || !op_debug_file_fetch(&code->binary, search))
+		return 0;
+	op_symtab_free(&code->names);
+	return read_names(code);
 }
 
 void pp_code_close(struct pp_code *code)

@@ -18,6 +18,8 @@ struct pp_code {
 /* Leaves it closed if the image has no file, or if `state` tells of trouble. -1 without memory. */
 int pp_code_open(struct pp_code *code, const struct op_search *search,
 		 const struct op_image *image);
+/* Replaces the names of open code if debuginfod has better ones. -1 without memory. */
+int pp_code_fetch_names(struct pp_code *code, const struct op_search *search);
 void pp_code_close(struct pp_code *code);
 
 static inline bool pp_code_is_open(const struct pp_code *code)

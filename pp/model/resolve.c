@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "libop/image/go.h"
 #include "pp/model/code.h"
 
 /* An address whose source is wanted: a site's, or the start of a symbol. */
@@ -47,7 +48,22 @@ static void *allocate(struct resolver *resolver, size_t count, size_t size)
 	return NULL;
 }
 
-static int open_file(struct resolver *resolver)
+static bool lacks_a_name(const struct pp_code *code, const struct pp_site *sites, size_t count)
+{
+	uint64_t address;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!pp_code_address(code, sites[i].offset, &address))
+			continue;
+		const struct op_function *function = op_symtab_find(&code->names, address);
+
+		if (!function || !function->name)
+			return true;
+	}
+	return false;
+}
+
+static int open_file(struct resolver *resolver, const struct pp_site *sites, size_t count)
 {
 	struct pp_image *image = resolver->image;
 	const struct op_binary *binary = &resolver->code.binary;
@@ -57,6 +73,10 @@ static int open_file(struct resolver *resolver)
 	image->state = resolver->code.state;
 	if (!pp_code_is_open(&resolver->code))
 		return 0;
+	if (!op_elf_section(op_binary_symbols(binary), SHT_SYMTAB) &&
+	    lacks_a_name(&resolver->code, sites, count) &&
+	    pp_code_fetch_names(&resolver->code, &resolver->request->search))
+		return -1;
 	image->modified = binary->modified;
 	image->stripped = !op_elf_section(op_binary_symbols(binary), SHT_SYMTAB);
 	image->file = op_pool_string(&resolver->profile->strings, binary->path);
@@ -203,6 +223,29 @@ static int compare_questions(const void *left, const void *right)
 	return OP_COMPARE(a->address, b->address);
 }
 
+/* Go's own table has lines where DWARF has none. */
+static int locate_go(struct resolver *resolver, struct op_source_query *queries, size_t count)
+{
+	struct op_go_table go = { 0 };
+
+	op_go_open(&go, &resolver->code.binary.file);
+	for (struct op_source_query *query = queries; query < queries + count; query++) {
+		struct op_location found = { 0 };
+
+		if (!query->location.file)
+			found.file = op_go_locate(&go, query->address, &found.line);
+		if (!found.file)
+			continue;
+		found.file = op_pool_string(&resolver->profile->sources.strings, found.file);
+		if (!found.file)
+			return -1;
+		query->location = query->opening = found;
+		if (query->gap == OP_DEBUG_ABSENT)
+			query->gap = OP_DEBUG_WHOLE;
+	}
+	return 0;
+}
+
 static int answer_questions(struct resolver *resolver)
 {
 	size_t count = resolver->questions.len;
@@ -219,7 +262,8 @@ static int answer_questions(struct resolver *resolver)
 	op_vec_sort(&resolver->questions, compare_questions);
 	for (size_t i = 0; i < count; i++)
 		queries[i].address = resolver->questions.at[i].address;
-	if (op_sources_find(&resolver->profile->sources, &request))
+	if (op_sources_find(&resolver->profile->sources, &request) ||
+	    locate_go(resolver, queries, count))
 		return -1;
 	for (size_t i = 0; i < count; i++) {
 		const struct question *question = &resolver->questions.at[i];
@@ -242,7 +286,7 @@ int pp_resolve(struct pp_profile *profile, const struct pp_request *request,
 				     .stored = stored };
 	struct pp_frame *frames = allocate(&resolver, count, sizeof(*frames));
 
-	if (!frames || open_file(&resolver))
+	if (!frames || open_file(&resolver, sites, count))
 		return -1;
 	for (size_t i = 0; i < count; i++) {
 		sites[i].gap = request->depth >= PP_DEPTH_LINES ? OP_DEBUG_ABSENT : OP_DEBUG_WHOLE;

@@ -7,13 +7,8 @@
 #include "pp/view/view.h"
 
 #define ALARMING_LOSS_PERCENT 0.01
-#define NOTABLE_STRIPPED_PERCENT 1
 #define NOTABLE_UNTICKED_PERCENT 5
 #define NOTABLE_MISSED_PERCENT 1
-
-enum {
-	MAX_IMAGE_WARNINGS = 10
-};
 
 static const struct {
 	const char *cause, *remedy;
@@ -82,50 +77,8 @@ void pp_state_losses(const struct op_reader *reader)
 				.text);
 }
 
-static void state_unusable(const struct pp_profile *profile, const struct pp_image *image)
-{
-	static const char *const problems[] = {
-		[OP_BINARY_MISSING] = "could not be found.",
-		[OP_BINARY_UNREADABLE] = "could not be read.",
-		[OP_BINARY_CHANGED] = "has changed: it does not match the build that was sampled.",
-		[OP_BINARY_UNIDENTIFIED] = "could not be identified when it was sampled.",
-		[OP_BINARY_NOT_ELF] = "is not an ELF file.",
-	};
-	const char *remedy = " Name a directory that holds the sampled build with -p DIR.";
-
-	if (image->state == OP_BINARY_UNIDENTIFIED)
-		remedy = " Record again, and keep the file in place and readable meanwhile.";
-	if (image->state == OP_BINARY_NOT_ELF)
-		remedy = "";
-	op_warn("warning: %s %s Its %" PRIu64 " samples (%s) have %s.%s", image->name,
-		problems[image->state], image->samples,
-		pp_format_rough(image->samples, profile->selected).text,
-		op_image_in_kernel(image->stored)
-			? "no lines, and only the names that were recorded"
-			: "no names or lines",
-		remedy);
-}
-
-static void state_stripped(const struct pp_profile *profile, const struct pp_image *image)
-{
-	if (image->stripped &&
-	    pp_percent(image->unnamed, profile->selected) >= NOTABLE_STRIPPED_PERCENT)
-		op_warn("note: %s is stripped, so %" PRIu64 " samples (%s) have no names. Install "
-			"its debug file, or name a directory that holds it with -p DIR.",
-			image->name, image->unnamed,
-			pp_format_rough(image->unnamed, profile->selected).text);
-}
-
-static int compare_heaviest_first(const void *left, const void *right)
-{
-	const struct pp_image *a = *(const struct pp_image *const *)left;
-	const struct pp_image *b = *(const struct pp_image *const *)right;
-
-	return OP_COMPARE(b->samples, a->samples) ?: OP_COMPARE(a->id, b->id);
-}
-
 /* Every timer has the same line in the preamble. */
-static void state_timer_columns(const struct pp_profile *profile)
+void pp_state_columns(const struct pp_profile *profile)
 {
 	op_auto_buf struct op_buf titles = { 0 };
 	size_t timers = 0;
@@ -138,35 +91,6 @@ static void state_timer_columns(const struct pp_profile *profile)
 	}
 	if (profile->axis == PP_AXIS_EVENT && timers > 1)
 		op_warn("note: the columns are %s.", op_buf_text(&titles));
-}
-
-int pp_state_gaps(const struct pp_profile *profile, struct op_error *error)
-{
-	OP_VEC(const struct pp_image *) unusable = { 0 };
-	uint64_t rest = 0;
-
-	state_timer_columns(profile);
-	op_vec_each(image, &profile->images) {
-		state_stripped(profile, image);
-		if (image->state != OP_BINARY_FOUND && op_vec_push(&unusable, image)) {
-			op_vec_free(&unusable);
-			return op_fail_memory(error);
-		}
-	}
-	op_vec_sort(&unusable, compare_heaviest_first);
-	for (size_t i = 0; i < unusable.len; i++) {
-		if (i < MAX_IMAGE_WARNINGS)
-			state_unusable(profile, unusable.at[i]);
-		else
-			rest = op_add_saturated(rest, unusable.at[i]->samples);
-	}
-	if (rest)
-		op_warn("warning: the files of %zu more images, with %" PRIu64
-			" samples (%s), could not be used either.",
-			unusable.len - MAX_IMAGE_WARNINGS, rest,
-			pp_format_rough(rest, profile->selected).text);
-	op_vec_free(&unusable);
-	return 0;
 }
 
 void pp_state_inputs(const struct pp_profile *profile)

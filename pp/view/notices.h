@@ -6,7 +6,7 @@
 
 /* The recorders' notes, and each cause of loss with its count, share and remedy. */
 void pp_state_losses(const struct op_reader *reader);
-/* The images whose files gave no names, and columns that the preamble does not tell apart. */
-int pp_state_gaps(const struct pp_profile *profile, struct op_error *error);
+/* Columns that the preamble does not tell apart. */
+void pp_state_columns(const struct pp_profile *profile);
 /* What was read, for --verbose. */
 void pp_state_inputs(const struct pp_profile *profile);

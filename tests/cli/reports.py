@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import subprocess
+import shutil
 
 import pytest
 
@@ -135,3 +136,30 @@ def rows(*args):
 def counts(*args):
     """From each row's last field to its first."""
     return {row[-1]: int(row[0]) for row in rows(*args)}
+
+
+def describe(binary, addresses, *args, **image):
+    """Samples each address once. Returns its symbol's name, and what the report says after it."""
+    session = Session()
+    image = session.image(image.pop("path", binary.path), **image)
+    for address in addresses:
+        session.sample(image, binary.offset_of(address), 1)
+    shutil.rmtree("data/samples", ignore_errors=True)
+    session.write()
+    found, name = {}, None
+    for line in opreport("-dnf", *args).stdout.splitlines():
+        fields = line.split(None, 3)
+        if line.startswith(" "):
+            found[int(fields[0], 16)] = (name, *fields[3:])
+        else:
+            name = fields[3]
+    return found
+
+
+def names_at(binary, addresses, *args, **image):
+    return {address: name for address, (name,) in
+            describe(binary, addresses, *args, **image).items()}
+
+
+def build_id(path):
+    return run("readelf", "-n", path).stdout.split("Build ID: ")[1].split()[0]

@@ -97,7 +97,9 @@ def test_layout_and_reconciliation(demo, work):
     assert done.stdout == (banner("--source", "demo") +
                            total(work / "src/main.c", "    60 60.0000") + MAIN_LISTING +
                            total(work / "src/lib/step.h", "    30 30.0000") + STEP_LISTING)
-    assert done.stderr == ("note: 10 of 100 samples (10%) have no line information and are not "
+    assert done.stderr == ("note: /proc/kallsyms lacks debug information, so 10 samples (10%) have "
+                           "no lines. Record with --vmlinux=FILE.\n"
+                           "note: 10 of 100 samples (10%) have no line information and are not "
                            "shown. They are in kallsyms.\n")
 
 

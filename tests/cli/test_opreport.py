@@ -401,7 +401,8 @@ def test_separate_debug_files_are_checked(build_id, work):
     os.rename(".debug/split.debug", "right")
     build("split.c", "split.debug", f"-Wl,--build-id={build_id}", "-O1")
     done = opreport("-ln")
-    assert done.stdout.split()[2] == f"{work}/split" and "is stripped" in done.stderr
+    assert done.stdout.split()[2] == f"split+{binary.address('heavy'):#x}"
+    assert "is stripped" in done.stderr
     if build_id != "none":
         digits = run("readelf", "-n", "split").stdout.split("Build ID: ")[1].split()[0]
         os.renames("right", f"store/.build-id/{digits[:2]}/{digits[2:]}.debug")
