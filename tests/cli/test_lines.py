@@ -12,7 +12,7 @@ import sources
 from sources import ABSENT, DAMAGED, SHARED_MISSING, SPLIT_MISSING, WHOLE
 from support import WORKLOADS, needs, run
 
-pytestmark = [needs("llvm-symbolizer"), needs("clang")]
+pytestmark = [pytest.mark.usefixtures("work"), needs("llvm-symbolizer"), needs("clang")]
 CHAIN = ["innermost", "middle"]
 
 
@@ -84,10 +84,41 @@ def test_packed_sections(packing, work):
     assert answers("packed") == expected
 
 
+def test_large_sections_are_unpacked_once(work):
+    def build_with(name):
+        variables = "".join(f"int v{i};\n" for i in range(9000))
+        (work / "a.c").write_text(f"{variables}#line 7 \"/{name}.c\"\nint main(void) {{}}\n")
+        run("gcc", "-g", "-gz", "-Wl,--build-id=0x1234", "-o", "a", "a.c")
+
+    def places():
+        return {answer.places[0] for answer in answers("a")} - {":0"}
+
+    def entries():
+        return {path: path.stat().st_ino for path in cache.glob("dwarf-*")}
+
+    cache = work / ".cache/oprism"
+    cache.mkdir(0o700, parents=True)
+    for age, name in enumerate(["newer", "older"]):
+        (cache / name).touch()
+        os.truncate(cache / name, 1 << 29)
+        os.utime(cache / name, (0, 1000 - age))
+    build_with("one")
+    assert places() == {"/one.c:7"}
+    assert (cache / "newer").exists() and not (cache / "older").exists()
+    stored = entries()
+    assert stored and places() == {"/one.c:7"} and entries() == stored
+    for path in stored:
+        os.truncate(path, 100)
+    assert places() == {"/one.c:7"}
+    build_with("two")
+    assert places() == {"/two.c:7"} and len(entries()) == 2 * len(stored)
+
+
 def section(binary, name):
     """Its offset and size."""
     table = run("readelf", "-SW", binary).stdout
-    return [int(field, 16) for field in re.search(rf" {name} +\w+ +\w+ (\w+) (\w+)", table).groups()]
+    found = re.search(rf" {name} +\w+ +\w+ (\w+) (\w+)", table)
+    return int(found[1], 16), int(found[2], 16)
 
 
 def patch(binary, offset, data):
@@ -103,8 +134,8 @@ def test_sections_that_cannot_be_unpacked(field, value):
     assert {(answer.gap, *answer.places) for answer in answers(binary)} == {(DAMAGED, ":0")}
 
 
-SPLIT_BUILDS = [(compiler, version, *layout) for compiler in ("g++", "clang++") for version in (4, 5)
-                for layout in ([], ["-ffunction-sections"])]
+SPLIT_BUILDS = [(compiler, version, *layout) for compiler in ("g++", "clang++")
+                for version in (4, 5) for layout in ([], ["-ffunction-sections"])]
 
 
 @needs("llvm-dwp")
