@@ -5,6 +5,7 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "libop/base/cache.h"
 #include "libop/base/file.h"
 
 enum {
@@ -95,26 +96,6 @@ struct cache_header {
 	uint32_t checksum, symbols;
 };
 
-/* Opens the cache directory, if it is this user's alone: under sudo, HOME may be another's. */
-static int open_cache(void)
-{
-	const char *cache = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
-	bool named = cache && cache[0] == '/';
-	const char *base = named ? cache : home;
-	char path[PATH_MAX];
-	struct stat status;
-
-	if (!base || (stat(base, &status) ? !named : status.st_uid != geteuid()))
-		return -1;
-	snprintf(path, sizeof(path), "%s%s/oprism", base, named ? "" : "/.cache");
-	op_make_dirs(path, 0700);
-	op_auto_close int dir = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-
-	if (dir < 0 || fstat(dir, &status) || status.st_uid != geteuid() || (status.st_mode & 022))
-		return -1;
-	return op_take_fd(&dir);
-}
-
 static uint32_t table_checksum(const struct op_kallsyms *table)
 {
 	uLong sum = crc32_z(0, (const Bytef *)table->symbols.at,
@@ -182,7 +163,7 @@ static int parse_core(struct op_kallsyms *table, const char *path, uint64_t text
 int op_kallsyms_read_core(struct op_kallsyms *table, const char *path, uint64_t text_start,
 			  const char *identity)
 {
-	op_auto_close int cache = identity[0] ? open_cache() : -1;
+	op_auto_close int cache = identity[0] ? op_cache_open() : -1;
 	char name[NAME_MAX];
 
 	snprintf(name, sizeof(name), "kallsyms-1-%s", identity);

@@ -118,7 +118,8 @@ static void keep_checksum(struct op_dwarf_view *view, const char *path, const ui
 	if (slot) {
 		const void *kept = op_pool_get(&sources->strings, id)->bytes;
 
-		slot->pointer = (void *)(slot->pointer && slot->pointer != kept ? of_no_text : kept);
+		slot->pointer =
+			(void *)(slot->pointer && slot->pointer != kept ? of_no_text : kept);
 	}
 	pthread_mutex_unlock(&view->dwarf->lock);
 	view->failed |= !slot;

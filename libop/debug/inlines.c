@@ -50,10 +50,9 @@ static struct op_location location_of(struct walk *walk, Dwarf_Die *entry, unsig
 static const char *name_of(Dwarf_Die *entry)
 {
 	Dwarf_Attribute attribute;
-	const char *linked =
-		dwarf_formstring(dwarf_attr_integrate(entry, DW_AT_linkage_name, &attribute)
-					 ?: dwarf_attr_integrate(entry, DW_AT_MIPS_linkage_name,
-								 &attribute));
+	const char *linked = dwarf_formstring(
+		dwarf_attr_integrate(entry, DW_AT_linkage_name, &attribute)
+			?: dwarf_attr_integrate(entry, DW_AT_MIPS_linkage_name, &attribute));
 
 	if (linked && (op_starts_with(linked, "_Z") || op_starts_with(linked, "_R")))
 		return linked;
@@ -159,8 +158,8 @@ static void walk_unit(struct walk *walk)
 {
 	walk->depth = 0;
 	descend(walk, walk->root);
-	while (walk->depth && (walk->unplaced || (walk->depth > 1 &&
-						  walk->levels[walk->depth - 2].function)))
+	while (walk->depth &&
+	       (walk->unplaced || (walk->depth > 1 && walk->levels[walk->depth - 2].function)))
 		if (!visit(walk) || !descend(walk, &walk->levels[walk->depth - 1].entry))
 			advance(walk);
 }
@@ -187,15 +186,16 @@ void op_inlines_find(struct op_dwarf_view *view, Dwarf_Die *unit, Dwarf_Die *roo
 		     const struct op_unit_queries *queries)
 {
 	op_auto_free const void **functions = calloc(queries->len, sizeof(*functions));
-	struct walk walk = { view, unit, root, queries, .functions = functions,
-			     .unplaced = queries->len };
+	struct walk walk = {
+		view, unit, root, queries, .functions = functions, .unplaced = queries->len
+	};
 
 	view->failed |= !functions;
 	if (!functions)
 		return;
 	if (root != unit && dwarf_lowpc(unit, &walk.split_base))
 		walk.split_base = 0;
-	/* Most functions lie right in the unit or a namespace. Lambdas and methods may be anywhere. */
+	/* Most functions lie in the unit or a namespace. Lambdas and methods may be anywhere. */
 	walk_unit(&walk);
 	walk.thorough = true;
 	walk_unit(&walk);

@@ -174,8 +174,8 @@ bool op_line_table_path(const struct op_line_table *table, const struct op_line_
 			continue;
 		if (*parts[i] == '/')
 			length = 0;
-		length += (size_t)snprintf(path + length, size - length, "%s%.*s", length ? "/" : "",
-					   (int)size, parts[i]);
+		length += (size_t)snprintf(path + length, size - length, "%s%.*s",
+					   length ? "/" : "", (int)size, parts[i]);
 		if (length >= size)
 			return false;
 	}
@@ -266,8 +266,8 @@ bool op_line_table_next(struct op_line_cursor *cursor, struct op_line_span *span
 		*span = cursor->span;
 		span->end = cursor->address;
 		if (moved)
-			cursor->span = (struct op_line_span){ cursor->address,
-							      .opening = cursor->line };
+			cursor->span =
+				(struct op_line_span){ cursor->address, .opening = cursor->line };
 		cursor->span.line = cursor->line;
 		cursor->in_sequence = effect == ROW && !cursor->discarded;
 		if (effect == LAST_ROW)

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * A unit's line table, of DWARF 2 to 5, read as a stream. libdw stores and sorts every row, which is
- * slow, mixes the rows of discarded functions in with the live ones, and drops the files' checksums.
+ * A unit's line table, of DWARF 2 to 5, read as a stream. libdw stores and sorts every row, which
+ * is slow, mixes the rows of discarded functions in with the live ones, and drops the files'
+ * checksums.
  */
 #pragma once
 

@@ -2,13 +2,20 @@
 #include "libop/debug/sections.h"
 
 #include <endian.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <zlib.h>
 #include <zstd.h>
 
+#include "libop/base/cache.h"
+#include "libop/base/clock.h"
 #include "libop/base/parallel.h"
 #include "libop/base/text.h"
 
 #define GNU_MAGIC "ZLIB"
+#define WORTH_CACHING (128 << 10)
 
 /* The values of ELF's ch_type. */
 enum packing {
@@ -65,24 +72,54 @@ static void *allocate(struct op_sections *sections, enum op_section section, siz
 	return sections->owned[section] = bytes;
 }
 
+static bool decompress(uint8_t *to, const struct packed *packed)
+{
+	const struct op_cursor *from = &packed->bytes;
+	uLongf size = packed->size;
+
+	if (packed->packing == PACKING_ZSTD)
+		return ZSTD_decompress(to, size, from->at, from->left) == size;
+	return packed->packing == PACKING_ZLIB && !uncompress(to, &size, from->at, from->left) &&
+	       size == packed->size;
+}
+
+/*
+ * Names an entry by the very file, not by its build ID: a crafted file could claim any, and dwz
+ * changes the sections but keeps the ID. Returns the cache, or -1.
+ */
+static int open_cache(const struct op_elf *elf, const struct packed *packed, char name[NAME_MAX])
+{
+	struct stat status;
+
+	if (packed->size < WORTH_CACHING || fstat(elf->fd, &status) || !status.st_nlink)
+		return -1;
+	snprintf(name, NAME_MAX, "dwarf-1-%jx-%jx-%" PRIx64 "-%zx-%s", (uintmax_t)status.st_dev,
+		 (uintmax_t)status.st_ino, op_nanoseconds(status.st_ctim), packed->bytes.left,
+		 op_section_names[packed->section]);
+	return op_cache_open();
+}
+
 static int unpack(void *context, size_t job, unsigned worker)
 {
 	struct reading *reading = context;
+	struct op_sections *sections = reading->sections;
 	struct packed *packed = &reading->packed[job];
-	const struct op_cursor *from = &packed->bytes;
-	uint8_t *to = allocate(reading->sections, packed->section, packed->size);
-	uLongf size = packed->size;
+	char name[NAME_MAX];
+	op_auto_close int cache = open_cache(reading->elf, packed, name);
+	uint8_t *bytes = cache < 0 ? NULL : op_cache_map(cache, name, packed->size + 1);
 
 	(void)worker;
-	if (!to)
-		return -1;
-	if (packed->packing == PACKING_ZSTD)
-		size = ZSTD_decompress(to, size, from->at, from->left);
-	else if (packed->packing != PACKING_ZLIB || uncompress(to, &size, from->at, from->left))
-		return 0;
-	packed->unpacked = size == packed->size;
-	if (packed->unpacked)
-		reading->sections->at[packed->section] = op_cursor_over(to, size);
+	sections->owned[packed->section] = bytes;
+	sections->mapped[packed->section] = bytes;
+	if (!bytes) {
+		bytes = allocate(sections, packed->section, packed->size);
+		if (!bytes || !decompress(bytes, packed))
+			return bytes ? 0 : -1;
+		if (cache >= 0)
+			op_cache_store(cache, name, bytes, packed->size + 1);
+	}
+	sections->at[packed->section] = op_cursor_over(bytes, packed->size);
+	packed->unpacked = true;
 	return 0;
 }
 
@@ -156,7 +193,7 @@ int op_sections_read(struct op_sections *sections, const struct op_elf *elf, boo
 
 	if (elf_getshdrstrndx(elf->handle, &table))
 		return 0;
-	/* Before linking, each type unit has a section of its own, ahead of the one for the code. */
+	/* Before linking, each type unit has its own section, ahead of the one for the code. */
 	for (Elf_Scn *each = NULL; (each = elf_nextscn(elf->handle, each));) {
 		if (!gelf_getshdr(each, &header) || header.sh_type == SHT_NOBITS ||
 		    !header.sh_size || (header.sh_flags & SHF_GROUP))
@@ -179,7 +216,11 @@ int op_sections_read(struct op_sections *sections, const struct op_elf *elf, boo
 
 void op_sections_free(struct op_sections *sections)
 {
-	for (enum op_section section = 0; section < OP_SECTIONS; section++)
-		free(sections->owned[section]);
+	for (enum op_section section = 0; section < OP_SECTIONS; section++) {
+		if (sections->mapped[section])
+			munmap(sections->owned[section], sections->at[section].left + 1);
+		else
+			free(sections->owned[section]);
+	}
 	*sections = (struct op_sections){ 0 };
 }

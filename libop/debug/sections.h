@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The DWARF sections that lines and inlined calls need, as plain bytes. libdw would unpack every
- * section, one after the other, and Debian 12's cannot unpack zstd.
+ * section, one after the other, and Debian 12's cannot unpack zstd. Unpacking takes most of a
+ * report's time, so large sections are kept in the user's cache.
  */
 #pragma once
 
@@ -33,6 +34,7 @@ extern const char *const op_section_names[OP_SECTIONS];
 struct op_sections {
 	struct op_cursor at[OP_SECTIONS]; /* empty if absent or damaged */
 	void *owned[OP_SECTIONS];
+	bool mapped[OP_SECTIONS]; /* from the cache */
 	bool damaged;
 };
 

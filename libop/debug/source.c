@@ -50,7 +50,8 @@ static void find_lines(struct op_dwarf_view *view, Dwarf_Die *entry,
 		reached = span.end;
 		for (; next < queries->len && queries->at[next]->address < span.end; next++) {
 			struct op_source_query *query = queries->at[next];
-			struct op_line first = query->address == span.start ? span.opening : span.line;
+			struct op_line first =
+				query->address == span.start ? span.opening : span.line;
 
 			if (query->gap != OP_DEBUG_ABSENT)
 				continue;

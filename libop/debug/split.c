@@ -73,7 +73,7 @@ static uint64_t unit_id(Dwarf_CU *unit)
 	return id;
 }
 
-/* The rest of one of the binary's sections, from where the skeleton says that the unit's part is. */
+/* The rest of one of the binary's sections, from where the skeleton puts the unit's part. */
 static struct op_cursor borrow(const struct quest *quest, enum op_section section,
 			       unsigned attribute)
 {
@@ -91,10 +91,10 @@ static int find_unit(const struct quest *quest, const struct op_elf *file,
 	uint8_t type;
 
 	parts[OP_SECTION_RANGES] = borrow(quest, OP_SECTION_RANGES, DW_AT_GNU_ranges_base);
-	parts[OP_SECTION_ADDR] = borrow(quest, OP_SECTION_ADDR,
-					dwarf_hasattr(quest->skeleton, DW_AT_addr_base)
-						? DW_AT_addr_base
-						: DW_AT_GNU_addr_base);
+	parts[OP_SECTION_ADDR] =
+		borrow(quest, OP_SECTION_ADDR,
+		       dwarf_hasattr(quest->skeleton, DW_AT_addr_base) ? DW_AT_addr_base
+								       : DW_AT_GNU_addr_base);
 	if (!op_entries_open(&unit->entries, file, parts))
 		return -1;
 	for (Dwarf_CU *each = NULL;
@@ -203,8 +203,8 @@ int op_split_unit_open(struct op_split_unit *unit, const struct op_dwarf *dwarf,
 					    strlen(built_in), name);
 
 	for (size_t i = 0; !found && i < OP_COUNT(owners); i++)
-		found = find_in_dir(&quest, owners[i], (size_t)(op_base_name(owners[i]) - owners[i]),
-				    name);
+		found = find_in_dir(&quest, owners[i],
+				    (size_t)(op_base_name(owners[i]) - owners[i]), name);
 	op_vec_each(dir, &dwarf->search->dirs)
 		found = found ?: find_in_dir(&quest, *dir, strlen(*dir), name);
 	return found;

@@ -59,7 +59,8 @@ def symbols(rounds: int) -> None:
 
 def assembly(rounds: int) -> None:
     """The assembly of its hottest function"""
-    outrun([*OPANNOTATE, "-a", "-i", HOTTEST], ["perf", "annotate", *PERF_INPUT, HOTTEST], 3, rounds)
+    theirs = ["perf", "annotate", *PERF_INPUT, HOTTEST]
+    outrun([*OPANNOTATE, "-a", "-i", HOTTEST], theirs, 3, rounds)
 
 
 def lines(rounds: int) -> None:
@@ -83,8 +84,8 @@ def lines(rounds: int) -> None:
     ours, theirs = milliseconds(first["ours"]), milliseconds(first["llvm"])
     row("llvm-symbolizer", f"{spread(theirs, ' ms')} for Python's {len(addresses)} addresses")
     verdict("first run / llvm", ratio_text(ours, theirs), "<= 1", ratio(ours, theirs) <= 1)
+    row("llvm-symbolizer's memory", f"{first['llvm'][0].peak_bytes / MB:8.1f} MB")
     peak = max(cost.peak_bytes for cost in first["ours"] + repeat)
-    row("llvm-symbolizer's memory", f"{max(cost.peak_bytes for cost in first['llvm']) / MB:8.1f} MB")
     verdict("Oprism's memory", f"{peak / MB:8.1f} MB", "<= 100 MB", peak <= 100 * MB)
 
 
@@ -106,8 +107,9 @@ def scaling(rounds: int) -> None:
                 "500 programs": "many"}
     times = list(take_turns({name: [OPREPORT[0], f"--session-dir={directory}", "-l", "-d", "-g"]
                              for name, directory in sessions.items()}, rounds).values())
-    for name, small, large in ("samples", *times[:2]), ("images", *times[2:]):
-        verdict(f"ten times the {name}", ratio_text(large, small), "<= 10", ratio(large, small) <= 10)
+    for name, (small, large) in ("samples", times[:2]), ("images", times[2:]):
+        met = ratio(large, small) <= 10
+        verdict(f"ten times the {name}", ratio_text(large, small), "<= 10", met)
 
 
 BENCHMARKS = [symbols, assembly, lines, scaling]

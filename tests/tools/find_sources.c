@@ -39,7 +39,8 @@ int main(int argc, char **argv)
 	struct op_sources sources = { 0 };
 	char line[64];
 
-	if (argc < 2 || (argc > 2 && op_list_add(&search.dirs, argv[2])) || op_search_begin(&search) ||
+	if (argc < 2 || (argc > 2 && op_list_add(&search.dirs, argv[2])) ||
+	    op_search_begin(&search) ||
 	    op_binary_open(&binary, &search, argv[1], NULL) != OP_BINARY_FOUND)
 		return 2;
 	while (fgets(line, sizeof(line), stdin))

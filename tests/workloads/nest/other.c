@@ -10,7 +10,7 @@ template <typename Step> struct runner {
 		return step(sink) + innermost(sink);
 	}
 };
-}
+} // namespace space
 
 /* The code of a local type is described inside a function that does not hold it. */
 static unsigned local(unsigned rounds)
