@@ -16,6 +16,12 @@
 
 /* How long an interrupted command may take to end before it is killed. */
 #define GRACE_TIME (2 * OP_SECOND)
+/* A short command may take its files with it, so at first its mappings are looked at often. */
+#define EAGER_TIME OP_SECOND
+
+enum {
+	EAGER_POLL_MS = 10
+};
 
 enum {
 	EXIT_USAGE = 1,
@@ -151,6 +157,7 @@ static int start(struct run *run, struct op_error *error)
 		return EXIT_USAGE;
 	if (prepare_process(run, error))
 		return EXIT_RECORDING;
+	options->recorder.keep.dir = &run->dir;
 	run->recorder =
 		op_recorder_create(&options->recorder, op_backend_source(options->backend), error);
 	if (!run->recorder)
@@ -235,9 +242,11 @@ static void take_signals(struct run *run)
 static void record(struct run *run)
 {
 	pid_t target = run->options.recorder.source.pid;
+	uint64_t eager_until = run->child.pid ? op_now() + EAGER_TIME : 0;
 	struct op_error error;
 
 	while (!run->over) {
+		bool eager = run->recorder && op_now() < eager_until;
 		struct pollfd ready[] = {
 			{ .fd = run->recorder ? op_recorder_fd(run->recorder) : -1,
 			  .events = POLLIN },
@@ -245,7 +254,7 @@ static void record(struct run *run)
 			{ .fd = run->target, .events = POLLIN },
 		};
 
-		poll(ready, OP_COUNT(ready), run->kill_time ? 100 : -1);
+		poll(ready, OP_COUNT(ready), eager ? EAGER_POLL_MS : run->kill_time ? 100 : -1);
 		if (ready[1].revents)
 			take_signals(run);
 		if (ready[2].revents ||
@@ -253,7 +262,8 @@ static void record(struct run *run)
 			run->over = true;
 		if (!run->over && run->kill_time && op_now() >= run->kill_time)
 			kill(run->child.pid, SIGKILL);
-		if (!run->over && ready[0].revents && op_recorder_step(run->recorder, &error))
+		if (!run->over && (ready[0].revents || eager) &&
+		    op_recorder_step(run->recorder, &error))
 			give_up(run, &error);
 	}
 	if (run->recorder && op_recorder_stop(run->recorder, false, &error))

@@ -17,6 +17,7 @@ enum {
 enum {
 	GROUP = 256,
 	BACKEND,
+	KEEP_BINARIES,
 	CPU_BUFFER_SIZE
 };
 
@@ -44,6 +45,8 @@ static const struct poptOption table[] = {
 	  "buffer this many samples for each CPU", "N" },
 	{ "backend", 0, POPT_ARG_STRING, NULL, BACKEND,
 	  "with -s: sample through the kernel module or perf_event", "auto|module|perf" },
+	{ "keep-binaries", 0, POPT_ARG_STRING, NULL, KEEP_BINARIES,
+	  "keep copies of sampled binaries up to this size (default: 1G)", "SIZE" },
 	{ "lazy-conversion", 'l', POPT_ARG_NONE, NULL, 'l',
 	  "no effect: there is no conversion to put off", NULL },
 	{ "verbose", 'V', POPT_ARG_STRING, NULL, 'V', "print the events and the totals", "LIST" },
@@ -126,6 +129,9 @@ static int handle(void *context, int key, const char *value, struct op_error *er
 		return take_text(options->group, sizeof(options->group), "--group", value, error);
 	case BACKEND:
 		return op_backend_parse(&options->backend, "--backend", value, error);
+	case KEEP_BINARIES:
+		return op_keeper_parse_limit("--keep-binaries", value,
+					     &options->recorder.keep.limit, error);
 	case 'k':
 		return take_vmlinux(options, value, error);
 	case CPU_BUFFER_SIZE:
@@ -172,6 +178,7 @@ int operf_options_parse(struct operf_options *options, int argc, char **argv,
 	*options = (struct operf_options){
 		.recorder.separate = OP_SEPARATE_LIB | OP_SEPARATE_KERNEL,
 		.recorder.flush_interval = FLUSH_INTERVAL,
+		.recorder.keep.limit = OP_DEFAULT_KEEP_LIMIT,
 		.recorder.tool = command_line.name,
 		.session_dir = OP_LOCAL_SESSION_DIR,
 	};

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* oprofiled: samples the whole machine in the background, as opcontrol tells it to. */
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "daemon/detach.h"
@@ -111,6 +112,15 @@ static const struct op_command_line command = {
 	.handle = take_option,
 };
 
+/* Besides its events, the recorder holds the files of sampled processes open. */
+static void allow_more_files(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+}
+
 static int run(int argc, char **argv, struct op_error *error)
 {
 	struct arguments arguments = { .config = { .session_dir = OP_SYSTEM_SESSION_DIR } };
@@ -138,6 +148,7 @@ static int run(int argc, char **argv, struct op_error *error)
 
 	if (child)
 		return child < 0 ? -1 : op_control_await(channel, STARTUP_SECONDS, &reply, error);
+	allow_more_files();
 	if (op_server_run(&arguments.config, op_take_fd(&channel)))
 		return op_fail(error, EIO, "see the log");
 	return 0;

@@ -6,6 +6,7 @@
 
 #include "daemon/source/module.h"
 #include "libop/base/file.h"
+#include "libop/keep/shelf.h"
 
 #define SYNC_INTERVAL (600 * OP_SECOND)
 
@@ -83,6 +84,7 @@ static int configure(struct op_profiler *profiler, struct op_error *error)
 			    .no_names = strcmp(settings->vmlinux, OP_VMLINUX_NONE) == 0,
 			    .start = settings->kernel_start,
 			    .end = settings->kernel_end },
+		.keep = { &profiler->dir, op_settings_keep_limit(settings), .sync = true },
 		.images = &profiler->images,
 		.separate = settings->separate,
 		.binned = !settings->timestamps,
@@ -226,7 +228,7 @@ static int dump(struct op_profiler *profiler, struct op_error *error)
 static int reset_session(struct op_session_dir *dir, const char *name, struct op_error *error)
 {
 	(void)name;
-	return op_session_reset(dir, error);
+	return op_shelf_reset(dir, error);
 }
 
 static int save(struct op_profiler *profiler, const char *name, struct op_error *error)

@@ -28,6 +28,7 @@ struct op_recorder {
 	struct op_source *source;
 	struct op_queue queue;
 	struct op_attributor *attributor;
+	struct op_keeper *keeper; /* NULL if no binaries are kept */
 
 	int dir;
 	struct op_writer *writer;
@@ -73,9 +74,14 @@ struct op_recorder *op_recorder_create(const struct op_recorder_config *config,
 	op_machine_describe(&recorder->machine);
 	for (size_t i = 0; i < attribution.event_count; i++)
 		describe_event(&recorder->events[i], &config->source.events.at[i]);
-	recorder->attributor = op_attributor_create(&attribution);
-	recorder->queue =
-		(struct op_queue){ .deliver = op_attributor_take, .context = recorder->attributor };
+	if (config->keep.limit)
+		attribution.keeper = recorder->keeper =
+			op_keeper_create(&config->keep, &config->access);
+	if (recorder->keeper || !config->keep.limit)
+		recorder->attributor = op_attributor_create(&attribution);
+	recorder->queue = (struct op_queue){ .deliver = op_attributor_take,
+					     .preview = op_attributor_preview,
+					     .context = recorder->attributor };
 	if (recorder->attributor)
 		recorder->source = open_source(&config->source, error);
 	else
@@ -204,7 +210,8 @@ int op_recorder_step(struct op_recorder *recorder, struct op_error *error)
 		return -1;
 	if ((flush || horizon >= recorder->queue.released + RELEASE_INTERVAL ||
 	     recorder->queue.waiting.len > MAX_WAITING) &&
-	    op_queue_release(&recorder->queue, horizon, error))
+	    (op_queue_release(&recorder->queue, horizon, error) ||
+	     op_attributor_step(recorder->attributor, error)))
 		return -1;
 	if (!flush)
 		return 0;
@@ -212,7 +219,16 @@ int op_recorder_step(struct op_recorder *recorder, struct op_error *error)
 	return op_writer_flush(recorder->writer, error) ?: rotate_if_due(recorder, error);
 }
 
-/* Brings everything from before the call to the writer. */
+/* While sampling goes on, its buffers are emptied meanwhile. */
+static int await_copies(struct op_recorder *recorder, bool sampling, struct op_error *error)
+{
+	while (recorder->keeper && !op_keeper_wait(recorder->keeper, RELEASE_INTERVAL))
+		if (sampling && collect(recorder, error))
+			return -1;
+	return 0;
+}
+
+/* Brings everything from before the call to the writer, and its binaries to their place. */
 static int catch_up(struct op_recorder *recorder, struct op_error *error)
 {
 	uint64_t asked = op_now();
@@ -220,7 +236,9 @@ static int catch_up(struct op_recorder *recorder, struct op_error *error)
 	if (collect(recorder, error))
 		return -1;
 	op_sleep(ORDERING_DELAY);
-	return collect(recorder, error) ?: op_queue_release(&recorder->queue, asked, error);
+	if (collect(recorder, error) || op_queue_release(&recorder->queue, asked, error))
+		return -1;
+	return await_copies(recorder, true, error);
 }
 
 int op_recorder_dump(struct op_recorder *recorder, struct op_error *error)
@@ -239,7 +257,8 @@ int op_recorder_close(struct op_recorder *recorder, struct op_error *error)
 int op_recorder_stop(struct op_recorder *recorder, bool sync, struct op_error *error)
 {
 	if (recorder->source->ops->stop(recorder->source, &recorder->queue, error) ||
-	    look_ahead(recorder, error) || op_queue_release(&recorder->queue, UINT64_MAX, error))
+	    look_ahead(recorder, error) || op_queue_release(&recorder->queue, UINT64_MAX, error) ||
+	    await_copies(recorder, false, error))
 		return -1;
 	return end_segment(recorder, OP_END_FINISHED, sync, error);
 }
@@ -313,6 +332,7 @@ void op_recorder_free(struct op_recorder *recorder)
 		recorder->source->ops->free(recorder->source);
 	op_queue_free(&recorder->queue);
 	op_attributor_free(recorder->attributor);
+	op_keeper_free(recorder->keeper);
 	op_writer_free(recorder->writer);
 	op_close(&recorder->dir);
 	free(recorder);

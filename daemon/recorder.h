@@ -14,6 +14,7 @@
 #include "daemon/source/source.h"
 #include "libop/attribute/kernel.h"
 #include "libop/base/text.h"
+#include "libop/keep/keeper.h"
 #include "libop/store/writer.h"
 
 /* It is copied, but what it points to must outlive the recorder. */
@@ -22,6 +23,7 @@ struct op_recorder_config {
 	struct op_kernel_config kernel;
 	const struct op_list
 		*images; /* keep only samples in these binaries (globs), unless empty */
+	struct op_keeper_config keep;
 	struct op_access access;
 	unsigned separate; /* op_separate */
 	bool binned;	   /* keep no time per sample */
@@ -43,7 +45,7 @@ int op_recorder_start(struct op_recorder *recorder, pid_t child, struct op_error
 int op_recorder_fd(const struct op_recorder *recorder);
 int op_recorder_step(struct op_recorder *recorder, struct op_error *error);
 
-/* Returns once every sample taken before the call is readable and on its disk. */
+/* Returns once every sample taken before the call is readable and on its disk, binaries too. */
 int op_recorder_dump(struct op_recorder *recorder, struct op_error *error);
 /* Writes every sample so far and ends the segment. Sampling goes on: op_recorder_open() is next. */
 int op_recorder_close(struct op_recorder *recorder, struct op_error *error);

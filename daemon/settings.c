@@ -7,6 +7,7 @@
 
 #include "daemon/source/source.h"
 #include "libop/attribute/kernel.h"
+#include "libop/keep/keeper.h"
 #include "libop/store/session.h"
 
 const struct poptOption op_settings_options[] = {
@@ -32,6 +33,8 @@ const struct poptOption op_settings_options[] = {
 	  "keep the time of each sample", "0|1" },
 	{ "backend", 0, POPT_ARG_STRING, NULL, OP_SET_BACKEND,
 	  "sample through the kernel module or perf_event", "auto|module|perf" },
+	{ "keep-binaries", 0, POPT_ARG_STRING, NULL, OP_SET_KEEP_BINARIES,
+	  "keep copies of sampled binaries up to this size (default: 1G)", "SIZE" },
 	POPT_TABLEEND
 };
 
@@ -55,6 +58,7 @@ const char *op_setting_option(enum op_setting setting)
 		[OP_SET_GROUP] = "--group",
 		[OP_SET_TIMESTAMPS] = "--timestamps",
 		[OP_SET_BACKEND] = "--backend",
+		[OP_SET_KEEP_BINARIES] = "--keep-binaries",
 	};
 
 	return options[setting];
@@ -166,6 +170,27 @@ static int set_size(uint64_t *size, const char *label, const char *value, struct
 	return op_cli_number(label, value, 0, OP_MAX_BUFFER_SAMPLES, size, error);
 }
 
+static int set_keep_limit(struct op_settings *settings, const char *label, const char *value,
+			  struct op_error *error)
+{
+	uint64_t limit;
+
+	if (*value && op_keeper_parse_limit(label, value, &limit, error))
+		return -1;
+	return set_text(settings->keep_binaries, sizeof(settings->keep_binaries), "", label, value,
+			error);
+}
+
+uint64_t op_settings_keep_limit(const struct op_settings *settings)
+{
+	struct op_error unset;
+	uint64_t limit;
+
+	return op_keeper_parse_limit("", settings->keep_binaries, &limit, &unset)
+		       ? OP_DEFAULT_KEEP_LIMIT
+		       : limit;
+}
+
 int op_settings_set(struct op_settings *settings, enum op_setting setting, const char *label,
 		    const char *value, struct op_error *error)
 {
@@ -211,6 +236,8 @@ int op_settings_set(struct op_settings *settings, enum op_setting setting, const
 		return set_flag(&settings->timestamps, label, value, error);
 	case OP_SET_BACKEND:
 		return op_backend_parse(&settings->backend, label, value, error);
+	case OP_SET_KEEP_BINARIES:
+		return set_keep_limit(settings, label, value, error);
 	case OP_SET_END:
 		break;
 	}
@@ -271,6 +298,9 @@ void op_settings_get(const struct op_settings *settings, enum op_setting setting
 		break;
 	case OP_SET_BACKEND:
 		op_buf_printf(out, "%s", op_backend_name(settings->backend));
+		break;
+	case OP_SET_KEEP_BINARIES:
+		op_buf_printf(out, "%s", settings->keep_binaries);
 		break;
 	case OP_SET_SEPARATE: /* these are stored as other settings */
 	case OP_SET_NO_VMLINUX:
@@ -376,6 +406,8 @@ void op_settings_describe(const struct op_settings *settings, struct op_buf *out
 		op_buf_printf(out, "CPU buffer size: %" PRIu64 "\n", settings->cpu_buffer_size);
 	if (*settings->group)
 		op_buf_printf(out, "Readable by group: %s\n", settings->group);
+	if (*settings->keep_binaries)
+		op_buf_printf(out, "Limit on kept binaries: %s\n", settings->keep_binaries);
 	if (settings->timestamps)
 		op_buf_printf(out, "Timestamps: on\n");
 	op_buf_printf(out, "Backend: %s\n", op_backend_name(op_backend_current(settings->backend)));

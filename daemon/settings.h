@@ -24,6 +24,7 @@ struct op_settings {
 	char vmlinux[PATH_MAX];	   /* absolute, OP_VMLINUX_NONE, or "" for kallsyms */
 	char images[2 * PATH_MAX]; /* a comma list; "" for all */
 	char group[LOGIN_NAME_MAX];
+	char keep_binaries[24]; /* a size as it was typed; "" for the default */
 };
 
 /* These are also the keys of op_settings_options. A command's own start at OP_SET_END. */
@@ -45,6 +46,7 @@ enum op_setting {
 	OP_SET_GROUP,
 	OP_SET_TIMESTAMPS,
 	OP_SET_BACKEND,
+	OP_SET_KEEP_BINARIES,
 	OP_SET_END
 };
 
@@ -63,6 +65,8 @@ void op_settings_get(const struct op_settings *settings, enum op_setting setting
 /* Sets one value as typed: paths become absolute, and the kernel image and group are checked. */
 int op_settings_take_option(struct op_settings *settings, enum op_setting setting,
 			    const char *value, struct op_error *error);
+/* The limit on kept binaries, in bytes. */
+uint64_t op_settings_keep_limit(const struct op_settings *settings);
 /* Appends the lines of `opcontrol --status` that describe the settings. */
 void op_settings_describe(const struct op_settings *settings, struct op_buf *out);
 

@@ -6,10 +6,13 @@
 
 #include "libop/attribute/files.h"
 #include "libop/attribute/tasks.h"
+#include "libop/attribute/vdso.h"
 #include "libop/base/clock.h"
 
 /* How long an ended thread is remembered, and how long an exec may take to map its program. */
 #define LINGER_TIME (500 * OP_MILLISECOND)
+/* How long a mapped file is held open in case it is sampled. */
+#define HOLD_TIME (5 * OP_SECOND)
 
 /* A sample taken inside exec, when the name of the program is yet to come. */
 struct held_sample {
@@ -57,7 +60,9 @@ int op_attributor_attach(struct op_attributor *attributor, struct op_writer *wri
 	attributor->clock_offset = clock_offset;
 	op_kernel_new_catalog(attributor->kernel);
 	op_map_free(&attributor->wanted);
-	op_files_free(&attributor->files);
+	op_files_forget(&attributor->files);
+	if (attributor->config.keeper)
+		op_keeper_restart(attributor->config.keeper);
 	attributor->events.len = 0;
 	for (size_t i = 0; i < attributor->config.event_count; i++) {
 		uint32_t id = op_catalog_add(attributor->catalog, OP_EVENT,
@@ -81,6 +86,9 @@ static uint32_t region_image(struct op_attributor *attributor, struct op_region 
 		return region->image;
 	if (file && !region->identity &&
 	    op_files_identify(&attributor->files, region, pid, wall_time))
+		return 0;
+	if (region->kind == OP_IMAGE_VDSO && attributor->config.keeper &&
+	    op_vdso_keep(attributor->config.keeper, region, pid))
 		return 0;
 
 	struct op_image image = { .kind = region->kind,
@@ -123,29 +131,55 @@ static uint32_t task_thread(struct op_attributor *attributor, struct op_task *ta
 	return task->thread;
 }
 
+/* An address of a sample or its stack, on its way to becoming an image and an offset. */
+struct spot {
+	const struct op_task *task;
+	uint64_t time, address;
+	bool kernel;
+	struct op_region *region; /* the one that locate() has found, for user code */
+};
+
 /* Fills in a frame's image and offset; the image stays 0 in no mapping. -1 without memory. */
-static int locate(struct op_attributor *attributor, const struct op_task *task, uint64_t time,
-		  uint64_t address, bool kernel, struct op_stack *frame)
+static int locate(struct op_attributor *attributor, struct spot *spot, struct op_stack *frame)
 {
+	const struct op_task_process *process = spot->task->process;
 	/* A return address may lie just past the end of the function that called. */
 	uint64_t back = frame->flags & OP_FRAME_INTERRUPTED ? 0 : 1;
 
-	address -= back;
-	if (kernel) {
-		frame->image = op_kernel_locate(attributor->kernel, attributor->catalog, address,
-						time, &frame->offset);
+	spot->address -= back;
+	if (spot->kernel) {
+		frame->image = op_kernel_locate(attributor->kernel, attributor->catalog,
+						spot->address, spot->time, &frame->offset);
 		frame->offset += frame->offset ? back : 0;
 		return frame->image ? 0 : -1;
 	}
 	const struct op_mapping *mapping =
-		attributor->in_gap ? NULL : op_space_find(&task->process->space, address);
+		attributor->in_gap ? NULL : op_space_find(&process->space, spot->address);
 
 	if (!mapping)
 		return 0;
-	frame->offset = address + back - mapping->start + mapping->offset;
-	frame->image = region_image(attributor, mapping->region, task->process->pid,
-				    time + attributor->clock_offset);
+	spot->region = mapping->region;
+	frame->offset = spot->address + back - mapping->start + mapping->offset;
+	frame->image = region_image(attributor, spot->region, process->pid,
+				    spot->time + attributor->clock_offset);
 	return frame->image ? 0 : -1;
+}
+
+/* Sees to it that a located address will still have its name later. -1 without memory. */
+static int preserve(struct op_attributor *attributor, const struct spot *spot)
+{
+	struct op_keeper *keeper = attributor->config.keeper;
+	struct op_region *region = spot->region;
+
+	if (!keeper || !region || region->kind != OP_IMAGE_FILE ||
+	    region->kept_catalog == attributor->catalog_number)
+		return 0;
+	region->kept_catalog = attributor->catalog_number;
+	if (!op_keeper_wants(keeper, region->identity))
+		return 0;
+	return op_keeper_add(keeper, region->identity, region->path,
+			     op_files_open(&attributor->files, region, spot->task->process->pid,
+					   spot->time + attributor->clock_offset));
 }
 
 static uint32_t add_stack(struct op_attributor *attributor, const struct op_task *task,
@@ -158,9 +192,10 @@ static uint32_t add_stack(struct op_attributor *attributor, const struct op_task
 	for (unsigned i = sample->depth; id && i-- > 0;) {
 		bool entry = sample->kernel && i == sample->kernel_depth;
 		struct op_stack frame = { .parent = id, .flags = entry ? OP_FRAME_INTERRUPTED : 0 };
+		struct spot spot = { task, record->time, sample->callers[i],
+				     .kernel = i < sample->kernel_depth };
 
-		if (locate(attributor, task, record->time, sample->callers[i],
-			   i < sample->kernel_depth, &frame))
+		if (locate(attributor, &spot, &frame) || preserve(attributor, &spot))
 			return 0;
 		id = op_catalog_add(attributor->catalog, OP_STACK, &frame);
 	}
@@ -236,12 +271,13 @@ static int take_sample(struct op_attributor *attributor, const struct op_record 
 	const struct op_sample_record *raw = &record->sample;
 	struct op_task *task = op_tasks_get(&attributor->tasks, record);
 	struct op_stack leaf = { .flags = OP_FRAME_INTERRUPTED };
+	struct spot spot = { task, record->time, raw->address, .kernel = raw->kernel };
 	uint64_t wall_time = record->time + attributor->clock_offset;
 
 	if (raw->event >= attributor->events.len)
 		return op_fail(error, EINVAL,
 			       "the source gave a sample of an event that it does not have");
-	if (!task || locate(attributor, task, record->time, raw->address, raw->kernel, &leaf))
+	if (!task || locate(attributor, &spot, &leaf))
 		return op_fail_memory(error);
 	/* In a gap, even the process behind a kernel sample may have been replaced. */
 	if (!leaf.image || (attributor->in_gap && task->process->program)) {
@@ -254,7 +290,6 @@ static int take_sample(struct op_attributor *attributor, const struct op_record 
 	struct op_sample sample = {
 		.place.offset = leaf.offset,
 		.place.image = leaf.image,
-		.place.stack = raw->stack_end ? add_stack(attributor, task, record) : 0,
 		.place.event = attributor->events.at[raw->event],
 		.place.cpu = raw->cpu,
 		.time = wall_time,
@@ -262,9 +297,14 @@ static int take_sample(struct op_attributor *attributor, const struct op_record 
 		.weight = raw->weight ?: raw->count * attributor->config.events[raw->event].period,
 	};
 
-	if (raw->stack_end && !sample.place.stack)
-		return op_fail_memory(error);
-	if (!task->process->loading || task->process->found)
+	bool program_known = !task->process->loading || task->process->found;
+
+	if (!program_known || !filtered(attributor, task, &sample)) {
+		sample.place.stack = raw->stack_end ? add_stack(attributor, task, record) : 0;
+		if ((raw->stack_end && !sample.place.stack) || preserve(attributor, &spot))
+			return op_fail_memory(error);
+	}
+	if (program_known)
 		return write_sample(attributor, task, &sample, error);
 
 	struct held_sample *held = op_vec_add(&attributor->held);
@@ -330,9 +370,25 @@ int op_attributor_take(void *context, const struct op_record *record, struct op_
 	}
 }
 
+int op_attributor_preview(void *context, const struct op_record *record, struct op_error *error)
+{
+	struct op_attributor *attributor = context;
+
+	return op_files_hold(&attributor->files, record) ? op_fail_memory(error) : 0;
+}
+
+int op_attributor_step(struct op_attributor *attributor, struct op_error *error)
+{
+	struct op_keeper *keeper = attributor->config.keeper;
+
+	op_files_release(&attributor->files, OP_MAX(op_now(), HOLD_TIME) - HOLD_TIME);
+	return keeper && op_keeper_write_notes(keeper, attributor->catalog) ? op_fail_memory(error)
+									    : 0;
+}
+
 int op_attributor_settle(struct op_attributor *attributor, struct op_error *error)
 {
-	return write_held(attributor, UINT64_MAX, error);
+	return write_held(attributor, UINT64_MAX, error) ?: op_attributor_step(attributor, error);
 }
 
 struct op_kernel *op_attributor_kernel(struct op_attributor *attributor)

@@ -9,6 +9,7 @@
 #include "libop/attribute/kernel.h"
 #include "libop/attribute/queue.h"
 #include "libop/base/text.h"
+#include "libop/keep/keeper.h"
 #include "libop/store/writer.h"
 
 /* What it points to must outlive the attributor. */
@@ -18,7 +19,8 @@ struct op_attributor_config {
 	struct op_kernel_config kernel;
 	/* Unless NULL or empty, only samples whose image or program matches one of these globs. */
 	const struct op_list *images;
-	bool follows_threads; /* rather than CPUs */
+	bool follows_threads;	  /* rather than CPUs */
+	struct op_keeper *keeper; /* NULL to keep no binaries */
 };
 
 struct op_attributor;
@@ -30,6 +32,10 @@ int op_attributor_attach(struct op_attributor *attributor, struct op_writer *wri
 			 uint64_t clock_offset, struct op_error *error);
 /* Its context is the attributor. */
 op_record_fn op_attributor_take;
+/* Takes hold of what a MAP record names, before the record's turn has come. */
+op_record_fn op_attributor_preview;
+/* Does what waits for time to pass rather than for a record. Call it several times a second. */
+int op_attributor_step(struct op_attributor *attributor, struct op_error *error);
 /* Hands the writer the samples that are being held back. Call it before ending a segment. */
 int op_attributor_settle(struct op_attributor *attributor, struct op_error *error);
 struct op_kernel *op_attributor_kernel(struct op_attributor *attributor);

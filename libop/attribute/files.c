@@ -2,7 +2,6 @@
 #include "libop/attribute/files.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <string.h>
@@ -11,7 +10,10 @@
 
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
+#include "libop/base/map.h"
+#include "libop/base/proc.h"
 #include "libop/image/identity.h"
+#include "libop/keep/copy.h"
 
 /* ext4 hands a deleted file's inode number to the next new file, as on every rebuild. */
 static bool same_generation(int fd, uint64_t generation)
@@ -26,34 +28,134 @@ static bool same_generation(int fd, uint64_t generation)
 }
 
 /* Devices are not compared: on btrfs and overlayfs, stat() and the mapping name different ones. */
-static int open_if_same(const char *path, const struct op_region *region, uint64_t wall_time,
-			struct stat *status)
+static bool is_same(int fd, const struct op_region *region, uint64_t wall_time)
 {
-	op_auto_close int fd = op_open_regular(AT_FDCWD, path, 0, status);
+	struct stat status;
 
-	if (fd < 0 || status->st_ino != region->inode || !same_generation(fd, region->generation))
-		return -1;
-	if (op_nanoseconds(status->st_mtim) > wall_time &&
-	    op_nanoseconds(status->st_ctim) > wall_time)
-		return -1;
-	return op_take_fd(&fd);
+	if (fd < 0 || fstat(fd, &status))
+		return false;
+	/* The kernel gives a build ID in place of the inode. */
+	if (!region->inode)
+		return region->identity && op_file_has_identity(fd, region->identity);
+	return status.st_ino == region->inode && same_generation(fd, region->generation) &&
+	       (op_nanoseconds(status.st_mtim) <= wall_time ||
+		op_nanoseconds(status.st_ctim) <= wall_time);
 }
 
-/* The first two ways reach deleted files, and the third those of another mount namespace. */
-static int open_mapped(const struct op_region *region, uint32_t pid, uint64_t wall_time,
-		       struct stat *status)
-{
-	char ways[4][PATH_MAX + 32];
-	int fd = -1;
+enum way {
+	BY_MAPPING, /* reaches deleted files, for root */
+	BY_THEIR_PATH,
+	BY_PROGRAM, /* reaches a deleted program */
+	BY_OUR_PATH,
+	WAYS
+};
 
-	snprintf(ways[0], sizeof(*ways), "/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, pid,
-		 region->start, region->end);
-	snprintf(ways[1], sizeof(*ways), "/proc/%" PRIu32 "/exe", pid);
-	snprintf(ways[2], sizeof(*ways), "/proc/%" PRIu32 "/root%s", pid, region->path);
-	op_copy_text(ways[3], sizeof(*ways), region->path);
-	for (size_t i = 0; fd < 0 && i < OP_COUNT(ways); i++)
-		fd = open_if_same(ways[i], region, wall_time, status);
-	return fd;
+static int open_by(enum way way, const struct op_region *region, int proc)
+{
+	char link[64];
+
+	if (way == BY_OUR_PATH || way == BY_THEIR_PATH)
+		return op_proc_open_found(
+			op_proc_find(way == BY_OUR_PATH ? -1 : proc, region->path));
+	snprintf(link, sizeof(link), "map_files/%" PRIx64 "-%" PRIx64, region->start, region->end);
+	return op_open_regular(proc, way == BY_PROGRAM ? "exe" : link, 0, NULL);
+}
+
+static int open_mapped(const struct op_region *region, uint32_t pid, uint64_t wall_time)
+{
+	op_auto_close int proc = op_proc_open(pid);
+
+	for (enum way way = proc < 0 ? BY_OUR_PATH : 0; way < WAYS; way++) {
+		op_auto_close int fd = open_by(way, region, proc);
+
+		if (is_same(fd, region, wall_time))
+			return op_take_fd(&fd);
+	}
+	return -1;
+}
+
+static uint64_t key_of(const struct op_region *region)
+{
+	if (!region->inode)
+		return op_hash_text(0, region->identity ?: "");
+	return op_hash_text(region->inode ^ region->generation << 32, region->path);
+}
+
+static struct op_held_file *find_held(const struct op_files *files, uint64_t key)
+{
+	op_vec_each(held, &files->held)
+		if (held->key == key)
+			return held;
+	return NULL;
+}
+
+/* A new place, or else that of the file which was mapped longest ago. NULL without memory. */
+static struct op_held_file *place_to_hold(struct op_files *files)
+{
+	struct op_held_file *oldest = files->held.at;
+
+	if (files->held.len < OP_MAX_HELD_FILES)
+		return op_vec_add(&files->held);
+	op_vec_each(held, &files->held)
+		if (held->time < oldest->time)
+			oldest = held;
+	op_close(&oldest->fd);
+	return oldest;
+}
+
+static int hold(struct op_files *files, const struct op_region *region,
+		const struct op_record *record)
+{
+	uint64_t key = key_of(region);
+	struct op_held_file *held = find_held(files, key);
+
+	if (held) {
+		held->time = record->time;
+		return 0;
+	}
+	op_auto_close int fd = open_mapped(region, record->pid, UINT64_MAX);
+
+	if (fd < 0)
+		return 0;
+	held = place_to_hold(files);
+	if (held)
+		*held = (struct op_held_file){ key, record->time, op_take_fd(&fd) };
+	return held ? 0 : -1;
+}
+
+int op_files_hold(struct op_files *files, const struct op_record *record)
+{
+	struct op_region *region = op_region_create(&record->map);
+
+	if (!region)
+		return -1;
+	int result = region->kind == OP_IMAGE_FILE ? hold(files, region, record) : 0;
+
+	op_region_release(region);
+	return result;
+}
+
+void op_files_release(struct op_files *files, uint64_t time)
+{
+	size_t kept = 0;
+
+	op_vec_each(held, &files->held) {
+		if (held->time < time)
+			op_close(&held->fd);
+		else
+			files->held.at[kept++] = *held;
+	}
+	files->held.len = kept;
+}
+
+int op_files_open(const struct op_files *files, const struct op_region *region, uint32_t pid,
+		  uint64_t wall_time)
+{
+	const struct op_held_file *held = find_held(files, key_of(region));
+
+	if (held && is_same(held->fd, region, wall_time))
+		return fcntl(held->fd, F_DUPFD_CLOEXEC, 0);
+	return open_mapped(region, pid, wall_time);
 }
 
 static const char *identify(struct op_files *files, int fd, const struct stat *status)
@@ -78,16 +180,23 @@ int op_files_identify(struct op_files *files, struct op_region *region, uint32_t
 		      uint64_t wall_time)
 {
 	struct stat status;
-	op_auto_close int fd = open_mapped(region, pid, wall_time, &status);
-	const char *identity = fd < 0 ? "" : identify(files, fd, &status);
+	op_auto_close int fd = op_files_open(files, region, pid, wall_time);
+	const char *identity = fd < 0 || fstat(fd, &status) ? "" : identify(files, fd, &status);
 
 	region->identity = identity ? strdup(identity) : NULL;
 	return region->identity ? 0 : -1;
 }
 
-void op_files_free(struct op_files *files)
+void op_files_forget(struct op_files *files)
 {
 	op_pool_free(&files->versions);
 	op_pool_free(&files->identities);
 	op_vec_free(&files->identity_of_version);
+}
+
+void op_files_free(struct op_files *files)
+{
+	op_files_forget(files);
+	op_files_release(files, UINT64_MAX);
+	op_vec_free(&files->held);
 }

@@ -35,6 +35,9 @@ int op_queue_push(struct op_queue *queue, const struct op_record *record, struct
 {
 	if (record->time <= queue->released)
 		return queue->deliver(queue->context, record, error);
+	if (record->type == OP_RECORD_MAP && queue->preview &&
+	    queue->preview(queue->context, record, error))
+		return -1;
 
 	struct op_queued queued = { .record = *record, .arrival = queue->arrivals++ };
 

@@ -17,9 +17,10 @@ struct op_queued {
 	void *copies; /* of what the record points to */
 };
 
-/* Zero it, and set the first two members. */
+/* Zero it, and set the first group of members. */
 struct op_queue {
 	op_record_fn *deliver;
+	op_record_fn *preview; /* unless NULL, sees each MAP record that must wait, as it arrives */
 	void *context;
 
 	OP_VEC(struct op_queued) waiting;

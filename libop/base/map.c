@@ -98,3 +98,10 @@ void op_map_free(struct op_map *map)
 	free(map->slots);
 	*map = (struct op_map){ 0 };
 }
+
+uint64_t op_hash_text(uint64_t key, const char *text)
+{
+	for (key ^= op_hash_seed(); *text; text++)
+		key = op_mix(key + (unsigned char)*text);
+	return key;
+}

@@ -29,6 +29,7 @@ struct segment {
 	int fd;
 	uint64_t size;
 	bool growing;
+	unsigned skipped_kinds; /* a bit for each kind of definition that is not wanted */
 	ZSTD_DCtx *zstd;
 
 	OP_VEC(struct located_chunk) chunks;
@@ -153,7 +154,8 @@ static int read_definitions(struct segment *segment, struct op_cursor in, struct
 		uint64_t kind = op_cursor_varint(&in), id = op_cursor_varint(&in);
 		struct op_cursor group = op_cursor_part(&in, op_cursor_varint(&in));
 
-		for (; group.left && kind < OP_KINDS; id++) {
+		for (; group.left && kind < OP_KINDS && !(segment->skipped_kinds >> kind & 1);
+		     id++) {
 			struct op_cursor fields = op_cursor_part(&group, op_cursor_varint(&group));
 
 			if (fields.failed || !id || id > last_id)
@@ -346,26 +348,36 @@ static int read_header(struct segment *segment, struct op_error *error)
 	return 0;
 }
 
+static int load_definitions(struct segment *segment, struct op_error *error)
+{
+	segment->zstd = ZSTD_createDCtx();
+	if (!segment->zstd)
+		return op_fail_memory(error);
+	if (read_header(segment, error) || locate_chunks(segment, error))
+		return -1;
+	return read_chunks(segment, true, error);
+}
+
 /* Takes over `fd`, the result of opening `path`. */
 static int read_segment(struct op_reader *reader, const char *path, int fd, struct op_error *error)
 {
 	if (fd < 0)
 		return op_fail_errno(error, "cannot read %s", path);
 	OP_GUARD(segment_free)
-	struct segment segment = {
-		.reader = reader,
-		.path = path,
-		.fd = fd,
-		.zstd = ZSTD_createDCtx(),
-	};
+	struct segment segment = { .reader = reader, .path = path, .fd = fd };
 
-	if (!segment.zstd)
-		return op_fail_memory(error);
-	if (read_header(&segment, error) || locate_chunks(&segment, error) ||
-	    read_chunks(&segment, true, error) || read_chunks(&segment, false, error))
+	if (load_definitions(&segment, error) || read_chunks(&segment, false, error))
 		return -1;
 	account(&segment);
 	return 0;
+}
+
+int op_reader_read_images(struct op_reader *reader, int fd, struct op_error *error)
+{
+	OP_GUARD(segment_free)
+	struct segment segment = { reader, "a segment", fd, .skipped_kinds = ~(1U << OP_IMAGE) };
+
+	return load_definitions(&segment, error);
 }
 
 int op_reader_read_segment(struct op_reader *reader, const char *path, struct op_error *error)

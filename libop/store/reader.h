@@ -28,4 +28,6 @@ struct op_reader {
 int op_reader_read_segment(struct op_reader *reader, const char *path, struct op_error *error);
 /* Reads the segments in a session's directory, oldest first. */
 int op_reader_read_session(struct op_reader *reader, const char *path, struct op_error *error);
+/* Adds only a segment's images to the catalog, and warns of nothing. Takes over `fd`. */
+int op_reader_read_images(struct op_reader *reader, int fd, struct op_error *error);
 void op_reader_free(struct op_reader *reader);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libop/store/session.h"
 
+#include <fnmatch.h>
 #include <grp.h>
 #include <string.h>
 #include <sys/file.h>
@@ -185,6 +186,12 @@ int op_session_rotate(struct op_session_dir *dir, struct op_error *error)
 			return -1;
 	}
 	return rename_session(dir, OP_CURRENT_SESSION, PREVIOUS_SESSION, error);
+}
+
+bool op_session_is_put_aside(const char *name)
+{
+	return strcmp(name, PREVIOUS_SESSION) == 0 ||
+	       fnmatch("run-[0-9]*[0-9]-[0-9]?????*", name, 0) == 0;
 }
 
 int op_session_reset(struct op_session_dir *dir, struct op_error *error)

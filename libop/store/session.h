@@ -58,5 +58,7 @@ int op_session_reset(struct op_session_dir *dir, struct op_error *error);
 int op_session_check_save(struct op_session_dir *dir, const char *name, struct op_error *error);
 int op_session_save(struct op_session_dir *dir, const char *name, struct op_error *error);
 
+/* Whether the name is one that op_session_rotate() gives, rather than a user. */
+bool op_session_is_put_aside(const char *name);
 /* Whether the session directory at `path` holds sample files written by OProfile. */
 bool op_session_has_oprofile_data(int dir, const char *path);

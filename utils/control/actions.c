@@ -6,6 +6,7 @@
 #include "daemon/control.h"
 #include "daemon/pidfile.h"
 #include "libop/attribute/kernel.h"
+#include "libop/keep/shelf.h"
 #include "libop/store/session.h"
 #include "utils/control/site.h"
 #include "utils/control/slice.h"
@@ -363,7 +364,7 @@ static int change_idle_session(const struct op_site *site, const char *name, str
 			    : 0;
 	if (op_session_dir_open(&dir, site->path, error) || op_session_dir_lock(&dir, error))
 		return -1;
-	return name ? op_session_save(&dir, name, error) : op_session_reset(&dir, error);
+	return name ? op_session_save(&dir, name, error) : op_shelf_reset(&dir, error);
 }
 
 /* Serves --reset and --save. */

@@ -27,6 +27,7 @@ static const struct key {
 	{ "GROUP", OP_SET_GROUP },
 	{ "TIMESTAMPS", OP_SET_TIMESTAMPS },
 	{ "BACKEND", OP_SET_BACKEND },
+	{ "KEEP_BINARIES", OP_SET_KEEP_BINARIES },
 };
 
 /* OProfile writes these, which mean nothing here. */

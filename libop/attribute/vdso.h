@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Gives the vDSO, which has no file, an identity and a kept copy. */
+#pragma once
+
+#include "libop/attribute/space.h"
+#include "libop/keep/keeper.h"
+
+/* Sets region->identity, to "" if the image is out of reach. -1 without memory. */
+int op_vdso_keep(struct op_keeper *keeper, struct op_region *region, uint32_t pid);

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Reaches into other processes through /proc. Failures return -1 with errno. */
+#pragma once
+
+#include <stdint.h>
+
+/* The directory of a process of our PID namespace, even where /proc belongs to an outer one. */
+int op_proc_open(uint32_t pid);
+/*
+ * An O_PATH descriptor for a path as seen from the process's root, or from ours if `proc` is -1.
+ * Where the kernel can (Linux 5.6), it follows no symbolic link; it never follows a final one.
+ */
+int op_proc_find(int proc, const char *path);
+/* Opens what op_proc_find() has found, if it is a regular file, and closes `handle`. */
+int op_proc_open_found(int handle);
+/* Reads exactly `size` bytes of the process's memory. */
+int op_proc_read_memory(int proc, uint64_t address, void *into, uint64_t size);
