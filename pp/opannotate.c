@@ -114,6 +114,7 @@ static int run(struct opannotate *annotate, struct op_error *error)
 	command->request.depth = annotation->assembly	 ? PP_DEPTH_SYMBOLS
 				 : annotation->inclusive ? PP_DEPTH_INLINES
 							 : PP_DEPTH_LINES;
+	command->request.needs_code = true;
 	if (pp_command_load(command, error))
 		return -1;
 	if (annotation->assembly)

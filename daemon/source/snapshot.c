@@ -5,7 +5,10 @@
 #include <limits.h>
 #include <string.h>
 
+#include "libop/attribute/space.h"
 #include "libop/base/file.h"
+#include "libop/base/proc.h"
+#include "libop/image/headers.h"
 
 enum {
 	MAX_MAPS_SIZE = 64 << 20
@@ -62,6 +65,44 @@ static bool parse_mapping(char *line, struct op_map_record *map)
 	return true;
 }
 
+/* The mapping that exec made of the program's last code segment; of size 0 if it is unknown. */
+static struct op_map_record original_code(uint32_t pid, const char *program)
+{
+	op_auto_close int proc = op_proc_open(pid);
+	struct stat status;
+	op_auto_close int fd = op_open_regular(proc, "exe", 0, &status);
+	uint64_t end = op_proc_stat(proc, OP_STAT_END_CODE);
+	struct op_map_record code = { .path = program };
+	struct op_headers headers;
+	Elf64_Phdr header;
+
+	op_headers_open(&headers, fd);
+	while (op_headers_next(&headers, &header))
+		if (header.p_type == PT_LOAD && header.p_flags & PF_X && header.p_filesz < end)
+			code = (struct op_map_record){ end - header.p_filesz, header.p_filesz,
+						       header.p_offset, status.st_ino,
+						       .path = program };
+	return code;
+}
+
+/* Where anonymous memory has replaced the program's code, the history begins with that code. */
+static int push_replaced_code(struct op_record record, const struct op_map_record *maps,
+			      size_t count, const char *program, struct op_queue *queue,
+			      struct op_error *error)
+{
+	record.map.path = NULL;
+	for (const struct op_map_record *map = maps; map < maps + count; map++) {
+		if (!op_path_is_anonymous(map->path) || op_starts_with(map->path, "[v"))
+			continue;
+		if (!record.map.path)
+			record.map = original_code(record.pid, program);
+		if (map->start < record.map.start + record.map.size &&
+		    record.map.start < map->start + map->size)
+			return op_queue_push(queue, &record, error);
+	}
+	return 0;
+}
+
 /* Returns the number of mappings that the thread shows, or -1. */
 static int push_mappings(struct op_record record, struct op_queue *queue, struct op_error *error)
 {
@@ -90,6 +131,8 @@ static int push_mappings(struct op_record record, struct op_queue *queue, struct
 			maps.at[0] = record.map;
 		}
 	}
+	if (!result && maps.len)
+		result = push_replaced_code(record, maps.at, maps.len, program, queue, error);
 	for (size_t i = 0; i < maps.len && !result; i++) {
 		record.map = maps.at[i];
 		result = op_queue_push(queue, &record, error);

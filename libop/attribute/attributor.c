@@ -5,9 +5,11 @@
 #include <string.h>
 
 #include "libop/attribute/files.h"
+#include "libop/attribute/jit.h"
 #include "libop/attribute/tasks.h"
 #include "libop/attribute/vdso.h"
 #include "libop/base/clock.h"
+#include "libop/jit/runtime.h"
 
 /* How long an ended thread is remembered, and how long an exec may take to map its program. */
 #define LINGER_TIME (500 * OP_MILLISECOND)
@@ -25,6 +27,7 @@ struct op_attributor {
 	struct op_tasks tasks;
 	struct op_files files;
 	struct op_kernel *kernel;
+	struct op_jit *jit;
 	bool in_gap;
 	uint64_t next_sweep;
 	OP_VEC(struct held_sample) held;
@@ -37,6 +40,8 @@ struct op_attributor {
 	struct op_map wanted; /* image -> whether the filter takes it */
 };
 
+static op_define_process_fn define_process;
+
 struct op_attributor *op_attributor_create(const struct op_attributor_config *config)
 {
 	struct op_attributor *attributor = calloc(1, sizeof(*attributor));
@@ -45,9 +50,10 @@ struct op_attributor *op_attributor_create(const struct op_attributor_config *co
 		return NULL;
 	attributor->config = *config;
 	attributor->kernel = op_kernel_create(&config->kernel);
-	if (attributor->kernel)
+	attributor->jit = op_jit_create(define_process, attributor);
+	if (attributor->kernel && attributor->jit)
 		return attributor;
-	free(attributor);
+	op_attributor_free(attributor);
 	return NULL;
 }
 
@@ -59,6 +65,7 @@ int op_attributor_attach(struct op_attributor *attributor, struct op_writer *wri
 	attributor->catalog_number++;
 	attributor->clock_offset = clock_offset;
 	op_kernel_new_catalog(attributor->kernel);
+	op_jit_attach(attributor->jit, attributor->catalog, clock_offset);
 	op_map_free(&attributor->wanted);
 	op_files_forget(&attributor->files);
 	if (attributor->config.keeper)
@@ -131,12 +138,20 @@ static uint32_t task_thread(struct op_attributor *attributor, struct op_task *ta
 	return task->thread;
 }
 
+static uint32_t define_process(void *context, struct op_task *task)
+{
+	struct op_attributor *attributor = context;
+	uint32_t thread = task_thread(attributor, task, op_now() + attributor->clock_offset);
+
+	return thread ? op_catalog_thread(attributor->catalog, thread)->process : 0;
+}
+
 /* An address of a sample or its stack, on its way to becoming an image and an offset. */
 struct spot {
-	const struct op_task *task;
+	struct op_task *task;
 	uint64_t time, address;
 	bool kernel;
-	struct op_region *region; /* the one that locate() has found, for user code */
+	const struct op_mapping *mapping; /* the one that locate() has found, for user code */
 };
 
 /* Fills in a frame's image and offset; the image stays 0 in no mapping. -1 without memory. */
@@ -158,20 +173,43 @@ static int locate(struct op_attributor *attributor, struct spot *spot, struct op
 
 	if (!mapping)
 		return 0;
-	spot->region = mapping->region;
+	spot->mapping = mapping;
 	frame->offset = spot->address + back - mapping->start + mapping->offset;
-	frame->image = region_image(attributor, spot->region, process->pid,
+	frame->image = region_image(attributor, mapping->region, process->pid,
 				    spot->time + attributor->clock_offset);
 	return frame->image ? 0 : -1;
+}
+
+static int note_inference(struct op_attributor *attributor, struct op_region *region)
+{
+	op_auto_buf struct op_buf text = { 0 };
+
+	if (region->inferred_catalog == attributor->catalog_number)
+		return 0;
+	region->inferred_catalog = attributor->catalog_number;
+	op_buf_printf(&text,
+		      "anonymous memory replaced code of %s, as in a move to huge pages. The names "
+		      "there are inferred from that file.",
+		      region->path);
+	struct op_note note = { op_buf_text(&text) };
+
+	return op_catalog_add(attributor->catalog, OP_NOTE, &note) ? 0 : -1;
 }
 
 /* Sees to it that a located address will still have its name later. -1 without memory. */
 static int preserve(struct op_attributor *attributor, const struct spot *spot)
 {
 	struct op_keeper *keeper = attributor->config.keeper;
-	struct op_region *region = spot->region;
 
-	if (!keeper || !region || region->kind != OP_IMAGE_FILE ||
+	if (!spot->mapping)
+		return 0;
+	struct op_region *region = spot->mapping->region;
+
+	if (region->kind == OP_IMAGE_ANONYMOUS)
+		return op_jit_hit(attributor->jit, spot->task, spot->address, spot->time);
+	if (spot->mapping->inferred && note_inference(attributor, region))
+		return -1;
+	if (!keeper || region->kind != OP_IMAGE_FILE ||
 	    region->kept_catalog == attributor->catalog_number)
 		return 0;
 	region->kept_catalog = attributor->catalog_number;
@@ -182,7 +220,7 @@ static int preserve(struct op_attributor *attributor, const struct spot *spot)
 					   spot->time + attributor->clock_offset));
 }
 
-static uint32_t add_stack(struct op_attributor *attributor, const struct op_task *task,
+static uint32_t add_stack(struct op_attributor *attributor, struct op_task *task,
 			  const struct op_record *record)
 {
 	const struct op_sample_record *sample = &record->sample;
@@ -244,7 +282,8 @@ static int write_sample(struct op_attributor *attributor, struct op_task *task,
 	sample->place.thread = task_thread(attributor, task, sample->time);
 	if (!sample->place.thread)
 		return op_fail_memory(error);
-	return op_writer_add(attributor->writer, sample, error);
+	return task->process->needs_times ? op_writer_add_timed(attributor->writer, sample, error)
+					  : op_writer_add(attributor->writer, sample, error);
 }
 
 /* Writes the held samples whose program has become known, and those from before `wall_time`. */
@@ -332,6 +371,20 @@ static int note_if_abandoned(struct op_attributor *attributor, const struct op_r
 	return op_catalog_add(attributor->catalog, OP_NOTE, &(struct op_note){ text }) ? 0 : -1;
 }
 
+/* A runtime maps its jitdump for no other purpose than to announce it. */
+static int take_jitdump(struct op_attributor *attributor, const struct op_record *record)
+{
+	struct op_task *task = op_map_pointer(&attributor->tasks.threads, record->tid);
+	const struct op_mapping *mapping =
+		task ? op_space_find(&task->process->space, record->map.start) : NULL;
+
+	if (!mapping || !op_jit_is_dump(mapping->region->path))
+		return 0;
+	return op_jit_add_dump(attributor->jit, task,
+			       op_files_open(&attributor->files, mapping->region, record->pid,
+					     UINT64_MAX));
+}
+
 int op_attributor_take(void *context, const struct op_record *record, struct op_error *error)
 {
 	struct op_attributor *attributor = context;
@@ -360,13 +413,18 @@ int op_attributor_take(void *context, const struct op_record *record, struct op_
 		return 0;
 	case OP_RECORD_RESYNC:
 		attributor->in_gap = false;
+		op_jit_end_all(attributor->jit);
 		op_tasks_free(&attributor->tasks);
 		return 0;
+	case OP_RECORD_MAP:
+		if (op_tasks_apply(&attributor->tasks, record) || take_jitdump(attributor, record))
+			return op_fail_memory(error);
+		return write_held(attributor, 0, error);
 	default:
 		if ((record->type == OP_RECORD_EXIT && note_if_abandoned(attributor, record)) ||
 		    op_tasks_apply(&attributor->tasks, record))
 			return op_fail_memory(error);
-		return record->type == OP_RECORD_MAP ? write_held(attributor, 0, error) : 0;
+		return 0;
 	}
 }
 
@@ -382,13 +440,17 @@ int op_attributor_step(struct op_attributor *attributor, struct op_error *error)
 	struct op_keeper *keeper = attributor->config.keeper;
 
 	op_files_release(&attributor->files, OP_MAX(op_now(), HOLD_TIME) - HOLD_TIME);
-	return keeper && op_keeper_write_notes(keeper, attributor->catalog) ? op_fail_memory(error)
-									    : 0;
+	if (op_jit_step(attributor->jit) ||
+	    (keeper && op_keeper_write_notes(keeper, attributor->catalog)))
+		return op_fail_memory(error);
+	return 0;
 }
 
 int op_attributor_settle(struct op_attributor *attributor, struct op_error *error)
 {
-	return write_held(attributor, UINT64_MAX, error) ?: op_attributor_step(attributor, error);
+	if (write_held(attributor, UINT64_MAX, error) || op_attributor_step(attributor, error))
+		return -1;
+	return op_jit_settle(attributor->jit) ? op_fail_memory(error) : 0;
 }
 
 struct op_kernel *op_attributor_kernel(struct op_attributor *attributor)
@@ -404,6 +466,7 @@ void op_attributor_free(struct op_attributor *attributor)
 		op_task_release(held->task);
 	op_vec_free(&attributor->held);
 	op_vec_free(&attributor->events);
+	op_jit_free(attributor->jit);
 	op_tasks_free(&attributor->tasks);
 	op_files_free(&attributor->files);
 	op_kernel_free(attributor->kernel);

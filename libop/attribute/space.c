@@ -7,8 +7,7 @@
 
 #define DELETED " (deleted)"
 
-/* Memory that the kernel presents as a file although none holds its code. */
-static bool is_anonymous(const char *path)
+bool op_path_is_anonymous(const char *path)
 {
 	static const char *const prefixes[] = { "//", "/dev/zero", "/SYSV", "/anon_hugepage",
 						"/memfd:" };
@@ -16,7 +15,7 @@ static bool is_anonymous(const char *path)
 	for (size_t i = 0; i < OP_COUNT(prefixes); i++)
 		if (op_starts_with(path, prefixes[i]))
 			return true;
-	return path[0] != '/';
+	return path[0] != '/' || op_starts_with(op_base_name(path), "libhugetlbfs.tmp.");
 }
 
 struct op_region *op_region_create(const struct op_map_record *map)
@@ -26,7 +25,7 @@ struct op_region *op_region_create(const struct op_map_record *map)
 
 	if (strcmp(path, "[vdso]") == 0) {
 		kind = OP_IMAGE_VDSO;
-	} else if (is_anonymous(path) && !map->identity) {
+	} else if (op_path_is_anonymous(path) && !map->identity) {
 		kind = OP_IMAGE_ANONYMOUS;
 		path = path[0] == '[' ? path : "anon";
 	}
@@ -67,6 +66,11 @@ void op_region_release(struct op_region *region)
 	}
 }
 
+bool op_region_same_file(const struct op_region *a, const struct op_region *b)
+{
+	return a->kind == OP_IMAGE_FILE && a->inode == b->inode && strcmp(a->path, b->path) == 0;
+}
+
 /* The index of the first mapping that ends after the address. */
 static size_t first_after(const struct op_space *space, uint64_t address)
 {
@@ -83,11 +87,18 @@ static size_t first_after(const struct op_space *space, uint64_t address)
 	return low;
 }
 
-const struct op_mapping *op_space_find(const struct op_space *space, uint64_t address)
+const struct op_mapping *op_space_after(const struct op_space *space, uint64_t address)
 {
 	size_t i = first_after(space, address);
 
-	return i < space->len && space->at[i].start <= address ? &space->at[i] : NULL;
+	return i < space->len ? &space->at[i] : NULL;
+}
+
+const struct op_mapping *op_space_find(const struct op_space *space, uint64_t address)
+{
+	const struct op_mapping *mapping = op_space_after(space, address);
+
+	return mapping && mapping->start <= address ? mapping : NULL;
 }
 
 int op_space_map(struct op_space *space, const struct op_mapping *mapping)

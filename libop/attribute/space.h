@@ -15,6 +15,7 @@ struct op_region {
 	/* The image's ID, which holds for one catalog and, unless it is a file, one process. */
 	uint32_t image, image_catalog, image_pid;
 	uint32_t kept_catalog; /* that in which its file was last offered to the keeper */
+	uint32_t inferred_catalog; /* that which has been told of a copy of it */
 	char path[];
 };
 
@@ -22,11 +23,15 @@ struct op_region {
 struct op_region *op_region_create(const struct op_map_record *map);
 struct op_region *op_region_hold(struct op_region *region);
 void op_region_release(struct op_region *region);
+bool op_region_same_file(const struct op_region *a, const struct op_region *b);
+/* Whether no file holds the code of a mapping that the kernel calls so. */
+bool op_path_is_anonymous(const char *path);
 
 struct op_mapping {
 	uint64_t start, end;
 	uint64_t offset; /* in the image, of `start` */
 	struct op_region *region;
+	bool inferred; /* it is anonymous memory, taken for a copy of the region */
 };
 
 /* Sorted and disjoint. A zeroed one is empty. */
@@ -39,4 +44,6 @@ struct op_space {
 int op_space_map(struct op_space *space, const struct op_mapping *mapping);
 int op_space_copy(struct op_space *empty, const struct op_space *from);
 const struct op_mapping *op_space_find(const struct op_space *space, uint64_t address);
+/* The first mapping that ends after the address, or NULL. */
+const struct op_mapping *op_space_after(const struct op_space *space, uint64_t address);
 void op_space_free(struct op_space *space);

@@ -131,7 +131,7 @@ static int apply_fork(struct op_tasks *tasks, const struct op_record *record)
 		process = new_process(tasks, record);
 		if (!process || (parent && op_space_copy(&process->space, &parent->space)))
 			return -1;
-		process->start_time = record->time;
+		process->start_time = process->began = record->time;
 		process->program = parent ? op_region_hold(parent->program) : NULL;
 	}
 	return new_thread(tasks, process, record, creator ? creator->name : "") ? 0 : -1;
@@ -162,6 +162,7 @@ static int apply_exec(struct op_tasks *tasks, const struct op_record *record)
 	if (!new_thread(tasks, process, record, record->name))
 		return -1;
 	process->start_time = start_time;
+	process->began = record->time;
 	process->generation = generation;
 	process->loading = true;
 	return 0;
@@ -180,6 +181,34 @@ static int apply_found(struct op_tasks *tasks, const struct op_record *record)
 	return new_thread(tasks, process, record, record->name) ? 0 : -1;
 }
 
+/*
+ * A program is never unloaded, so anonymous memory in the place of its code is a copy of that code,
+ * as when it is moved to huge pages. In the place of a library it may be anything.
+ */
+static int map_anonymous(struct op_task_process *process, const struct op_mapping *mapping)
+{
+	struct op_space copies = { 0 };
+	int result = 0;
+
+	for (const struct op_mapping *old = op_space_after(&process->space, mapping->start);
+	     process->program && old && old->start < mapping->end && !result;
+	     old = op_space_after(&process->space, old->end)) {
+		uint64_t start = OP_MAX(old->start, mapping->start);
+
+		if (op_region_same_file(old->region, process->program))
+			result = op_space_map(&copies,
+					      &(struct op_mapping){ start,
+								    OP_MIN(old->end, mapping->end),
+								    old->offset + (start - old->start),
+								    old->region, .inferred = true });
+	}
+	result = result ?: op_space_map(&process->space, mapping);
+	op_vec_each(copy, &copies)
+		result = result ?: op_space_map(&process->space, copy);
+	op_space_free(&copies);
+	return result;
+}
+
 static int apply_map(struct op_tasks *tasks, const struct op_record *record)
 {
 	const struct op_task *task = op_tasks_get(tasks, record);
@@ -190,8 +219,9 @@ static int apply_map(struct op_tasks *tasks, const struct op_record *record)
 	struct op_task_process *process = task->process;
 	bool file = region->kind == OP_IMAGE_FILE;
 	struct op_mapping mapping = { region->start, region->end, file ? record->map.offset : 0,
-				      region };
-	int result = op_space_map(&process->space, &mapping);
+				      .region = region };
+	int result = region->kind == OP_IMAGE_ANONYMOUS ? map_anonymous(process, &mapping)
+							: op_space_map(&process->space, &mapping);
 
 	/* exec maps the program before its interpreter. */
 	if (process->loading && file) {

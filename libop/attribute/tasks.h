@@ -10,10 +10,12 @@ struct op_task_process {
 	unsigned references;
 	uint32_t pid;
 	uint64_t start_time, generation;
+	uint64_t began; /* at its fork or exec; 0 if unknown */
 	struct op_space space;
 	struct op_region *program;
 	bool loading;		 /* the next file that it maps is its program */
 	bool found;		 /* it was running before its records began */
+	bool needs_times;	 /* its samples are named by when they were taken */
 	struct op_task *threads; /* those that have not ended */
 };
 

@@ -78,3 +78,16 @@ int op_proc_read_memory(int proc, uint64_t address, void *into, uint64_t size)
 
 	return memory < 0 ? -1 : op_read_at(memory, into, size, address);
 }
+
+uint64_t op_proc_stat(int proc, enum op_stat_field field)
+{
+	op_auto_buf struct op_buf text = { 0 };
+
+	op_read_file(proc, "stat", 1 << 16, &text);
+	/* The second field is the name, which may hold anything. */
+	const char *at = strrchr(op_buf_text(&text), ')');
+
+	for (unsigned i = 2; at && i < field; i++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
+}

@@ -15,3 +15,12 @@ int op_proc_find(int proc, const char *path);
 int op_proc_open_found(int handle);
 /* Reads exactly `size` bytes of the process's memory. */
 int op_proc_read_memory(int proc, uint64_t address, void *into, uint64_t size);
+
+enum op_stat_field {
+	OP_STAT_START_TIME = 22,
+	OP_STAT_END_CODE = 27,
+	OP_STAT_START_STACK = 28,
+};
+
+/* A number from the process's stat file, or 0. */
+uint64_t op_proc_stat(int proc, enum op_stat_field field);

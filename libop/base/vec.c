@@ -26,3 +26,18 @@ void *op_vec_grow(void *at, size_t *len, size_t *cap, size_t size, size_t count)
 	*len += count;
 	return memset(items, 0, count * size);
 }
+
+size_t op_count_items_up_to(const void *items, size_t count, size_t size, uint64_t address)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+
+		if (*(const uint64_t *)((const char *)items + middle * size) <= address)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 #define OP_VEC(type)                                                                               \
@@ -30,3 +31,8 @@ void *op_vec_grow(void *at, size_t *len, size_t *cap, size_t size, size_t count)
 
 #define op_vec_each(item, vec)                                                                     \
 	for (__auto_type item = (vec)->at; item && item < (vec)->at + (vec)->len; item++)
+
+/* How many items of a sorted vector, whose first member is an address, are not above `address`. */
+#define op_count_up_to(vec, address)                                                               \
+	op_count_items_up_to((vec)->at, (vec)->len, sizeof(*(vec)->at), address)
+size_t op_count_items_up_to(const void *items, size_t count, size_t size, uint64_t address);

@@ -84,17 +84,3 @@ const struct op_region *op_regions_find(const struct op_regions *regions, uint64
 	return after && address < regions->at[after - 1].end ? &regions->at[after - 1] : NULL;
 }
 
-size_t op_count_items_up_to(const void *items, size_t count, size_t size, uint64_t address)
-{
-	size_t low = 0;
-
-	while (low < count) {
-		size_t middle = low + (count - low) / 2;
-
-		if (*(const uint64_t *)((const char *)items + middle * size) <= address)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
-}

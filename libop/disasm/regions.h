@@ -23,8 +23,3 @@ int op_regions_read(struct op_regions *regions, const struct op_elf *elf);
 const struct op_region *op_regions_find(const struct op_regions *regions, uint64_t address);
 /* "" if it has none. */
 const char *op_section_name(const struct op_elf *elf, const GElf_Shdr *header);
-
-/* How many items of a sorted vector, whose first member is an address, are not above `address`. */
-#define op_count_up_to(vec, address)                                                               \
-	op_count_items_up_to((vec)->at, (vec)->len, sizeof(*(vec)->at), address)
-size_t op_count_items_up_to(const void *items, size_t count, size_t size, uint64_t address);

@@ -17,6 +17,7 @@ enum op_binary_state {
 	OP_BINARY_CHANGED,	/* the file is another build */
 	OP_BINARY_UNIDENTIFIED, /* nothing says which build was sampled */
 	OP_BINARY_NOT_ELF,
+	OP_BINARY_MISPLACED, /* the kernel arranged the module's code in an unknown way */
 };
 
 /* A zeroed one is closed. */

@@ -41,13 +41,40 @@ static unsigned contents(const struct op_elf *elf)
 	       (op_elf_section(elf, SHT_SYMTAB) ? SYMBOLS : 0) | (shared ? SHARED_DWARF : 0);
 }
 
+/* DWARF 5 gives both the user of a supplementary file and that file a .debug_sup section. */
+static const char *read_sup(const struct op_elf *elf, bool supplementary, struct op_identity *id)
+{
+	uint64_t address;
+	struct op_cursor in = op_elf_contents(elf, ".debug_sup", &address);
+
+	op_cursor_u16(&in);
+	bool is_supplementary = op_cursor_le(&in, 1);
+	const char *name = op_cursor_string(&in);
+	struct op_cursor checksum = op_cursor_part(&in, op_cursor_varint(&in));
+
+	return is_supplementary == supplementary &&
+			       op_identity_from_build_id(id, checksum.at, checksum.left)
+		       ? name
+		       : NULL;
+}
+
+/* The path of the file that holds the shared DWARF, or NULL. */
+static const char *read_shared_link(const struct op_elf *elf, struct op_identity *id)
+{
+	uint64_t address;
+	struct op_cursor link = op_elf_contents(elf, OP_SHARED_DWARF_LINK, &address);
+	const char *name = op_cursor_string(&link);
+
+	return op_identity_from_build_id(id, link.at, link.left) ? name : read_sup(elf, false, id);
+}
+
 static bool belongs(const struct quest *quest, const struct op_elf *elf)
 {
 	struct op_identity found;
 	size_t size;
 
 	if (*quest->build_id.text)
-		return op_elf_build_id(elf, &found) &&
+		return (read_sup(elf, true, &found) || op_elf_build_id(elf, &found)) &&
 		       strcmp(found.text, quest->build_id.text) == 0;
 	const char *bytes = quest->link ? elf_rawfile(elf->handle, &size) : NULL;
 
@@ -191,18 +218,13 @@ static bool try_beside(struct quest *quest, const char *owner, const char *name)
 bool op_shared_dwarf_open(struct op_binary *binary, const struct op_search *search)
 {
 	const struct op_elf *elf = op_binary_lines(binary);
-	Elf_Data *data = elf_getdata(op_elf_named_section(elf, OP_SHARED_DWARF_LINK), NULL);
 	char path[PATH_MAX];
 	struct quest quest = { search, .lacking = SHARED_DWARF, .best = &binary->shared,
 			       .path = path };
-
-	if (!data || !data->d_buf)
-		return false;
-	struct op_cursor link = op_cursor_over(data->d_buf, data->d_size);
-	const char *name = op_cursor_string(&link);
+	const char *name = read_shared_link(elf, &quest.build_id);
 	const char *owner = elf == &binary->debug ? binary->debug_path : binary->recorded_path;
 
-	if (link.failed || !op_identity_from_build_id(&quest.build_id, link.at, link.left))
+	if (!name)
 		return false;
 	return try_build_id(&quest) ||
 	       (*name == '/' ? try_path(&quest, "%s%s", search->root ?: "", name)

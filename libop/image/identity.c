@@ -8,9 +8,9 @@
 
 #include "libop/base/cursor.h"
 #include "libop/base/file.h"
+#include "libop/image/headers.h"
 
 enum {
-	MAX_PROGRAM_HEADERS = 256,
 	MAX_NOTES = 16 * 1024,
 	HASHED_END = 32 << 20, /* a larger file is known by its two ends and its size */
 };
@@ -46,41 +46,14 @@ bool op_identity_from_notes(struct op_identity *identity, const void *notes, siz
 	return false;
 }
 
-static bool read_program_header(int fd, bool wide, uint64_t at, Elf64_Phdr *header)
-{
-	Elf32_Phdr narrow;
-
-	if (wide)
-		return !op_read_at(fd, header, sizeof(*header), at);
-	if (op_read_at(fd, &narrow, sizeof(narrow), at))
-		return false;
-	*header = (Elf64_Phdr){ .p_type = narrow.p_type,
-				.p_offset = narrow.p_offset,
-				.p_filesz = narrow.p_filesz,
-				.p_align = narrow.p_align };
-	return true;
-}
-
 static bool from_program_headers(struct op_identity *identity, int fd)
 {
-	union {
-		Elf32_Ehdr narrow;
-		Elf64_Ehdr wide;
-	} elf;
+	struct op_headers headers;
+	Elf64_Phdr header;
 
-	if (op_read_at(fd, &elf, sizeof(elf), 0) || memcmp(elf.wide.e_ident, ELFMAG, SELFMAG) != 0)
-		return false;
-	bool wide = elf.wide.e_ident[EI_CLASS] == ELFCLASS64;
-	uint64_t at = wide ? elf.wide.e_phoff : elf.narrow.e_phoff;
-	unsigned count = wide ? elf.wide.e_phnum : elf.narrow.e_phnum;
-
-	for (unsigned i = 0; i < count && i < MAX_PROGRAM_HEADERS; i++) {
+	op_headers_open(&headers, fd);
+	while (op_headers_next(&headers, &header)) {
 		uint8_t notes[MAX_NOTES];
-		Elf64_Phdr header;
-
-		if (!read_program_header(fd, wide, at, &header))
-			return false;
-		at += wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
 		size_t size = OP_MIN(header.p_filesz, sizeof(notes));
 
 		/* Linkers put notes of either alignment into a segment that claims 8. */

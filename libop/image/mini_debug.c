@@ -1,44 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libop/image/mini_debug.h"
 
-#include "config.h"
-#include "libop/base/buf.h"
-
-#ifdef HAVE_LIBLZMA
-#include <lzma.h>
+#include "libop/image/unpack.h"
 
 enum {
-	LIMIT = 128 << 20, /* on the contents, and on the decoder's own memory */
-	STEP = 256 << 10,
+	LIMIT = 128 << 20 /* on the contents, and on the decoder's own memory */
 };
 
 /* Returns what is wrong, or NULL. */
 static const char *unpack(struct op_cursor packed, struct op_buf *into)
 {
-	OP_GUARD(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
-	lzma_ret result = lzma_stream_decoder(&stream, LIMIT, 0);
-
-	stream.next_in = packed.at;
-	stream.avail_in = packed.left;
-	while (result == LZMA_OK && into->len < LIMIT) {
-		stream.next_out = op_buf_reserve(into, STEP);
-		stream.avail_out = STEP;
-		result = stream.next_out ? lzma_code(&stream, LZMA_FINISH) : LZMA_MEM_ERROR;
-		into->len = stream.total_out;
-	}
-	if (result == LZMA_OK || result == LZMA_MEMLIMIT_ERROR)
+	switch (op_unpack_xz(packed, LIMIT, into)) {
+	case 0:
+		return NULL;
+	case EFBIG:
 		return "they need more than 128 MiB";
-	if (result == LZMA_MEM_ERROR)
+	case ENOMEM:
 		return "there is no memory for them";
-	return result == LZMA_STREAM_END ? NULL : "they are damaged";
+	case ENOSYS:
+		return "Oprism was built without liblzma";
+	default:
+		return "they are damaged";
+	}
 }
-#else
-static const char *unpack(struct op_cursor packed, struct op_buf *into)
-{
-	(void)packed, (void)into;
-	return "Oprism was built without liblzma";
-}
-#endif
 
 void op_mini_debug_open(struct op_binary *binary)
 {

@@ -86,6 +86,14 @@ static const struct layout {
 		FIELD(NUMBER, stack, offset),
 		FIELD(NUMBER, stack, flags),
 	}, },
+	[OP_JIT_CODE] = { sizeof(struct op_jit_code), {
+		LINK(REQUIRED_REFERENCE, jit_code, process, OP_PROCESS),
+		FIELD(NUMBER, jit_code, address),
+		FIELD(NUMBER, jit_code, size),
+		FIELD(NUMBER, jit_code, time),
+		FIELD(NUMBER, jit_code, order),
+		FIELD(STRING, jit_code, name),
+	}, },
 };
 
 /*

@@ -24,6 +24,7 @@ enum op_kind {
 	OP_PROCESS,
 	OP_THREAD,
 	OP_STACK,
+	OP_JIT_CODE,
 	OP_KINDS
 };
 
@@ -81,6 +82,7 @@ enum op_image_kind {
 	OP_IMAGE_VDSO = 4,
 	OP_IMAGE_ANONYMOUS = 5,
 	OP_IMAGE_KERNEL_OTHER = 6, /* generated code, such as a BPF program; or unknown code */
+	OP_IMAGE_JIT = 7,	   /* one generated function; reports make these from op_jit_code */
 };
 
 /* The kernel's path when no vmlinux file was named. */
@@ -91,7 +93,7 @@ struct op_image {
 	uint64_t kind;
 	const char *path;
 	const char *identity;	  /* see libop/image/identity.h; "" if unknown */
-	uint64_t pid, start, end; /* only for the vDSO and anonymous memory */
+	uint64_t pid, start, end; /* only for the vDSO, anonymous memory and generated code */
 };
 
 static inline bool op_image_in_kernel(const struct op_image *image)
@@ -144,6 +146,15 @@ struct op_stack {
 	uint64_t flags;
 };
 
+/* A function that a process made in anonymous memory. At any address, the newest counts. */
+struct op_jit_code {
+	uint32_t process;
+	uint64_t address, size;
+	uint64_t time;	  /* from which it was there; 0 if unknown */
+	uint64_t order;	  /* among those of one time */
+	const char *name; /* empty for code whose name is lost */
+};
+
 union op_definition {
 	struct op_recording recording;
 	struct op_note note;
@@ -153,6 +164,7 @@ union op_definition {
 	struct op_process process;
 	struct op_thread thread;
 	struct op_stack stack;
+	struct op_jit_code jit_code;
 };
 
 /* A zeroed catalog is empty. */
@@ -197,6 +209,7 @@ OP_CATALOG_GETTER(symbol, OP_SYMBOL)
 OP_CATALOG_GETTER(process, OP_PROCESS)
 OP_CATALOG_GETTER(thread, OP_THREAD)
 OP_CATALOG_GETTER(stack, OP_STACK)
+OP_CATALOG_GETTER(jit_code, OP_JIT_CODE)
 
 /* From one segment's IDs to a catalog's: ids[kind].at[id], or 0 for one that is not defined. */
 struct op_id_map {

@@ -32,11 +32,14 @@ struct op_writer {
 	struct op_writer_totals totals;
 
 	/* What waits for the next flush. */
-	struct op_samples rows;
-	struct op_pool bins; /* place -> row */
-	uint64_t samples;
+	struct pending {
+		struct op_samples rows;
+		uint64_t samples;
+		struct span span;
+	} timed, bins;
+	struct op_pool bin_places; /* place -> row */
 	uint64_t losses[OP_LOSSES];
-	struct span sample_span, loss_span;
+	struct span loss_span;
 };
 
 /* One append under construction. */
@@ -116,22 +119,20 @@ static int compare_bins(const void *left, const void *right)
 	       OP_COMPARE(a->stack, b->stack) ?: OP_COMPARE(a->cpu, b->cpu);
 }
 
-static void add_samples(struct batch *batch)
+static void add_samples(struct batch *batch, struct pending *pending, bool binned)
 {
-	struct op_writer *writer = batch->writer;
-
-	if (!writer->rows.len)
+	if (!pending->rows.len)
 		return;
-	if (writer->binned)
-		op_vec_sort(&writer->rows, compare_bins);
-	op_samples_encode(&batch->payload, &writer->rows, writer->binned, writer->sample_span.first,
-			  &writer->catalog);
+	if (binned)
+		op_vec_sort(&pending->rows, compare_bins);
+	op_samples_encode(&batch->payload, &pending->rows, binned, pending->span.first,
+			  &batch->writer->catalog);
 	end_chunk(batch, (struct op_chunk){
 				 .type = OP_CHUNK_SAMPLES,
-				 .flags = writer->binned ? OP_CHUNK_BINNED : 0,
-				 .first_time = writer->sample_span.first,
-				 .last_time = writer->sample_span.last,
-				 .samples = writer->samples,
+				 .flags = binned ? OP_CHUNK_BINNED : 0,
+				 .first_time = pending->span.first,
+				 .last_time = pending->span.last,
+				 .samples = pending->samples,
 			 });
 }
 
@@ -178,12 +179,21 @@ static int commit(struct batch *batch, struct op_error *error)
 	return 0;
 }
 
-static void forget_samples(struct op_writer *writer)
+static void forget_samples(struct op_writer *writer, bool written)
 {
-	writer->rows.len = 0;
-	writer->samples = 0;
-	writer->sample_span = no_span;
-	op_pool_free(&writer->bins);
+	struct pending *both[] = { &writer->timed, &writer->bins };
+
+	for (size_t i = 0; i < OP_COUNT(both); i++) {
+		if (written)
+			writer->totals.samples =
+				op_add_saturated(writer->totals.samples, both[i]->samples);
+		else
+			op_writer_lose(writer, OP_LOSS_WRITE, both[i]->samples, both[i]->span.last);
+		both[i]->rows.len = 0;
+		both[i]->samples = 0;
+		both[i]->span = no_span;
+	}
+	op_pool_free(&writer->bin_places);
 }
 
 static void forget_losses(struct op_writer *writer)
@@ -197,17 +207,14 @@ int op_writer_flush(struct op_writer *writer, struct op_error *error)
 	OP_GUARD(batch_free) struct batch batch = { .writer = writer, .progress = writer->written };
 
 	add_catalog(&batch);
-	add_samples(&batch);
+	add_samples(&batch, &writer->timed, false);
+	add_samples(&batch, &writer->bins, true);
 	add_losses(&batch);
 	int result = commit(&batch, error);
 
-	if (result) {
-		op_writer_lose(writer, OP_LOSS_WRITE, writer->samples, writer->sample_span.last);
-	} else {
-		writer->totals.samples = op_add_saturated(writer->totals.samples, writer->samples);
+	if (!result)
 		forget_losses(writer);
-	}
-	forget_samples(writer);
+	forget_samples(writer, !result);
 	return result;
 }
 
@@ -230,23 +237,26 @@ static bool is_defined(const struct op_catalog *catalog, enum op_kind kind, uint
 /* Moves the newest row into its place's bin, if there is one already. False without memory. */
 static bool bin_last_row(struct op_writer *writer)
 {
-	const struct op_sample *row = &writer->rows.at[writer->rows.len - 1];
-	uint32_t id = op_pool_add(&writer->bins, &row->place, sizeof(row->place));
+	struct op_samples *rows = &writer->bins.rows;
+	const struct op_sample *row = &rows->at[rows->len - 1];
+	uint32_t id = op_pool_add(&writer->bin_places, &row->place, sizeof(row->place));
 
-	if (id == writer->rows.len)
+	if (id == rows->len)
 		return true;
-	writer->rows.len--;
+	rows->len--;
 	if (!id)
 		return false;
-	struct op_sample *bin = &writer->rows.at[id - 1];
+	struct op_sample *bin = &rows->at[id - 1];
 
 	bin->count = op_add_saturated(bin->count, row->count);
 	bin->weight = op_add_saturated(bin->weight, row->weight);
 	return true;
 }
 
-int op_writer_add(struct op_writer *writer, const struct op_sample *sample, struct op_error *error)
+static int add_row(struct op_writer *writer, const struct op_sample *sample, bool binned,
+		   struct op_error *error)
 {
+	struct pending *pending = binned ? &writer->bins : &writer->timed;
 	const struct op_catalog *catalog = &writer->catalog;
 	struct op_sample row = *sample;
 
@@ -261,11 +271,22 @@ int op_writer_add(struct op_writer *writer, const struct op_sample *sample, stru
 	if (!row.weight)
 		row.weight = op_mul_saturated(
 			row.count, op_catalog_event(catalog, row.place.event)->period ?: 1);
-	if (op_vec_push(&writer->rows, row) || (writer->binned && !bin_last_row(writer)))
+	if (op_vec_push(&pending->rows, row) || (binned && !bin_last_row(writer)))
 		return op_fail_memory(error);
-	writer->samples = op_add_saturated(writer->samples, row.count);
-	widen(&writer->sample_span, row.time);
-	return writer->rows.len < OP_MAX_ROWS ? 0 : op_writer_flush(writer, error);
+	pending->samples = op_add_saturated(pending->samples, row.count);
+	widen(&pending->span, row.time);
+	return pending->rows.len < OP_MAX_ROWS ? 0 : op_writer_flush(writer, error);
+}
+
+int op_writer_add(struct op_writer *writer, const struct op_sample *sample, struct op_error *error)
+{
+	return add_row(writer, sample, writer->binned, error);
+}
+
+int op_writer_add_timed(struct op_writer *writer, const struct op_sample *sample,
+			struct op_error *error)
+{
+	return add_row(writer, sample, false, error);
 }
 
 void op_writer_lose(struct op_writer *writer, enum op_loss cause, uint64_t count, uint64_t time)
@@ -286,8 +307,7 @@ int op_writer_finish(struct op_writer *writer, enum op_segment_end end, const ch
 	OP_GUARD(batch_free) struct batch batch = { .writer = writer, .progress = writer->written };
 
 	if (end == OP_END_FAILED) {
-		op_writer_lose(writer, OP_LOSS_WRITE, writer->samples, writer->sample_span.last);
-		forget_samples(writer);
+		forget_samples(writer, false);
 		add_losses(&batch);
 	} else {
 		/*
@@ -356,7 +376,8 @@ struct op_writer *op_writer_open(int dir, const struct op_access *access, bool b
 		.dir = fcntl(dir, F_DUPFD_CLOEXEC, 0),
 		.binned = binned,
 		.zstd = ZSTD_createCCtx(),
-		.sample_span = no_span,
+		.timed.span = no_span,
+		.bins.span = no_span,
 		.loss_span = no_span,
 	};
 	if (!writer->zstd || !op_catalog_add(&writer->catalog, OP_RECORDING, recording))
@@ -385,7 +406,8 @@ void op_writer_free(struct op_writer *writer)
 	op_close(&writer->dir);
 	ZSTD_freeCCtx(writer->zstd);
 	op_catalog_free(&writer->catalog);
-	op_pool_free(&writer->bins);
-	op_vec_free(&writer->rows);
+	op_pool_free(&writer->bin_places);
+	op_vec_free(&writer->timed.rows);
+	op_vec_free(&writer->bins.rows);
 	free(writer);
 }

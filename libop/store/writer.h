@@ -23,6 +23,9 @@ struct op_writer *op_writer_open(int dir, const struct op_access *access, bool b
 struct op_catalog *op_writer_catalog(struct op_writer *writer);
 /* Flushes by itself when a chunk is full. */
 int op_writer_add(struct op_writer *writer, const struct op_sample *sample, struct op_error *error);
+/* Keeps the sample's time even if the others are binned. */
+int op_writer_add_timed(struct op_writer *writer, const struct op_sample *sample,
+			struct op_error *error);
 void op_writer_lose(struct op_writer *writer, enum op_loss cause, uint64_t count, uint64_t time);
 
 /* After a failure the file is as it was before the call, and the samples count as lost. */

@@ -206,7 +206,7 @@ static int open_code(struct loader *loader, struct op_error *error)
 						  op_base_name(stored->path),
 						  loader->request->options, profile->demangling };
 
-	if (pp_code_open(&assembly->code, &profile->search, stored))
+	if (pp_code_open(&assembly->code, &profile->search, assembly->image))
 		return op_fail_memory(error);
 	if (!pp_code_is_open(&assembly->code)) {
 		op_error_set(&assembly->obstacle, ENOENT, "%s", why_no_file(&assembly->code));

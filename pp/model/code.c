@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "libop/image/debug_file.h"
+#include "libop/image/module.h"
 #include "libop/image/names.h"
 #include "libop/image/vdso.h"
 
@@ -22,12 +23,47 @@ static int read_names(struct pp_code *code)
 		       : 0;
 }
 
-int pp_code_open(struct pp_code *code, const struct op_search *search, const struct op_image *image)
+/* A recorded name that begins within one of the file's functions shows another layout. */
+static bool is_laid_out_as_recorded(const struct pp_code *code, const struct op_symtab *recorded)
 {
+	op_vec_each(symbol, &recorded->functions) {
+		uint64_t start = code->text_start + symbol->start;
+		const struct op_function *function = op_symtab_find(&code->names, start);
+
+		if (function && function->name && function->start != start)
+			return false;
+	}
+	return true;
+}
+
+static int open_module(struct pp_code *code, const struct op_search *search,
+		       const struct op_symtab *recorded)
+{
+	code->text_start = OP_MODULE_BASE;
+	code->state = op_module_file_open(&code->binary, search, code->image->path,
+					  code->image->identity);
+	if (code->state != OP_BINARY_FOUND)
+		return 0;
+	if (op_symtab_add_elf(&code->names, op_binary_symbols(&code->binary)))
+		return -1;
+	op_symtab_finish(&code->names);
+	if (!is_laid_out_as_recorded(code, recorded)) {
+		pp_code_close(code);
+		code->state = OP_BINARY_MISPLACED;
+	}
+	return 0;
+}
+
+int pp_code_open(struct pp_code *code, const struct op_search *search,
+		 const struct pp_image *sampled)
+{
+	const struct op_image *image = sampled->stored;
 	struct op_binary *binary = &code->binary;
 	bool vmlinux = is_vmlinux(image);
 
 	code->image = image;
+	if (image->kind == OP_IMAGE_MODULE && *image->identity)
+		return open_module(code, search, &sampled->recorded_names);
 	if (image->kind != OP_IMAGE_FILE && !vmlinux &&
 	    !(image->kind == OP_IMAGE_VDSO && *image->identity))
 		return 0;
@@ -63,7 +99,7 @@ bool pp_code_address(const struct pp_code *code, uint64_t offset, uint64_t *addr
 {
 	if (!pp_code_is_open(code))
 		return false;
-	if (code->image->kind != OP_IMAGE_KERNEL)
+	if (!op_image_in_kernel(code->image))
 		return op_elf_address(&code->binary.file, offset, address);
 	*address = code->text_start + offset;
 	return true;

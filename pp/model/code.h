@@ -3,8 +3,7 @@
 #pragma once
 
 #include "libop/image/binary.h"
-#include "libop/image/symtab.h"
-#include "libop/store/catalog.h"
+#include "pp/model/profile.h"
 
 /* A zeroed one is closed, and knows no address. */
 struct pp_code {
@@ -12,12 +11,12 @@ struct pp_code {
 	enum op_binary_state state;
 	struct op_binary binary;
 	struct op_symtab names; /* by link-time address */
-	uint64_t text_start;	/* of a vmlinux file */
+	uint64_t text_start;	/* of a vmlinux file or a module */
 };
 
 /* Leaves it closed if the image has no file, or if `state` tells of trouble. -1 without memory. */
 int pp_code_open(struct pp_code *code, const struct op_search *search,
-		 const struct op_image *image);
+		 const struct pp_image *sampled);
 /* Replaces the names of open code if debuginfod has better ones. -1 without memory. */
 int pp_code_fetch_names(struct pp_code *code, const struct op_search *search);
 void pp_code_close(struct pp_code *code);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "pp/model/classes.h"
+#include "pp/model/jit.h"
 #include "pp/model/rows.h"
 #include "pp/model/select.h"
 #include "pp/model/sessions.h"
@@ -14,7 +15,15 @@ struct binner {
 	struct pp_profile *profile;
 	bool keep_offsets;
 	struct op_pool places; /* a place's ID is the number of its entry */
+	struct pp_jit jit;
 };
+
+static void binner_free(struct binner *binner)
+{
+	binner->profile->reader.context = NULL;
+	op_pool_free(&binner->places);
+	pp_jit_free(&binner->jit);
+}
 
 static int bin_sample(void *context, uint32_t recording, const struct op_sample *sample,
 		      struct op_error *error)
@@ -27,20 +36,53 @@ static int bin_sample(void *context, uint32_t recording, const struct op_sample 
 	(void)recording;
 	if (!sample->count)
 		return 0;
-	place.stack = place.unused = 0;
+	int disputed = binner->jit.levels
+			       ? pp_jit_locate(&binner->jit, &binner->profile->reader.catalog, sample,
+					       &place.image, &place.offset)
+			       : 0;
+
+	if (disputed < 0)
+		return op_fail_memory(error);
+	place.stack = 0;
+	place.unused = (uint32_t)disputed;
 	if (!binner->keep_offsets)
 		place.offset = 0;
 	uint32_t id = op_pool_add(&binner->places, &place, sizeof(place));
 
-	if (!id || (id > entries->len && op_vec_push(entries, (struct pp_entry){ .place = place })))
+	if (!id || (id > entries->len &&
+		    op_vec_push(entries, ((struct pp_entry){ .place = place, .disputed = disputed }))))
 		return op_fail_memory(error);
 	pp_tally_add(&entries->at[id - 1].tally, &tally);
 	return 0;
 }
 
+static void ignore_warning(void *context, const char *message)
+{
+	(void)context, (void)message;
+}
+
+/* A name may be stored long after its samples, so these are read again once all are known. */
+static int read_with_jit(struct binner *binner, const struct pp_request *request,
+			 struct op_error *error)
+{
+	struct op_reader *reader = &binner->profile->reader;
+
+	if (pp_jit_index(&binner->jit, &reader->catalog))
+		return op_fail_memory(error);
+	*reader = (struct op_reader){ reader->visit, reader->context, .catalog = reader->catalog };
+	binner->profile->entries.len = 0;
+	op_pool_free(&binner->places);
+	op_warn_to(ignore_warning, NULL);
+	int result = pp_sessions_read(reader, request->session_dir, &request->spec, error);
+
+	op_warn_to(NULL, NULL);
+	return result;
+}
+
 static int read_entries(struct pp_profile *profile, const struct pp_request *request,
 			struct op_error *error)
 {
+	OP_GUARD(binner_free)
 	struct binner binner = { profile, .keep_offsets = request->depth > PP_DEPTH_IMAGES };
 	const struct op_catalog *catalog = &profile->reader.catalog;
 
@@ -49,8 +91,8 @@ static int read_entries(struct pp_profile *profile, const struct pp_request *req
 	int result =
 		pp_sessions_read(&profile->reader, request->session_dir, &request->spec, error);
 
-	profile->reader.context = NULL;
-	op_pool_free(&binner.places);
+	if (!result && op_catalog_count(catalog, OP_JIT_CODE))
+		result = read_with_jit(&binner, request, error);
 	for (uint32_t id = op_catalog_count(catalog, OP_RECORDING); id; id--) {
 		profile->recording = op_catalog_recording(catalog, id);
 		profile->separate |= (unsigned)profile->recording->separate;
@@ -63,13 +105,16 @@ static int name_image(struct pp_profile *profile, struct pp_image *image)
 	const struct op_image *stored = image->stored;
 	op_auto_buf struct op_buf label = { 0 };
 
-	if (stored->kind != OP_IMAGE_VDSO && stored->kind != OP_IMAGE_ANONYMOUS) {
+	if (stored->kind != OP_IMAGE_VDSO && stored->kind != OP_IMAGE_ANONYMOUS &&
+	    stored->kind != OP_IMAGE_JIT) {
 		image->name = op_pool_string(&profile->strings, stored->path);
 		image->short_name = image->name ? op_base_name(image->name) : NULL;
 		return image->name ? 0 : -1;
 	}
-	op_buf_printf(&label, "%s (tgid:%" PRIu64 " range:0x%" PRIx64 "-0x%" PRIx64 ")",
-		      stored->path, stored->pid, stored->start, stored->end);
+	op_buf_printf(&label, "%s (tgid:%" PRIu64, stored->path, stored->pid);
+	if (stored->kind != OP_IMAGE_JIT)
+		op_buf_printf(&label, " range:0x%" PRIx64 "-0x%" PRIx64, stored->start, stored->end);
+	op_buf_printf(&label, ")");
 	image->name = image->short_name = op_pool_string(&profile->strings, op_buf_text(&label));
 	return image->name && !label.failed ? 0 : -1;
 }
@@ -117,6 +162,8 @@ void pp_profile_free(struct pp_profile *profile)
 		free(*block);
 	op_vec_free(&profile->blocks);
 	op_sources_free(&profile->sources);
+	op_vec_each(image, &profile->images)
+		op_symtab_free(&image->recorded_names);
 	op_vec_free(&profile->images);
 	op_pool_free(&profile->strings);
 	op_reader_free(&profile->reader);

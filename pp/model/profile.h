@@ -8,6 +8,7 @@
 
 #include "libop/debug/source.h"
 #include "libop/image/demangle.h"
+#include "libop/image/symtab.h"
 #include "libop/store/reader.h"
 #include "pp/model/spec.h"
 #include "pp/model/tally.h"
@@ -38,6 +39,7 @@ struct pp_request {
 	unsigned merge;
 	bool exclude_dependent;
 	enum pp_depth depth;
+	bool needs_code; /* files are opened even where the recording has the names */
 	bool inlines_as_symbols; /* needs PP_DEPTH_INLINES */
 	struct op_search search;
 	enum op_demangling demangling;
@@ -52,6 +54,7 @@ struct pp_image {
 	const char *name, *short_name; /* interned: the builds of one path share them */
 
 	/* From PP_DEPTH_SYMBOLS on: */
+	struct op_symtab recorded_names; /* by offset */
 	uint64_t samples; /* before the symbol filters */
 	uint64_t unnamed; /* after them */
 	enum op_binary_state state;
@@ -91,6 +94,7 @@ struct pp_entry {
 	struct op_place place;
 	struct pp_tally tally;
 	uint32_t class;
+	bool disputed; /* it is in generated code for which a perf map has several names */
 
 	/* From PP_DEPTH_SYMBOLS on: */
 	const struct pp_symbol *symbol; /* the outermost frame's, unless inlines are symbols */

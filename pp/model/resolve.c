@@ -63,12 +63,25 @@ static bool lacks_a_name(const struct pp_code *code, const struct pp_site *sites
 	return false;
 }
 
+/* The search for a module's file is slow, and seldom adds a name. */
+static bool needs_file(const struct resolver *resolver, const struct pp_site *sites, size_t count)
+{
+	if (resolver->image->stored->kind != OP_IMAGE_MODULE || resolver->request->needs_code ||
+	    resolver->request->depth >= PP_DEPTH_LINES)
+		return true;
+	for (size_t i = 0; i < count; i++)
+		if (!op_symtab_find(resolver->stored, sites[i].offset))
+			return true;
+	return false;
+}
+
 static int open_file(struct resolver *resolver, const struct pp_site *sites, size_t count)
 {
 	struct pp_image *image = resolver->image;
 	const struct op_binary *binary = &resolver->code.binary;
 
-	if (pp_code_open(&resolver->code, &resolver->request->search, image->stored))
+	if (needs_file(resolver, sites, count) &&
+	    pp_code_open(&resolver->code, &resolver->request->search, image))
 		return -1;
 	image->state = resolver->code.state;
 	if (!pp_code_is_open(&resolver->code))
@@ -278,12 +291,12 @@ static int answer_questions(struct resolver *resolver)
 	return 0;
 }
 
-int pp_resolve(struct pp_profile *profile, const struct pp_request *request,
-	       const struct op_symtab *stored, struct pp_site *sites, size_t count)
+int pp_resolve(struct pp_profile *profile, const struct pp_request *request, struct pp_site *sites,
+	       size_t count)
 {
+	struct pp_image *image = &profile->images.at[sites->image];
 	OP_GUARD(resolver_free)
-	struct resolver resolver = { profile, request, &profile->images.at[sites->image],
-				     .stored = stored };
+	struct resolver resolver = { profile, request, image, .stored = &image->recorded_names };
 	struct pp_frame *frames = allocate(&resolver, count, sizeof(*frames));
 
 	if (!frames || open_file(&resolver, sites, count))

@@ -16,8 +16,8 @@ struct pp_site {
 };
 
 /*
- * Completes distinct sites of one image, and what the profile says about the image's file. `stored`
- * holds the names that the recording itself has for it. -1 without memory.
+ * Completes distinct sites of one image, and what the profile says about the image's file. -1
+ * without memory.
  */
-int pp_resolve(struct pp_profile *profile, const struct pp_request *request,
-	       const struct op_symtab *stored, struct pp_site *sites, size_t count);
+int pp_resolve(struct pp_profile *profile, const struct pp_request *request, struct pp_site *sites,
+	       size_t count);

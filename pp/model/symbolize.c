@@ -44,28 +44,23 @@ static int resolve_sites(struct pp_profile *profile, const struct pp_request *re
 			 const struct sites *sites)
 {
 	const struct op_catalog *catalog = &profile->reader.catalog;
-	op_auto_free struct op_symtab *stored = calloc(profile->images.len, sizeof(*stored));
+	struct pp_image *images = profile->images.at;
 	int result = 0;
 
-	if (!stored)
-		return -1;
 	for (uint32_t id = 1; !result && id <= op_catalog_count(catalog, OP_SYMBOL); id++) {
 		const struct op_symbol *symbol = op_catalog_symbol(catalog, id);
 
-		result = op_symtab_add(&stored[symbol->image], symbol->offset, symbol->size,
-				       symbol->name);
+		result = op_symtab_add(&images[symbol->image].recorded_names, symbol->offset,
+				       symbol->size, symbol->name);
 	}
 	for (size_t first = 0, end = 0; !result && first < sites->len; first = end) {
 		uint32_t image = sites->at[first].image;
 
 		while (end < sites->len && sites->at[end].image == image)
 			end++;
-		op_symtab_finish(&stored[image]);
-		result = pp_resolve(profile, request, &stored[image], sites->at + first,
-				    end - first);
+		op_symtab_finish(&images[image].recorded_names);
+		result = pp_resolve(profile, request, sites->at + first, end - first);
 	}
-	for (size_t id = 0; id < profile->images.len; id++)
-		op_symtab_free(&stored[id]);
 	return result;
 }
 

@@ -91,12 +91,13 @@ static void state_unusable(const struct pp_profile *profile, const struct pp_ima
 		[OP_BINARY_CHANGED] = "has changed: it does not match the build that was sampled.",
 		[OP_BINARY_UNIDENTIFIED] = "could not be identified when it was sampled.",
 		[OP_BINARY_NOT_ELF] = "is not an ELF file.",
+		[OP_BINARY_MISPLACED] = "was laid out by the kernel in an unknown way.",
 	};
 	const char *remedy = " Name a directory that holds the sampled build with -p DIR.";
 
 	if (image->state == OP_BINARY_UNIDENTIFIED)
 		remedy = " Record again, and keep the file in place and readable meanwhile.";
-	if (image->state == OP_BINARY_NOT_ELF)
+	if (image->state == OP_BINARY_NOT_ELF || image->state == OP_BINARY_MISPLACED)
 		remedy = "";
 	op_warn("warning: %s %s Its %s have %s.%s", image->name, problems[image->state],
 		amount(profile, image->samples).text,
@@ -255,9 +256,38 @@ static int state_dwarf(const struct pp_profile *profile)
 	return 0;
 }
 
+static void state_generated(const struct pp_profile *profile)
+{
+	const struct pp_entry *heaviest = NULL;
+	uint64_t unnamed = 0, disputed = 0;
+
+	op_vec_each(item, &profile->all.entries) {
+		const struct pp_entry *entry = *item;
+
+		if (entry->disputed && entry->symbol)
+			disputed = op_add_saturated(disputed, entry->tally.count);
+		if (!entry->symbol || entry->image->stored->kind != OP_IMAGE_ANONYMOUS)
+			continue;
+		unnamed = op_add_saturated(unnamed, entry->tally.count);
+		if (!heaviest || entry->image->samples > heaviest->image->samples)
+			heaviest = entry;
+	}
+	if (heaviest && is_notable(profile, unnamed))
+		op_warn("note: %s are in generated code without names, most of all in %s. Have the "
+			"runtime write a perf map or a jitdump, as with node --perf-basic-prof or "
+			"java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit.",
+			amount(profile, unnamed).text, heaviest->application->name);
+	if (disputed)
+		op_warn("warning: %s lie where entries of a perf map overlap. They have the last "
+			"entry's name, which may be wrong. A jitdump has times, and settles this: "
+			"for node, use --perf-prof.",
+			amount(profile, disputed).text);
+}
+
 int pp_state_missing(const struct pp_profile *profile, const struct op_search *search,
 		     struct op_error *error)
 {
+	state_generated(profile);
 	if (state_debug_files(profile, search) || state_dwarf(profile) || state_files(profile))
 		return op_fail_memory(error);
 	return 0;

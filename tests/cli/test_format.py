@@ -24,6 +24,7 @@ KINDS = {
     "process": "n n n image",
     "thread": "process n s",
     "stack": "stack image n n",
+    "code": "process n n n n s",
 }
 
 

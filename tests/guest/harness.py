@@ -150,10 +150,11 @@ def prepare(kernel: Kernel, job: Path, script: str, programs: Sequence[str]) -> 
     shutil.copy(products.module(kernel), job / "prefix" / module)
     (job / "results").mkdir()
     (job / "programs").mkdir()
+    modules = [recipe for recipe in programs if recipe.split()[0].endswith(".ko")]
+    if modules:
+        products.build_test_modules(kernel, modules, job / "programs")
     for recipe in programs:
-        if recipe.endswith(".ko"):
-            products.build_test_module(kernel, recipe.removesuffix(".ko"), job / "programs")
-        else:
+        if recipe not in modules:
             products.build_program(kernel, recipe, job / "programs")
     (job / "script").write_text((HERE / "prelude.sh").read_text() + script)
     write_initramfs(kernel, job, {
@@ -212,7 +213,7 @@ def boot(kernel_name: str, script: str, programs: Sequence[str] = (), kaslr: boo
     """Boots one of kernels.KERNELS, and fails unless the script ends and the kernel is content.
 
     `programs` are built for the guest and put on its PATH, which is also $PROGRAMS: each is
-    "NAME.c [FLAG...]", of this folder or the workloads, or "NAME.ko", of modules/. `kaslr` boots
-    x86-64 at a random address. `icount` gives arm64 an instruction counter.
+    "NAME.c [FLAG...]", of this folder or the workloads, or "SOURCE.ko [NAME]", of modules/.
+    `kaslr` boots x86-64 at a random address. `icount` gives arm64 an instruction counter.
     """
     return Boot(kernel_name, script, programs, kaslr, icount, timeout).result()

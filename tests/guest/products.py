@@ -76,12 +76,17 @@ def build_program(kernel: Kernel, recipe: str, folder: Path) -> None:
            "-o", source.with_suffix(""), source, *flags)
 
 
-def build_test_module(kernel: Kernel, name: str, folder: Path) -> None:
-    """Builds tests/guest/modules/NAME.c."""
+def build_test_modules(kernel: Kernel, recipes: list[str], folder: Path) -> None:
+    """A recipe is "SOURCE.ko [NAME]", for tests/guest/modules/SOURCE.c, which sees the macro NAME."""
     with tempfile.TemporaryDirectory() as temporary:
-        build = Path(temporary)
-        shutil.copy(TESTS / f"guest/modules/{name}.c", build)
-        (build / "Kbuild").write_text(f"obj-m := {name}.o\n")
+        build, rules = Path(temporary), ""
+        for recipe in recipes:
+            source, name = (word.removesuffix(".ko") for word in (recipe.split() * 2)[:2])
+            (build / f"{name}.c").write_text(
+                f'#define NAME {name}\n#include "{TESTS}/guest/modules/{source}.c"\n')
+            rules += f"obj-m += {name}.o\n"
+        (build / "Kbuild").write_text(rules)
         make(kernel.headers, f"M={build}", "CONFIG_DEBUG_INFO_BTF_MODULES=", "KCFLAGS=-Werror",
              *kbuild_flags(kernel), "modules")
-        shutil.copy(build / f"{name}.ko", folder)
+        for built in build.glob("*.ko"):
+            shutil.copy(built, folder)

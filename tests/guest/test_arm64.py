@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import kernel_code
 from harness import HERE, Boot, assert_shares, counts
 from recordings import DEEP, SPLIT, assert_whole_stacks, backend, samples_on_cpu
 
@@ -12,7 +13,8 @@ KERNELS = ["arm64-6.1", "arm64-6.12"]
 
 @pytest.fixture(scope="module")
 def boots():
-    return {name: Boot(name, (HERE / "arm64.sh").read_text(), ["split.c", DEEP, "requests.c"])
+    script = (HERE / "arm64.sh").read_text() + kernel_code.SCRIPT
+    return {name: Boot(name, script, ["split.c", DEEP, "requests.c", *kernel_code.PROGRAMS])
             for name in KERNELS}
 
 
@@ -72,6 +74,10 @@ def test_ocount_scales_counters_that_take_turns(guest):
 def test_the_nmi_timer_is_refused(guest):
     start = guest["no_nmi"].command("start")
     assert start.status == 1 and "x86" in start.stderr
+
+
+class TestKernelCode(kernel_code.KernelCode):
+    pass
 
 
 def test_malformed_requests(guest):

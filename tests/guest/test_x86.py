@@ -1,24 +1,36 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The module in x86-64 guests. x86.sh has the scenarios."""
+import collections
 import errno
 import re
 
 import pytest
 
+import kernel_code
+import kernels
 from harness import HERE, Boot, assert_shares, counts
 from recordings import (CUT, DEEP, SPLIT, assert_whole_stacks, backend, samples_on_cpu, source,
                         stacks)
 
 PROGRAMS = ["split.c", "lockstep.c", "spinner.c", DEEP, "repeats.c", "requests.c",
-            "sample_once.c", "halves.ko"]
+            "sample_once.c", "halves.ko", *kernel_code.PROGRAMS]
 KERNELS = ["amd64-6.1", "amd64-6.12"]
 RANDOMIZED = "amd64-6.12"
 FULL_BUFFER, MISSED_TICKS = "1", "10"  # causes of loss
 
 
+def same_build(kernel):
+    """The linker's flag that gives a file the kernel's build ID."""
+    notes = kernels.output("readelf", "-n", kernel.vmlinux).decode()
+    return "-Wl,--build-id=0x" + re.findall(r"Build ID: (\w+)", notes)[0]
+
+
 @pytest.fixture(scope="module")
 def boots():
-    return {name: Boot(name, (HERE / "x86.sh").read_text(), PROGRAMS, kaslr=name == RANDOMIZED)
+    script = (HERE / "x86.sh").read_text() + kernel_code.SCRIPT
+    kernels.prefetch()
+    return {name: Boot(name, script, [*PROGRAMS, f"stand_in.c {same_build(kernels.kernel(name))}"],
+                       kaslr=name == RANDOMIZED)
             for name in KERNELS}
 
 
@@ -135,6 +147,27 @@ def test_kernel_names_are_right_wherever_the_kernel_lies(guest):
     assert guest["stacks"].counts("-l", "image:kallsyms")["chacha_permute"] > 50
 
 
+def test_a_vmlinux_gives_lines_wherever_the_kernel_lies(guest, work):
+    """Debian's file is too large to fetch. This one has one function, with a line for each byte."""
+    vmlinux = guest["vmlinux"]
+    assert "is not the running kernel" in vmlinux.command("wrong").stderr
+    (_, image, start, size, _), = [row for row in vmlinux.dump("symbol")
+                                   if row[4] == "chacha_permute"]
+    body = "".join(f".loc 1 {line + 1}\nnop\n" for line in range(int(size)))
+    (work / "kernel.s").write_text(f'.file 1 "chacha.c"\n_stext: .org {start}\n'
+                                   f"permute: {body}.size permute, {size}\n")
+    kernels.output("gcc", "-nostdlib", "-static", same_build(guest.kernel),
+                   "-Wl,-Ttext=0xffffffff81000000,-e,0", "-o", guest.job / "programs/stand_in",
+                   work / "kernel.s")
+    expected = collections.Counter()
+    for row in vmlinux.dump("sample"):
+        if row[5] == image and 0 <= int(row[6]) - int(start) < int(size):
+            expected[int(row[6]) - int(start) + 1] += int(row[8])
+    report = vmlinux.report("-ldg", "--merge=all", "--include-symbols=permute")
+    found = re.findall(r"^ +ffffffff8[0-9a-f]+ +(\d+) .*chacha\.c:(\d+)", report, re.M)
+    assert expected.total() > 20 and {int(line): int(count) for count, line in found} == expected
+
+
 @pytest.mark.parametrize("chosen, event", [("module", "TIMER"), ("module", "NMI_TIMER"),
                                            ("perf", "TIMER")])
 def test_a_cpu_is_sampled_whenever_it_is_online(guest, chosen, event):
@@ -216,6 +249,10 @@ def test_a_kprobe_is_sampled_beside_the_modules_timer(guest):
 
 def test_the_lack_of_counters_is_an_exit_status(guest):
     assert guest["probes"].command("check").status == errno.ENOENT
+
+
+class TestKernelCode(kernel_code.KernelCode):
+    pass
 
 
 def test_malformed_requests(guest):

@@ -91,6 +91,11 @@ stacks() {
 	grep -m 1 ' _stext$' /proc/kallsyms >stext
 }
 
+vmlinux() {
+	keep wrong operf -d data --vmlinux="$PROGRAMS/split" true
+	operf -d data --vmlinux="$PROGRAMS/stand_in" dd if=/dev/urandom of=/dev/null bs=1M count=20
+}
+
 short_stacks() {
 	insmod "$MODULE"
 	profile "--backend=module --callgraph=5 --no-vmlinux" deep 20 10
@@ -213,6 +218,7 @@ scenario halves NMI_TIMER 1
 scenario halves TIMER 1
 scenario stacks
 scenario short_stacks
+scenario vmlinux
 scenario hotplug module TIMER
 scenario hotplug module NMI_TIMER
 scenario hotplug perf TIMER

@@ -56,6 +56,7 @@ static void print_definition(const struct op_catalog *catalog, enum op_kind kind
 	const struct op_process *process = definition;
 	const struct op_thread *thread = definition;
 	const struct op_stack *stack = definition;
+	const struct op_jit_code *code = definition;
 
 	switch (kind) {
 	case OP_RECORDING:
@@ -100,6 +101,11 @@ static void print_definition(const struct op_catalog *catalog, enum op_kind kind
 	case OP_STACK:
 		fputs("stack", stdout);
 		NUMBERS(id, stack->parent, stack->image, stack->offset, stack->flags);
+		break;
+	case OP_JIT_CODE:
+		fputs("code", stdout);
+		NUMBERS(id, code->process, code->address, code->size, code->time, code->order);
+		STRINGS(code->name);
 		break;
 	case OP_KINDS:
 		break;
