@@ -380,9 +380,9 @@ static int take_jitdump(struct op_attributor *attributor, const struct op_record
 
 	if (!mapping || !op_jit_is_dump(mapping->region->path))
 		return 0;
-	return op_jit_add_dump(attributor->jit, task,
-			       op_files_open(&attributor->files, mapping->region, record->pid,
-					     UINT64_MAX));
+	return op_jit_add_dump(
+		attributor->jit, task,
+		op_files_open(&attributor->files, mapping->region, record->pid, UINT64_MAX));
 }
 
 int op_attributor_take(void *context, const struct op_record *record, struct op_error *error)

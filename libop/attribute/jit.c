@@ -12,13 +12,13 @@
 #define SETTLE_TIME (3 * OP_SECOND)
 
 enum {
-	MAX_RUNTIMES = 512,	  /* each holds up to three descriptors */
-	MAX_HITS = 1 << 18,	  /* in all; a runtime that finds no room has all its names stored */
-	MAX_STORED = 16 << 20,	  /* bytes for one runtime's names in a segment */
+	MAX_RUNTIMES = 512,    /* each holds up to three descriptors */
+	MAX_HITS = 1 << 18,    /* in all; a runtime that finds no room has all its names stored */
+	MAX_STORED = 16 << 20, /* bytes for one runtime's names in a segment */
 	MAX_STORED_IN_ALL = 4 * MAX_STORED,
-	NAME_OVERHEAD = 96,	  /* of memory, for each of those */
-	REST_FACTOR = 100,	  /* a live runtime is read for 1% of the time at most */
-	STEPS_PER_CHECK = 256,	  /* of the clock */
+	NAME_OVERHEAD = 96,    /* of memory, for each of those */
+	REST_FACTOR = 100,     /* a live runtime is read for 1% of the time at most */
+	STEPS_PER_CHECK = 256, /* of the clock */
 };
 
 enum file_kind {
@@ -185,7 +185,8 @@ static bool has_ended(const struct runtime *runtime)
 
 static int compare_hits(const void *left, const void *right)
 {
-	return OP_COMPARE(((const struct hit *)left)->address, ((const struct hit *)right)->address);
+	return OP_COMPARE(((const struct hit *)left)->address,
+			  ((const struct hit *)right)->address);
 }
 
 static size_t hits_below(const struct visit *visit, uint64_t address)
@@ -441,8 +442,9 @@ int op_jit_settle(struct op_jit *jit)
 		return -1;
 	if (!visit->scanning)
 		return 0;
-	return give_up(jit, visit->scan.at + 1, "took too long to read") ?:
-	       note(jit, "other processes may lack the names of their generated code too.");
+	return give_up(jit, visit->scan.at + 1, "took too long to read")
+		       ?: note(jit,
+			       "other processes may lack the names of their generated code too.");
 }
 
 /* Keeps the addresses whose names may be yet to come. */
@@ -470,8 +472,8 @@ void op_jit_attach(struct op_jit *jit, struct op_catalog *catalog, uint64_t cloc
 		struct runtime *runtime = slot->pointer;
 
 		forget_named_hits(jit, runtime);
-		runtime->wants_all &= runtime->files[PERF_MAP].fd < 0 &&
-				      runtime->files[JITDUMP].fd < 0;
+		runtime->wants_all &=
+			runtime->files[PERF_MAP].fd < 0 && runtime->files[JITDUMP].fd < 0;
 		runtime->stored = 0;
 		runtime->outside.cycle_time = 0;
 	}

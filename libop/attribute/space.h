@@ -14,7 +14,7 @@ struct op_region {
 	char *identity; /* NULL until it has been looked for */
 	/* The image's ID, which holds for one catalog and, unless it is a file, one process. */
 	uint32_t image, image_catalog, image_pid;
-	uint32_t kept_catalog; /* that in which its file was last offered to the keeper */
+	uint32_t kept_catalog;	   /* that in which its file was last offered to the keeper */
 	uint32_t inferred_catalog; /* that which has been told of a copy of it */
 	char path[];
 };

@@ -196,11 +196,11 @@ static int map_anonymous(struct op_task_process *process, const struct op_mappin
 		uint64_t start = OP_MAX(old->start, mapping->start);
 
 		if (op_region_same_file(old->region, process->program))
-			result = op_space_map(&copies,
-					      &(struct op_mapping){ start,
-								    OP_MIN(old->end, mapping->end),
-								    old->offset + (start - old->start),
-								    old->region, .inferred = true });
+			result = op_space_map(
+				&copies,
+				&(struct op_mapping){ start, OP_MIN(old->end, mapping->end),
+						      old->offset + (start - old->start),
+						      old->region, .inferred = true });
 	}
 	result = result ?: op_space_map(&process->space, mapping);
 	op_vec_each(copy, &copies)

@@ -83,4 +83,3 @@ const struct op_region *op_regions_find(const struct op_regions *regions, uint64
 
 	return after && address < regions->at[after - 1].end ? &regions->at[after - 1] : NULL;
 }
-

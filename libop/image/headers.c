@@ -39,8 +39,8 @@ bool op_headers_next(struct op_headers *headers, Elf64_Phdr *header)
 	headers->left--;
 	headers->at += size;
 	if (!headers->wide)
-		*header = (Elf64_Phdr){ narrow.p_type,	 narrow.p_flags, narrow.p_offset,
-					narrow.p_vaddr,	 narrow.p_paddr, narrow.p_filesz,
+		*header = (Elf64_Phdr){ narrow.p_type,	narrow.p_flags, narrow.p_offset,
+					narrow.p_vaddr, narrow.p_paddr, narrow.p_filesz,
 					narrow.p_memsz, narrow.p_align };
 	return true;
 }

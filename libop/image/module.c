@@ -45,7 +45,8 @@ static int read_module(const char *path, op_unpack_fn *unpack, struct op_buf *in
 		return EFBIG;
 	if (op_read_rest(fd, OP_MAX_MODULE_SIZE, unpack ? &packed : into))
 		return errno;
-	return unpack ? unpack(op_cursor_over(packed.data, packed.len), OP_MAX_MODULE_SIZE, into) : 0;
+	return unpack ? unpack(op_cursor_over(packed.data, packed.len), OP_MAX_MODULE_SIZE, into)
+		      : 0;
 }
 
 static const char *explain(int problem)

@@ -104,7 +104,8 @@ static int place_sections(struct linker *linker)
 			if (!(section->sh_flags & SHF_ALLOC)) {
 				section->sh_addr = 0;
 			} else if (stays == code_first) {
-				if (alignment > MAX_ALIGNMENT || section->sh_size > OP_MAX_MODULE_SIZE)
+				if (alignment > MAX_ALIGNMENT ||
+				    section->sh_size > OP_MAX_MODULE_SIZE)
 					return ENOEXEC;
 				section->sh_addr = (next + alignment - 1) / alignment * alignment;
 				next = section->sh_addr + section->sh_size;
@@ -139,13 +140,16 @@ static int decompress(struct linker *linker, Elf64_Shdr *section)
 	struct op_buf *file = linker->file;
 
 	op_cursor_take(&packed, (gnu ? GNU_HEADER_SIZE : sizeof(Elf64_Chdr)) - sizeof(format));
-	op_unpack_fn *unpack = !gnu && format == COMPRESSED_ZSTD ? op_unpack_zstd : op_unpack_deflate;
-	int problem = unpack(packed, OP_MAX_MODULE_SIZE - OP_MIN(file->len, OP_MAX_MODULE_SIZE), &plain);
+	op_unpack_fn *unpack =
+		!gnu && format == COMPRESSED_ZSTD ? op_unpack_zstd : op_unpack_deflate;
+	int problem =
+		unpack(packed, OP_MAX_MODULE_SIZE - OP_MIN(file->len, OP_MAX_MODULE_SIZE), &plain);
 
 	if (problem)
 		return problem;
 	if (gnu) /* ".zdebug_line" becomes "..debug_line", and begins a byte later */
-		bytes_of(linker, &linker->sections.at[linker->header.e_shstrndx])[++section->sh_name] = '.';
+		bytes_of(linker,
+			 &linker->sections.at[linker->header.e_shstrndx])[++section->sh_name] = '.';
 	op_buf_put(file, padding, -file->len % sizeof(padding));
 	section->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
 	section->sh_offset = file->len;
@@ -160,7 +164,8 @@ static int prepare_dwarf(struct linker *linker, bool wanted)
 	op_vec_each(section, &linker->sections) {
 		bool gnu = is_named(linker, section, GNU_COMPRESSED);
 
-		if (section->sh_type != SHT_PROGBITS || !(gnu || is_named(linker, section, ".debug_")))
+		if (section->sh_type != SHT_PROGBITS ||
+		    !(gnu || is_named(linker, section, ".debug_")))
 			continue;
 		if (!wanted) {
 			section->sh_type = SHT_NOBITS;
@@ -178,7 +183,9 @@ static int prepare_dwarf(struct linker *linker, bool wanted)
 static size_t absolute_size(unsigned machine, uint64_t type)
 {
 	if (machine == EM_X86_64)
-		return type == R_X86_64_64 ? 8 : type == R_X86_64_32 || type == R_X86_64_32S ? 4 : 0;
+		return type == R_X86_64_64			     ? 8
+		       : type == R_X86_64_32 || type == R_X86_64_32S ? 4
+								     : 0;
 	return type == R_AARCH64_ABS64 ? 8 : type == R_AARCH64_ABS32 ? 4 : 0;
 }
 
@@ -197,8 +204,8 @@ static int relocate(const struct linker *linker, Elf64_Shdr *relocations)
 		size_t size = absolute_size(linker->header.e_machine, ELF64_R_TYPE(info));
 		struct op_cursor symbol = contents(linker, linker->symbols);
 
-		op_cursor_take(&symbol,
-			       ELF64_R_SYM(info) * sizeof(Elf64_Sym) + offsetof(Elf64_Sym, st_value));
+		op_cursor_take(&symbol, ELF64_R_SYM(info) * sizeof(Elf64_Sym) +
+						offsetof(Elf64_Sym, st_value));
 		value += op_cursor_u64(&symbol);
 		if (in.failed || symbol.failed || !within(offset, size, target->sh_size))
 			return EBADMSG;

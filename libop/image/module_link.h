@@ -10,7 +10,7 @@
 
 /*
  * Places the sections and the symbols, and decompresses and relocates the DWARF, or drops it unless
- * it is wanted. The code keeps its relocations. Returns 0, or an error of op_unpack_fn's, or ENOEXEC
- * for anything but a module of x86-64 or arm64.
+ * it is wanted. The code keeps its relocations. Returns 0, or an error of op_unpack_fn's, or
+ * ENOEXEC for anything but a module of x86-64 or arm64.
  */
 int op_module_link(struct op_buf *file, bool wants_dwarf);

@@ -47,7 +47,8 @@ static int64_t clock_offset(int dir, const char *path)
 static uint64_t start_time(int proc)
 {
 	uint64_t ticks = op_proc_stat(proc, OP_STAT_START_TIME);
-	uint64_t age = op_clock(CLOCK_BOOTTIME) - ticks * (OP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+	uint64_t age =
+		op_clock(CLOCK_BOOTTIME) - ticks * (OP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 	uint64_t now = op_now();
 
 	return ticks && age < now ? now - age : 0;
@@ -69,8 +70,9 @@ void op_jit_runtime_open(struct op_jit_runtime *runtime, uint32_t pid, uint64_t 
 	op_auto_close int proc = op_proc_open(pid);
 	op_auto_buf struct op_buf status = { 0 };
 
-	*runtime = (struct op_jit_runtime){ pid, geteuid(), -1, began, .first_cycles = cycles(),
-					    .first_time = op_now() };
+	*runtime = (struct op_jit_runtime){
+		pid, geteuid(), -1, began, .first_cycles = cycles(), .first_time = op_now()
+	};
 	if (proc < 0 || op_read_file(proc, "status", 1 << 20, &status))
 		return;
 	last_number(op_buf_text(&status), "\nNStgid:", &runtime->inner_pid);
@@ -136,8 +138,9 @@ uint64_t op_jit_time(struct op_jit_runtime *runtime, uint64_t stamp, bool counts
 	if (counts_cycles) {
 		if (runtime->cycle_time == 0)
 			runtime->cycle_time = cycle_time(runtime);
-		double time = (double)runtime->first_time +
-			      (double)(int64_t)(stamp - runtime->first_cycles) * runtime->cycle_time;
+		double time =
+			(double)runtime->first_time +
+			(double)(int64_t)(stamp - runtime->first_cycles) * runtime->cycle_time;
 
 		return runtime->cycle_time > 0 && time > 0 && time < (double)(op_now() + OP_SECOND)
 			       ? (uint64_t)time

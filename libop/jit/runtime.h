@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A process that makes code, as seen from outside: where its perf map is, and what its clock says. */
+/* A process that makes code, as seen from outside: where its perf map is, and what its clock says.
+ */
 #pragma once
 
 #include <stdbool.h>

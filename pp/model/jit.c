@@ -39,7 +39,7 @@ static int add_blocks(struct pp_jit *jit, const struct op_jit_code *code, uint32
 		uint32_t fits = TOP_LEVEL - (uint32_t)__builtin_clzll(end - start);
 		uint32_t aligned = start ? (uint32_t)__builtin_ctzll(start) : TOP_LEVEL;
 		struct pp_jit_block block = { code->process, OP_MIN(fits, aligned), start,
-					      code->time, code->order, .code = id };
+					      code->time,    code->order,	    .code = id };
 
 		if (op_vec_push(&jit->blocks, block))
 			return -1;
@@ -90,12 +90,9 @@ static uint32_t image_of(struct pp_jit *jit, struct op_catalog *catalog, uint32_
 	if (jit->images.at[id])
 		return jit->images.at[id];
 	const struct op_jit_code *code = op_catalog_jit_code(catalog, id);
-	struct op_image image = { OP_IMAGE_JIT,
-				  "jit",
-				  code->name,
-				  op_catalog_process(catalog, code->process)->pid,
-				  code->address,
-				  op_add_saturated(code->address, code->size) };
+	struct op_image image = { OP_IMAGE_JIT,	 "jit",
+				  code->name,	 op_catalog_process(catalog, code->process)->pid,
+				  code->address, op_add_saturated(code->address, code->size) };
 	struct op_symbol symbol = { op_catalog_add(catalog, OP_IMAGE, &image), image.start,
 				    image.end - image.start, code->name };
 

@@ -15,7 +15,7 @@ struct pp_jit_block {
 /* A zeroed one is empty. */
 struct pp_jit {
 	OP_VEC(struct pp_jit_block) blocks;
-	uint64_t levels; /* a bit for each that is in use */
+	uint64_t levels;	 /* a bit for each that is in use */
 	OP_VEC(uint32_t) images; /* by the function's ID; 0 until it is hit */
 };
 

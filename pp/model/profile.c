@@ -37,8 +37,8 @@ static int bin_sample(void *context, uint32_t recording, const struct op_sample 
 	if (!sample->count)
 		return 0;
 	int disputed = binner->jit.levels
-			       ? pp_jit_locate(&binner->jit, &binner->profile->reader.catalog, sample,
-					       &place.image, &place.offset)
+			       ? pp_jit_locate(&binner->jit, &binner->profile->reader.catalog,
+					       sample, &place.image, &place.offset)
 			       : 0;
 
 	if (disputed < 0)
@@ -49,8 +49,9 @@ static int bin_sample(void *context, uint32_t recording, const struct op_sample 
 		place.offset = 0;
 	uint32_t id = op_pool_add(&binner->places, &place, sizeof(place));
 
-	if (!id || (id > entries->len &&
-		    op_vec_push(entries, ((struct pp_entry){ .place = place, .disputed = disputed }))))
+	if (!id ||
+	    (id > entries->len &&
+	     op_vec_push(entries, ((struct pp_entry){ .place = place, .disputed = disputed }))))
 		return op_fail_memory(error);
 	pp_tally_add(&entries->at[id - 1].tally, &tally);
 	return 0;
@@ -113,7 +114,8 @@ static int name_image(struct pp_profile *profile, struct pp_image *image)
 	}
 	op_buf_printf(&label, "%s (tgid:%" PRIu64, stored->path, stored->pid);
 	if (stored->kind != OP_IMAGE_JIT)
-		op_buf_printf(&label, " range:0x%" PRIx64 "-0x%" PRIx64, stored->start, stored->end);
+		op_buf_printf(&label, " range:0x%" PRIx64 "-0x%" PRIx64, stored->start,
+			      stored->end);
 	op_buf_printf(&label, ")");
 	image->name = image->short_name = op_pool_string(&profile->strings, op_buf_text(&label));
 	return image->name && !label.failed ? 0 : -1;

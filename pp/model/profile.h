@@ -39,7 +39,7 @@ struct pp_request {
 	unsigned merge;
 	bool exclude_dependent;
 	enum pp_depth depth;
-	bool needs_code; /* files are opened even where the recording has the names */
+	bool needs_code;	 /* files are opened even where the recording has the names */
 	bool inlines_as_symbols; /* needs PP_DEPTH_INLINES */
 	struct op_search search;
 	enum op_demangling demangling;
@@ -55,8 +55,8 @@ struct pp_image {
 
 	/* From PP_DEPTH_SYMBOLS on: */
 	struct op_symtab recorded_names; /* by offset */
-	uint64_t samples; /* before the symbol filters */
-	uint64_t unnamed; /* after them */
+	uint64_t samples;		 /* before the symbol filters */
+	uint64_t unnamed;		 /* after them */
 	enum op_binary_state state;
 	bool stripped;
 	const char *file; /* where the names came from, or NULL */

@@ -10,7 +10,7 @@ import pytest
 
 from recorders import (MARKS, NOBODY, SAMPLES, as_root, assert_shares, counts, operf, recording,
                        started)
-from support import WORKLOADS, build, needs, run
+from support import build, needs, run
 
 pytestmark = MARKS
 REUSE = ["load=first", "run=300", "load=second", "run=300"]
@@ -177,11 +177,28 @@ def test_a_map_that_cannot_be_trusted(plant, note):
     assert "planted" not in counts("-l") and note in notices()
 
 
+THIRDS = """
+function heavy(x) {
+  for (let i = 0; i < 2000000; i++) x = (Math.imul(x, 1103515245) + 12345) | 0;
+  return x;
+}
+
+function light(x) {
+  for (let i = 0; i < 1000000; i++) x = (Math.imul(x, 1103515245) + 12345) | 0;
+  return x;
+}
+
+let sink = 0;
+for (let round = 0; round < 200; round++) sink = light(heavy(sink));
+process.stdout.write(String(process.pid));
+"""
+
+
 @needs("node")
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_javascript(flag):
-    map_of(operf("node", flag, "--no-turbo-inlining",
-                 WORKLOADS / "thirds.js").stdout).unlink(missing_ok=True)
+    pathlib.Path("thirds.js").write_text(THIRDS)
+    map_of(operf("node", flag, "--no-turbo-inlining", "thirds.js").stdout).unlink(missing_ok=True)
     found = {"heavy": 0, "light": 0}
     for line in run("opreport", "-ln").stdout.splitlines():
         for name in found:

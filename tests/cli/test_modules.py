@@ -38,8 +38,8 @@ class Module:
         pathlib.Path("layout").write_text(
             "SECTIONS { .text 0x1000 : { *(.text) *(.text.rare) *(.exit.text) } "
             ".init.text : { *(.init.text) } elsewhere = .; }")
-        run(compiler, "-O2", "-g", "-fno-pic", "-fno-toplevel-reorder", "-w", "-c", "driver.c",
-            *flags)
+        run(compiler, "-O2", "-g", "-fno-pic", "-w", "-c", "driver.c", *flags,
+            *["-fno-toplevel-reorder"] * (compiler == "gcc"))
         run("ld.lld", "-r", f"--build-id=0x{build}", "-o", "built", "driver.o")
         run("ld.lld", "-T", "layout", "-e", "plain", "-o", "linked", "driver.o")
         self.linked = Binary("linked")

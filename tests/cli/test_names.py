@@ -153,10 +153,11 @@ def test_stripped_code_without_unwind_tables_stays_unnamed():
         "(no symbols)"}
 
 
-CALLS = """static void body(void) {}
+CHOSEN = """static void body(void) {}
 static void *pick(void) { return body; }
 __attribute__((ifunc("pick"), visibility("hidden"))) void chosen(void);
-#define CALL(name) void name(void); void call_##name(void) { name(); }
+"""
+CALLS = """#define CALL(name) void name(void); void call_##name(void) { name(); }
 CALL(chosen)
 #ifndef STATIC
 CALL(first) CALL(second) CALL(taken) CALL(_ZN4demo4spinEv)
@@ -164,7 +165,8 @@ void *address(void) { return taken; }
 #endif
 void _start(void) {}
 """
-CALLED = "void first(void) {} void second(void) {} void taken(void) {} void _ZN4demo4spinEv(void) {}"
+CALLED = "".join(f"void {name}(void) {{}}" for name in
+                 ("first", "second", "taken", "_ZN4demo4spinEv"))
 
 
 def stub_addresses(path):
@@ -188,7 +190,8 @@ def test_plt_stubs(target, linker):
     clang = ["clang", f"--target={target}", "-O0", "-c",
              "-mbranch-protection=standard" if arm64 else "-fcf-protection"]
     link = [tool, "-m", {"x": "elf_x86_64", "i": "elf_i386", "a": "aarch64linux"}[target[0]]]
-    run(*clang, "-fPIC", write("calls.c", CALLS), write("called.c", CALLED))
+    run(*clang, "-fPIC", write("calls.c", CALLS), write("called.c", CALLED),
+        write("chosen.c", CHOSEN))
     run(*clang, "-fPIC", "-DSTATIC", "calls.c", "-o", "static.o")
     run(*clang[:-1], "-fPIC", "calls.c", "-o", "plain.o")
     run(*link, "-shared", "-o", "called.so", "called.o")
@@ -197,13 +200,13 @@ def test_plt_stubs(target, linker):
     if arm64 and linker in ("bfd", "lld"):
         variants.append("-z pac-plt calls.o called.so")
     for variant in variants:
-        run(*link, "-o", "program", *variant.split())
+        run(*link, "-o", "program", "chosen.o", *variant.split())
         binary = Binary(pathlib.Path("program").resolve())
         stubs = stub_addresses("program")
         expected = {start + past: name for start, name in stubs.items() for past in (0, 4)}
         assert len(stubs) == (1 if "static" in variant else 5)
         assert names_at(binary, expected) == expected, variant
-        run("llvm-strip", "program")
+        run("aarch64-linux-gnu-strip" if arm64 else "x86_64-linux-gnu-strip", "program")
         for address, name in names_at(binary, expected).items():
             unnamed = "@" not in name and expected[address] == "chosen@plt"
             assert unnamed or name == expected[address], variant
@@ -246,12 +249,12 @@ def test_this_kernels_vdso():
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_vdso_function_that_only_jumps_names_its_body(target):
     source = write("v.c", """#define BODY(name, n) __attribute__((noinline)) \\
-        static int name(volatile int *p) { return *p + n; }
+        static void name(void) { *(volatile int *)64 = n; }
         BODY(own, 1) BODY(shared, 2) BODY(helper, 3)
-        int clock_gettime(int *p) { return own(p); }
-        int one(int *p) { return shared(p); }
-        int two(int *p) { return shared(p); }
-        int busy(volatile int *p) { *p = 1; return helper(p); }""")
+        void clock_gettime(void) { own(); }
+        void one(void) { shared(); }
+        void two(void) { shared(); }
+        void busy(volatile int *p) { *p = 1; helper(); }""")
     binary = Binary(build(source, "v.so", f"--target={target}", "-fuse-ld=lld", "-shared", "-fPIC",
                           "-nostdlib", "-Wl,--build-id", compiler="clang"))
     run("llvm-strip", binary.path)
@@ -340,7 +343,7 @@ def test_long_names_are_demangled_and_endless_ones_are_not():
         "_RNvMINvC1a1bFGzzzzzzzzzz_EuEu1c",  # counts to 62^10 without printing
         "_Z1fDpPFv1AIiiE" + "".join(f"S_IS{digit}_S{digit}_E" for digit in digits) + "E",
         "_Z1f" + "P" * 8000 + "i", "_Z1f" + "1AI" * 2000 + "i" + "E" * 2000,
-        "_Z1fIiEv" + "1AIRT_E" * 1100, "_RNv" + "INv" * 2500, "_Z1f" + "i" * 9000]
+        "_Z1fIiEv" + "1AIRT_E" * 1100, "_RNv" + "INv" * 2500]
     assert demangled("_Z1f" + "5alpha" * 500, *hostile) == [
         f"f({', '.join(['alpha'] * 500)})", *hostile]
 

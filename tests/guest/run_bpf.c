@@ -25,7 +25,8 @@ static int load(const char *name)
 
 	code[0] = (struct bpf_insn){ .code = BPF_ALU64 | BPF_MOV | BPF_K, .imm = 1 };
 	for (int i = 1; i < LENGTH - 1; i++)
-		code[i] = (struct bpf_insn){ .code = BPF_ALU64 | BPF_MUL | BPF_K, .imm = 2 * i + 1 };
+		code[i] =
+			(struct bpf_insn){ .code = BPF_ALU64 | BPF_MUL | BPF_K, .imm = 2 * i + 1 };
 	code[LENGTH - 1] = (struct bpf_insn){ .code = BPF_JMP | BPF_EXIT };
 	attr.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
 	attr.insns = (uintptr_t)code;
@@ -52,7 +53,8 @@ int main(int argc, char **argv)
 	attr.test.data_in = (uintptr_t)packet;
 	attr.test.data_size_in = sizeof(packet);
 	attr.test.repeat = 2000;
-	for (uint64_t end = op_now() + strtoull(argv[2], NULL, 10) * OP_MILLISECOND; op_now() < end;)
+	for (uint64_t end = op_now() + strtoull(argv[2], NULL, 10) * OP_MILLISECOND;
+	     op_now() < end;)
 		if (syscall(SYS_bpf, BPF_PROG_TEST_RUN, &attr, sizeof(attr)))
 			err(1, "cannot run the program");
 	return 0;

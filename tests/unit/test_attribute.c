@@ -238,7 +238,7 @@ TEST(random_mappings_agree_with_a_table_of_bytes)
 						.size = below(40),
 						.path = "/x" };
 		struct op_mapping mapping = { record.start, record.start + record.size, below(1000),
-					      op_region_create(&record) };
+					      .region = op_region_create(&record) };
 
 		require(mapping.region && !op_space_map(&space, &mapping));
 		for (uint64_t at = mapping.start; at < mapping.end; at++) {

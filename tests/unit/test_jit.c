@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include "libop/base/file.h"
-#include "libop/base/random.h"
 #include "libop/jit/scan.h"
 #include "pp/model/jit.h"
 #include "tests/unit/harness.h"
@@ -18,7 +17,9 @@ static enum op_jit_step scan_all(const struct op_buf *file, bool dump, bool fini
 	enum op_jit_step step;
 
 	assert_int_equal(op_write_all(fd, file->data, file->len), 0);
-	scan = (struct op_jit_scan){ .fd = fd, .size = file->len, .dump = dump, .finished = finished };
+	scan = (struct op_jit_scan){
+		.fd = fd, .size = file->len, .dump = dump, .finished = finished
+	};
 	found->len = 0;
 	for (size_t steps = 0; (step = op_jit_scan_next(&scan, &entry)) < OP_JIT_END; steps++) {
 		assert_true(steps <= 2 * file->len);
@@ -32,11 +33,10 @@ static enum op_jit_step scan_all(const struct op_buf *file, bool dump, bool fini
 	return step;
 }
 
-static void maps_are_read_as_runtimes_write_them(void **state)
+TEST(maps_are_read_as_runtimes_write_them)
 {
 	op_auto_buf struct op_buf file = { 0 }, found = { 0 };
 
-	(void)state;
 	op_buf_printf(&file, "10 2 JS:*a b\n0x00A0\t0X1f  java\r\n\nno entry\n1 2\n1 -2 x\n"
 			     "10000000000000000 1 wide\n");
 	op_buf_printf(&file, "30 3 long%*s1 1 inside\n40 4 last", 3 * OP_JIT_WINDOW, "");
@@ -65,11 +65,10 @@ static void write_dump(struct op_buf *file)
 	put_record(file, 1, (uint64_t[]){ 7, 0, 0x30, 0x40, 0x30, 8, 78 }, 7, "");
 }
 
-static void a_move_takes_the_name_of_its_load(void **state)
+TEST(a_move_takes_the_name_of_its_load)
 {
 	op_auto_buf struct op_buf file = { 0 }, found = { 0 };
 
-	(void)state;
 	write_dump(&file);
 	assert_int_equal(scan_all(&file, true, true, &found), OP_JIT_END);
 	assert_true(op_ends_with(op_buf_text(&found), "10+8@5 one;20+8@6 one;30+8@7 ;"));
@@ -80,19 +79,16 @@ static void a_move_takes_the_name_of_its_load(void **state)
 	assert_int_equal(scan_all(&file, true, true, &found), OP_JIT_DAMAGED);
 }
 
-static void damaged_files_come_to_an_end(void **state)
+TEST(damaged_files_come_to_an_end)
 {
 	op_auto_buf struct op_buf found = { 0 };
-	struct op_random random = { 1 };
 
-	(void)state;
 	for (int round = 0; round < 3000; round++) {
 		op_auto_buf struct op_buf file = { 0 };
 
 		write_dump(&file);
 		for (int i = 0; i < 4; i++)
-			file.data[op_random_below(&random, file.len)] =
-				(uint8_t)op_random_below(&random, round % 2 ? 3 : 256);
+			file.data[below(file.len)] = (uint8_t)below(round % 2 ? 3 : 256);
 		scan_all(&file, round % 5, true, &found);
 	}
 }
@@ -106,7 +102,8 @@ static const struct op_jit_code *search_all(const struct op_catalog *catalog, ui
 	for (uint32_t id = 1; id <= op_catalog_count(catalog, OP_JIT_CODE); id++) {
 		const struct op_jit_code *code = op_catalog_jit_code(catalog, id);
 
-		if (code->process != 1 || address - code->address >= code->size || code->time > time)
+		if (code->process != 1 || address - code->address >= code->size ||
+		    code->time > time)
 			continue;
 		*disputed |= best && strcmp(best->name, code->name) != 0;
 		if (!best || code->time >= best->time)
@@ -116,24 +113,22 @@ static const struct op_jit_code *search_all(const struct op_catalog *catalog, ui
 	return best;
 }
 
-static void the_index_agrees_with_a_plain_search(void **state)
+TEST(the_index_agrees_with_a_plain_search)
 {
 	static const char *const names[] = { "a", "b", "c" };
 	OP_GUARD(op_catalog_free) struct op_catalog catalog = { 0 };
 	OP_GUARD(pp_jit_free) struct pp_jit jit = { 0 };
-	struct op_random random = { 2 };
 
-	(void)state;
 	op_catalog_add(&catalog, OP_IMAGE, &(struct op_image){ OP_IMAGE_ANONYMOUS, .start = 100 });
 	op_catalog_add(&catalog, OP_PROCESS, &(struct op_process){ .pid = 1 });
 	op_catalog_add(&catalog, OP_PROCESS, &(struct op_process){ .pid = 2 });
 	op_catalog_add(&catalog, OP_THREAD, &(struct op_thread){ .process = 1 });
 	for (uint32_t i = 0; i < 300; i++) {
-		struct op_jit_code code = { 1 + i % 2, op_random_below(&random, 5000), .order = i };
+		struct op_jit_code code = { 1 + i % 2, below(5000), .order = i };
 
-		code.size = op_random_below(&random, 200);
-		code.time = i % 3 ? 0 : op_random_below(&random, 20);
-		code.name = names[op_random_below(&random, 3)];
+		code.size = below(200);
+		code.time = i % 3 ? 0 : below(20);
+		code.name = names[below(3)];
 		op_catalog_add(&catalog, OP_JIT_CODE, &code);
 	}
 	assert_int_equal(pp_jit_index(&jit, &catalog), 0);
@@ -142,11 +137,14 @@ static void the_index_agrees_with_a_plain_search(void **state)
 		uint64_t offset = address - 100;
 		uint32_t image = 1;
 		bool disputed;
-		const struct op_jit_code *code = search_all(&catalog, address, sample.time, &disputed);
+		const struct op_jit_code *code =
+			search_all(&catalog, address, sample.time, &disputed);
 
 		assert_int_equal(pp_jit_locate(&jit, &catalog, &sample, &image, &offset), disputed);
-		assert_int_equal(op_catalog_image(&catalog, image)->start, code ? code->address : 100);
-		assert_string_equal(op_catalog_image(&catalog, image)->identity, code ? code->name : "");
+		assert_int_equal(op_catalog_image(&catalog, image)->start,
+				 code ? code->address : 100);
+		assert_string_equal(op_catalog_image(&catalog, image)->identity,
+				    code ? code->name : "");
 	}
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Replaces the pages of hot() with an anonymous copy, and runs it. Usage: moved_text MILLISECONDS */
+/* Replaces the pages of hot() with an anonymous copy, and runs it. Usage: moved_text MILLISECONDS
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

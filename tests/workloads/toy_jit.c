@@ -68,8 +68,8 @@ static FILE *create(const char *prefix, const char *suffix)
 
 static void begin_dump(void)
 {
-	uint64_t header[] = { pair(0x4a695444, 1), pair(40, 0), pair(0, (uint64_t)getpid()), stamp(),
-			      strcmp(clock_name, "cycles") == 0 };
+	uint64_t header[] = { pair(0x4a695444, 1), pair(40, 0), pair(0, (uint64_t)getpid()),
+			      stamp(), strcmp(clock_name, "cycles") == 0 };
 
 	dump = create("jit-", ".dump");
 	fwrite(header, sizeof(header), 1, dump);
