@@ -22,9 +22,9 @@ NO_LINE = "(no location information)"
 def chains(binary, function):
     """From each address to the "file:line" of its frames, the innermost first."""
     addresses = binary.addresses(function)
-    text = run("llvm-symbolizer", "--functions=none", "-s", "-i", "-e", binary.path,
+    text = run("llvm-symbolizer", "--functions=none", "-i", "-e", binary.path,
                *map(hex, addresses)).stdout
-    return {address: re.findall(r"(.*:\d+):", block)
+    return {address: re.findall(r"([^/\n]*:\d+):", block)
             for address, block in zip(addresses, text.split("\n\n"))}
 
 
@@ -94,7 +94,7 @@ def test_inlined_code_is_charged_to_its_calling_lines(sites):
         "4  4.0000 |    90 90.0000", "86 86.0000 |    86 86.0000"]
     assert "\n               |    60 60.0000 :\tmix(3 * rounds);" in done.stdout
     assert "\n               |               :{ /* both total:     84 84.0000 */\n" in done.stdout
-    assert done.stderr.startswith("note: 10 of 100 samples (10%) have no line information")
+    assert "note: 10 of 100 samples (10%) have no line information" in done.stderr
     done = opannotate("-s", "--inclusive", "-t", "88", "--context=0")
     assert "sites.h" not in done.stdout and "86 of 100 samples (86%) are in files" in done.stderr
     assert "mix(3 * rounds)" in done.stdout

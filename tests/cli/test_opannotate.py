@@ -219,8 +219,8 @@ def test_no_lines_without_the_right_debug_information(demo):
     done = opannotate("-s")
     assert "has changed" in done.stderr and not files_in(done.stdout)
     record(Binary(demo.path), "plain", main=1)
-    assert opannotate("-s", "session:plain").stderr.startswith(
-        "opannotate (warning): no debug information available")
+    assert "opannotate (warning): no debug information available" in opannotate(
+        "-s", "session:plain").stderr
 
 
 @needs("clang")

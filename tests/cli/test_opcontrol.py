@@ -219,7 +219,7 @@ def test_settings_are_stored_and_shown(site, work):
         "Event 1: page-faults:10:0:0:1", "Separate options: library kernel cpu",
         "vmlinux file: none", f"Image filter: {work}/my dir/it's,bare", "Call-graph depth: 7",
         "Buffer size: 4096", "CPU buffer watershed: 64", "CPU buffer size: 1024",
-        "Readable by group: 0", "Timestamps: on"]
+        "Readable by group: 0", "Timestamps: on", "Backend: perf"]
     assert {"NR_CHOSEN=2", "CHOSEN_EVENTS_0=TIMER:500000:0:1:1", "SEPARATE_LIB=1", "CALLGRAPH=7",
             "KERNEL_RANGE=c0,ff"} <= set((site.path / "daemonrc").read_text().splitlines())
     site("--event=TIMER", "--separate=thread")

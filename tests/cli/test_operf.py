@@ -167,13 +167,12 @@ def test_attach_to_a_replaced_binary_never_gives_the_new_names():
     with started(spinner("a"), 60000000) as target:
         shutil.copy("a", "kept")
         os.rename(spinner("b"), "a")
-        with recording("-p", target.pid) as profiler:
+        with recording("--keep-binaries=0", "-p", target.pid) as profiler:
             wait_for_samples(100)
             profiler.send_signal(signal.SIGINT)
             assert profiler.wait(60) == 0
         assert target.poll() is None
-    report = run("opreport", "-l")
-    assert "in_b" not in report.stdout and "has changed" in report.stderr
+    assert "in_b" not in counts("-l") and "has changed" in run("opreport", "-l").stderr
     os.rename("kept", "a")
     assert counts("-l")["in_a"] > 50
 

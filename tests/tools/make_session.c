@@ -10,6 +10,7 @@
  *   symbol    IMAGE OFFSET SIZE NAME
  *   process   PID PROGRAM
  *   thread    PROCESS TID NAME
+ *   code      PROCESS ADDRESS SIZE TIME ORDER NAME
  *   sample    EVENT THREAD CPU IMAGE OFFSET COUNT [WEIGHT]
  *   loss      CAUSE COUNT
  *   flush
@@ -94,6 +95,15 @@ static uint32_t define(struct op_catalog *catalog, const char *verb)
 		new.thread.tid = number();
 		new.thread.name = text();
 		return op_catalog_add(catalog, OP_THREAD, &new);
+	}
+	if (strcmp(verb, "code") == 0) {
+		new.jit_code.process = id();
+		new.jit_code.address = number();
+		new.jit_code.size = number();
+		new.jit_code.time = number();
+		new.jit_code.order = number();
+		new.jit_code.name = text();
+		return op_catalog_add(catalog, OP_JIT_CODE, &new);
 	}
 	return 0;
 }
