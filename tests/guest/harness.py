@@ -14,11 +14,10 @@ A boot is slow, so a script runs many scenarios (see prelude.sh), and each test 
         assert guest["record"].command("operf").status == 0
         assert "heavy" in guest["record"].counts("-l")
 
-Boot() takes the same arguments and returns at once, so that several guests can run together.
+Guests run one at a time: two that share a pair of cores spend most of it on their timers.
 The module is installed, but not loaded. OPRISM_GUEST_SCENARIOS=REGEX runs only some scenarios, and
 OPRISM_GUEST_KEEP=1 keeps the guests' consoles and results in the temporary directory.
 """
-import atexit
 import dataclasses
 import os
 import re
@@ -175,37 +174,15 @@ def qemu_command(kernel: Kernel, job: Path, kaslr: bool, icount: bool) -> list[s
             *(["-icount", "shift=1,sleep=off"] if icount else [])]
 
 
-class Boot:
-    """A guest that runs in the background until its result is asked for. See boot()."""
-
-    def __init__(self, kernel_name: str, script: str, programs: Sequence[str] = (),
-                 kaslr: bool = False, icount: bool = False, timeout: int = 600) -> None:
-        kernels.require(MACHINES[kernel_name.split("-")[0]][0], "cpio")
-        kernels.prefetch()
-        kernel = kernels.kernel(kernel_name)
-        job = Path(tempfile.mkdtemp(prefix=f"{kernel_name}-", dir=products.scratch()))
-        prepare(kernel, job, script, programs)
-        self.guest, self.timeout = Guest(kernel, job), timeout
-        with open(job / "console", "a") as console:
-            self.qemu = subprocess.Popen(qemu_command(kernel, job, kaslr, icount),
-                                         stdin=subprocess.DEVNULL, stdout=console, stderr=console)
-        atexit.register(self.qemu.kill)
-
-    def result(self) -> Guest:
-        guest, job = self.guest, self.guest.job
+def run_qemu(command: list[str], job: Path, timeout: int) -> str:
+    """Returns how it ended."""
+    with open(job / "console", "a") as console:
         try:
-            ending = f"QEMU ended with {self.qemu.wait(self.timeout)}."
+            done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=console,
+                                  stderr=console, timeout=timeout)
         except subprocess.TimeoutExpired:
-            self.qemu.kill()
-            self.qemu.wait()
-            ending = f"QEMU was ended after {self.timeout} s."
-        console = (job / "console").read_text(errors="replace")[-6000:]
-        # QEMU's own status is 0 even after a panic.
-        assert (job / "rc").exists(), f"the guest did not finish. {ending}\n{console}"
-        assert (job / "rc").read_text() == "0\n", f"the script failed:\n{console}"
-        trouble = KERNEL_TROUBLE.search(guest.dmesg)
-        assert not trouble, guest.dmesg[max(trouble.start() - 500, 0):][:6000]
-        return guest
+            return f"QEMU was ended after {timeout} s."
+    return f"QEMU ended with {done.returncode}."
 
 
 def boot(kernel_name: str, script: str, programs: Sequence[str] = (), kaslr: bool = False,
@@ -216,4 +193,17 @@ def boot(kernel_name: str, script: str, programs: Sequence[str] = (), kaslr: boo
     "NAME.c [FLAG...]", of this folder or the workloads, or "SOURCE.ko [NAME]", of modules/.
     `kaslr` boots x86-64 at a random address. `icount` gives arm64 an instruction counter.
     """
-    return Boot(kernel_name, script, programs, kaslr, icount, timeout).result()
+    kernels.require(MACHINES[kernel_name.split("-")[0]][0], "cpio")
+    kernels.prefetch()
+    kernel = kernels.kernel(kernel_name)
+    job = Path(tempfile.mkdtemp(prefix=f"{kernel_name}-", dir=products.scratch()))
+    prepare(kernel, job, script, programs)
+    ending = run_qemu(qemu_command(kernel, job, kaslr, icount), job, timeout)
+    console = (job / "console").read_text(errors="replace")[-6000:]
+    # QEMU's own status is 0 even after a panic.
+    assert (job / "rc").exists(), f"the guest did not finish. {ending}\n{console}"
+    assert (job / "rc").read_text() == "0\n", f"the script failed:\n{console}"
+    guest = Guest(kernel, job)
+    trouble = KERNEL_TROUBLE.search(guest.dmesg)
+    assert not trouble, guest.dmesg[max(trouble.start() - 500, 0):][:6000]
+    return guest

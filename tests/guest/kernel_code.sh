@@ -57,12 +57,12 @@ bpf() {
 		control --shutdown
 		return
 	fi
-	operf -d data -e TIMER sh -c "$rest"
+	operf -d data -e TIMER /rescue/sh -c "$rest"
 	# This one outlives its recording, so only a listing can name it.
 	run_bpf lasting 100000 stop &
 	wait_until is_stopped $!
 	kill -CONT $!
-	operf -d lasting -e TIMER -s sleep 0.5
+	operf -d lasting -e TIMER -s /rescue/busybox sleep 0.5
 	kill -KILL $! $older
 }
 

@@ -77,7 +77,7 @@ def build_program(kernel: Kernel, recipe: str, folder: Path) -> None:
 
 
 def build_test_modules(kernel: Kernel, recipes: list[str], folder: Path) -> None:
-    """A recipe is "SOURCE.ko [NAME]", for tests/guest/modules/SOURCE.c, which sees the macro NAME."""
+    """A recipe is "SOURCE.ko [NAME]", for modules/SOURCE.c, which sees the macro NAME."""
     with tempfile.TemporaryDirectory() as temporary:
         build, rules = Path(temporary), ""
         for recipe in recipes:

@@ -1,26 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The cross-built product on an emulated cycle counter. arm64.sh has the scenarios."""
 import json
+import os
 
 import pytest
 
 import kernel_code
-from harness import HERE, Boot, assert_shares, counts
+from harness import HERE, assert_shares, boot, counts
 from recordings import DEEP, SPLIT, assert_whole_stacks, backend, samples_on_cpu
 
-KERNELS = ["arm64-6.1", "arm64-6.12"]
-
-
-@pytest.fixture(scope="module")
-def boots():
-    script = (HERE / "arm64.sh").read_text() + kernel_code.SCRIPT
-    return {name: Boot(name, script, ["split.c", DEEP, "requests.c", *kernel_code.PROGRAMS])
-            for name in KERNELS}
+KERNELS = ["arm64-6.12"] + ["arm64-6.1"] * bool(os.environ.get("OPRISM_GUEST_ALL"))
 
 
 @pytest.fixture(scope="module", params=KERNELS)
-def guest(request, boots):
-    return boots[request.param].result()
+def guest(request):
+    return boot(request.param, (HERE / "arm64.sh").read_text() + kernel_code.SCRIPT,
+                ["split.c", DEEP, "requests.c", *kernel_code.PROGRAMS])
 
 
 @pytest.mark.parametrize("chosen", ["module", "perf"])

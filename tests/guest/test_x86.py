@@ -8,7 +8,7 @@ import pytest
 
 import kernel_code
 import kernels
-from harness import HERE, Boot, assert_shares, counts
+from harness import HERE, assert_shares, boot, counts
 from recordings import (CUT, DEEP, SPLIT, assert_whole_stacks, backend, samples_on_cpu, source,
                         stacks)
 
@@ -25,18 +25,12 @@ def same_build(kernel):
     return "-Wl,--build-id=0x" + re.findall(r"Build ID: (\w+)", notes)[0]
 
 
-@pytest.fixture(scope="module")
-def boots():
-    script = (HERE / "x86.sh").read_text() + kernel_code.SCRIPT
-    kernels.prefetch()
-    return {name: Boot(name, script, [*PROGRAMS, f"stand_in.c {same_build(kernels.kernel(name))}"],
-                       kaslr=name == RANDOMIZED)
-            for name in KERNELS}
-
-
 @pytest.fixture(scope="module", params=KERNELS)
-def guest(request, boots):
-    return boots[request.param].result()
+def guest(request):
+    kernels.prefetch()
+    stand_in = f"stand_in.c {same_build(kernels.kernel(request.param))}"
+    return boot(request.param, (HERE / "x86.sh").read_text() + kernel_code.SCRIPT,
+                [*PROGRAMS, stand_in], kaslr=request.param == RANDOMIZED)
 
 
 def loaded(command):
