@@ -117,7 +117,8 @@ static inline int64_t op_cursor_signed_varint(struct op_cursor *cursor)
 /* A NUL-terminated string, in place; "" on failure. */
 static inline const char *op_cursor_string(struct op_cursor *cursor)
 {
-	const uint8_t *end = cursor->left ? memchr(cursor->at, 0, cursor->left) : NULL;
+	const uint8_t *end =
+		cursor->at && cursor->left ? memchr(cursor->at, 0, cursor->left) : NULL;
 
 	if (!end) {
 		op_cursor_fail(cursor);

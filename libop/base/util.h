@@ -30,10 +30,10 @@ static inline uint64_t op_mul_saturated(uint64_t a, uint64_t b)
 	return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
 }
 
-/* Extends the sign of a number of that many bits, at least one. */
+/* Extends the sign of a number of that many bits. */
 static inline uint64_t op_signed_bits(uint64_t value, unsigned bits)
 {
-	return bits < 64 && value >> (bits - 1) ? value | UINT64_MAX << bits : value;
+	return bits && bits < 64 && value >> (bits - 1) ? value | UINT64_MAX << bits : value;
 }
 
 /* Closes *fd if it is open, and marks it closed. Keeps errno. */

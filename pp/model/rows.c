@@ -130,7 +130,7 @@ int pp_row_choose_symbol(const struct pp_profile *profile, struct pp_row *row)
 		return -1;
 	pp_rows_sort(&parts, PP_BY_SYMBOL, &(struct pp_order){ 0 });
 	op_vec_each(entry, &row->entries) {
-		if (*entry != pp_row_entry(parts.at))
+		if (!parts.at || *entry != pp_row_entry(parts.at))
 			continue;
 		row->entries.at[0] = *entry;
 		*entry = first;

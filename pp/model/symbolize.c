@@ -91,7 +91,7 @@ int pp_symbolize(struct pp_profile *profile, const struct pp_request *request,
 	struct sites sites = { 0 };
 	int result = list_sites(profile, &sites) ?: resolve_sites(profile, request, &sites);
 
-	for (size_t i = 0; !result && i < profile->entries.len; i++) {
+	for (size_t i = 0; !result && sites.at && i < profile->entries.len; i++) {
 		struct pp_entry *entry = &profile->entries.at[i];
 		struct pp_site key = site_of(entry);
 

@@ -19,13 +19,14 @@ struct printer {
 	struct pp_interleaver lines;
 	uint64_t total, hidden; /* samples: all, and those under the threshold */
 
-	const struct pp_assembly *assembly;
+	struct pp_assembly assembly;	/* of the image that is being printed */
 	const struct op_region *region; /* the last that got a heading */
 };
 
 static void printer_free(struct printer *printer)
 {
 	pp_interleaver_free(&printer->lines);
+	pp_assembly_free(&printer->assembly);
 }
 
 /* Starts a line without samples. */
@@ -37,7 +38,7 @@ static FILE *plain_line(struct printer *printer)
 
 static void print_file_heading(struct printer *printer)
 {
-	const struct pp_assembly *assembly = printer->assembly;
+	const struct pp_assembly *assembly = &printer->assembly;
 
 	fputc('\n', plain_line(printer));
 	op_print_name(plain_line(printer), assembly->image->name);
@@ -68,7 +69,7 @@ static void enter_region(struct printer *printer, const struct op_region *region
 
 static int address_digits(const struct printer *printer)
 {
-	return gelf_getclass(printer->assembly->code.binary.file.handle) == ELFCLASS32 ? 8 : 16;
+	return gelf_getclass(printer->assembly.code.binary.file.handle) == ELFCLASS32 ? 8 : 16;
 }
 
 /* Room for the region's last address and a blank, in steps of four digits. */
@@ -116,7 +117,7 @@ static void print_instruction(struct printer *printer, const struct pp_instructi
 /* For a function that has instructions. Returns -1 without memory. */
 static int print_function(struct printer *printer, const struct pp_function *function)
 {
-	const struct op_disassembler *disassembler = &printer->assembly->disassembler;
+	const struct op_disassembler *disassembler = &printer->assembly.disassembler;
 	const struct pp_symbol *symbol = pp_row_entry(function->row)->symbol;
 	uint64_t first = function->instructions.at->code.address;
 	uint64_t next = symbol->size ? symbol->vma : first;
@@ -127,7 +128,7 @@ static int print_function(struct printer *printer, const struct pp_function *fun
 		if (instruction->code.address != next)
 			fputs("\t...\n", plain_line(printer));
 		enter_region(printer, op_code_region(disassembler, instruction->code.address));
-		if (pp_interleave(&printer->lines, &printer->page, printer->assembly->image,
+		if (pp_interleave(&printer->lines, &printer->page, printer->assembly.image,
 				  instruction))
 			return -1;
 		print_instruction(printer, instruction);
@@ -138,10 +139,9 @@ static int print_function(struct printer *printer, const struct pp_function *fun
 	return 0;
 }
 
-static void state_shortfalls(const struct printer *printer)
+static void state_shortfalls(const struct printer *printer, const char *name)
 {
-	const struct pp_assembly *assembly = printer->assembly;
-	const char *name = assembly->image->name;
+	const struct pp_assembly *assembly = &printer->assembly;
 
 	if (assembly->unplaced)
 		op_warn("note: %s in %s are beside no instruction: %s.",
@@ -167,7 +167,6 @@ static int print_image(struct printer *printer, const struct pp_row *image, stru
 {
 	const struct pp_view *view = &printer->page.view;
 	OP_GUARD(pp_rows_free) struct pp_rows symbols = { 0 };
-	OP_GUARD(pp_assembly_free) struct pp_assembly assembly = { 0 };
 	size_t shown = 0;
 
 	if (pp_row_split(view->profile, image, PP_BY_SYMBOL, &symbols))
@@ -179,10 +178,11 @@ static int print_image(struct printer *printer, const struct pp_row *image, stru
 
 	pp_rows_sort(&symbols, PP_BY_SYMBOL,
 		     &(struct pp_order){ .keys = { PP_SORT_VMA }, .count = one_piece });
-	if (pp_assembly_load(&assembly, view->profile, &symbols, &printer->request, error))
+	pp_assembly_free(&printer->assembly);
+	printer->assembly = (struct pp_assembly){ 0 };
+	if (pp_assembly_load(&printer->assembly, view->profile, &symbols, &printer->request, error))
 		return -1;
-	printer->assembly = &assembly;
-	op_vec_each(function, &assembly.functions) {
+	op_vec_each(function, &printer->assembly.functions) {
 		printer->hidden -=
 			OP_MIN(printer->hidden, pp_row_samples(view->profile, function->row));
 		if (!function->instructions.len)
@@ -194,7 +194,7 @@ static int print_image(struct printer *printer, const struct pp_row *image, stru
 		if (print_function(printer, function))
 			return op_fail_memory(error);
 	}
-	state_shortfalls(printer);
+	state_shortfalls(printer, pp_row_entry(image)->image->name);
 	return 0;
 }
 

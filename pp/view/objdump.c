@@ -37,6 +37,7 @@ static bool set_flag(struct pp_objdump *objdump, const char *word)
 	};
 
 	for (size_t i = 0; i < OP_COUNT(flags); i++) {
+		/* NOLINTNEXTLINE(*NonNullParamChecker): it takes `word + 2` for a possible NULL */
 		if (strcmp(word, flags[i].letter) != 0 && strcmp(word, flags[i].name) != 0)
 			continue;
 		if (flags[i].flag)

@@ -356,9 +356,9 @@ type counter struct{ n int }
 
 //go:noinline
 func (c *counter) add(n int) {
-	for i := 0; i < n; i++ {
-		c.n += step(i)
-	}
+    for i := 0; i < n; i++ {
+        c.n += step(i)
+    }
 }
 
 func step(i int) int { return i*i ^ sink }

@@ -1,16 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """operf on real programs with known answers. The tolerances allow for a noisy machine."""
 import collections
-import contextlib
-import math
 import os
 import pathlib
-import pwd
 import re
 import resource
 import shutil
 import signal
-import subprocess
 import time
 
 import pytest

@@ -69,7 +69,7 @@ struct tally {
 };
 
 static inline void tally_add(struct tally *tally, const struct op_catalog *catalog,
-		      const struct op_sample *sample)
+			     const struct op_sample *sample)
 {
 	uint64_t key = fold(fingerprint(catalog, &sample->place), tally->timed ? sample->time : 0);
 	struct op_map_slot *count = op_map_put(&tally->counts, key);
@@ -118,7 +118,7 @@ struct reading {
 };
 
 static inline int visit(void *context, uint32_t recording, const struct op_sample *sample,
-		 struct op_error *failure)
+			struct op_error *failure)
 {
 	struct reading *reading = context;
 
@@ -219,7 +219,8 @@ static inline struct op_sample some_sample(struct op_catalog *catalog, bool stac
 	return sample;
 }
 
-static inline void add_samples(struct op_writer *writer, size_t count, bool stacks, struct tally *truth)
+static inline void add_samples(struct op_writer *writer, size_t count, bool stacks,
+			       struct tally *truth)
 {
 	for (size_t n = 0; n < count; n++) {
 		struct op_sample sample = some_sample(op_writer_catalog(writer), stacks);
