@@ -260,6 +260,7 @@ int op_recorder_stop(struct op_recorder *recorder, bool sync, struct op_error *e
 	    look_ahead(recorder, error) || op_queue_release(&recorder->queue, UINT64_MAX, error) ||
 	    await_copies(recorder, false, error))
 		return -1;
+	op_attributor_end(recorder->attributor);
 	return end_segment(recorder, OP_END_FINISHED, sync, error);
 }
 

@@ -52,7 +52,7 @@ struct op_cpu {
 struct op_session {
 	struct mutex lock; /* orders requests */
 	bool configured, running;
-	bool starting; /* a CPU that cannot sample fails the START, but never its own onlining */
+	int start_error; /* of any CPU, since the START began */
 	struct oprofile_setup setup;
 	struct pid_namespace *pid_namespace;
 	struct op_cpu **cpus; /* each is made when it first samples, and stays to the end */

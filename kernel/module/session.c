@@ -159,27 +159,29 @@ static int stop_cpu(unsigned int number, struct hlist_node *node)
 	return 0;
 }
 
+/* It never fails, since that would keep the CPU offline. */
 static int start_cpu(unsigned int number, struct hlist_node *node)
 {
 	struct op_session *session = hlist_entry(node, struct op_session, hotplug);
 	struct op_cpu *cpu = session->cpus[number] ?: create_cpu(session, number);
 	int i, result = cpu ? 0 : -ENOMEM;
 
-	for (i = 0; !result && i < session->setup.event_count; i++) {
+	for (i = 0; cpu && i < session->setup.event_count; i++) {
 		struct op_sampler *sampler = &cpu->samplers[i];
+		int error = 0;
 
 		if (sampler->event->kind == OPROFILE_COUNTER)
-			result = op_counter_start(sampler);
+			error = op_counter_start(sampler);
 		else
 			op_timer_start(sampler);
-		sampler->running = !result;
+		sampler->running = !error;
+		result = result ?: error;
 	}
-	if (!result)
-		return 0;
-	stop_cpu(number, node);
-	if (READ_ONCE(session->starting))
-		return result;
-	pr_warn(OPROFILE_NAME ": CPU %u cannot be sampled: error %d\n", number, result);
+	if (result) {
+		WRITE_ONCE(session->start_error, result);
+		pr_warn_ratelimited(OPROFILE_NAME ": CPU %u cannot sample every event: error %d\n",
+				    number, result);
+	}
 	return 0;
 }
 
@@ -191,10 +193,12 @@ int op_session_start(struct op_session *session)
 		return -EINVAL;
 	if (session->running)
 		return -EALREADY;
-	WRITE_ONCE(session->starting, true);
+	WRITE_ONCE(session->start_error, 0);
 	result = cpuhp_state_add_instance(hotplug_state, &session->hotplug);
-	WRITE_ONCE(session->starting, false);
 	session->running = !result;
+	result = result ?: READ_ONCE(session->start_error);
+	if (result)
+		op_session_stop(session);
 	return result;
 }
 

@@ -49,6 +49,7 @@ struct op_attributor *op_attributor_create(const struct op_attributor_config *co
 	if (!attributor)
 		return NULL;
 	attributor->config = *config;
+	attributor->files.keeper = config->keeper;
 	attributor->kernel = op_kernel_create(&config->kernel);
 	attributor->jit = op_jit_create(define_process, attributor);
 	if (attributor->kernel && attributor->jit)
@@ -451,6 +452,11 @@ int op_attributor_settle(struct op_attributor *attributor, struct op_error *erro
 	if (write_held(attributor, UINT64_MAX, error) || op_attributor_step(attributor, error))
 		return -1;
 	return op_jit_settle(attributor->jit) ? op_fail_memory(error) : 0;
+}
+
+void op_attributor_end(struct op_attributor *attributor)
+{
+	op_jit_end_all(attributor->jit);
 }
 
 struct op_kernel *op_attributor_kernel(struct op_attributor *attributor)

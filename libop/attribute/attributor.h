@@ -38,5 +38,7 @@ op_record_fn op_attributor_preview;
 int op_attributor_step(struct op_attributor *attributor, struct op_error *error);
 /* Hands the writer the samples that are being held back. Call it before ending a segment. */
 int op_attributor_settle(struct op_attributor *attributor, struct op_error *error);
+/* Says that the last record has been taken. */
+void op_attributor_end(struct op_attributor *attributor);
 struct op_kernel *op_attributor_kernel(struct op_attributor *attributor);
 void op_attributor_free(struct op_attributor *attributor);

@@ -13,7 +13,6 @@
 #include "libop/base/map.h"
 #include "libop/base/proc.h"
 #include "libop/image/identity.h"
-#include "libop/keep/copy.h"
 
 /* ext4 hands a deleted file's inode number to the next new file, as on every rebuild. */
 static bool same_generation(int fd, uint64_t generation)
@@ -36,7 +35,7 @@ static bool is_same(int fd, const struct op_region *region, uint64_t wall_time)
 		return false;
 	/* The kernel gives a build ID in place of the inode. */
 	if (!region->inode)
-		return region->identity && op_file_has_identity(fd, region->identity);
+		return region->build_id && op_file_has_identity(fd, region->build_id);
 	return status.st_ino == region->inode && same_generation(fd, region->generation) &&
 	       (op_nanoseconds(status.st_mtim) <= wall_time ||
 		op_nanoseconds(status.st_ctim) <= wall_time);
@@ -77,7 +76,7 @@ static int open_mapped(const struct op_region *region, uint32_t pid, uint64_t wa
 static uint64_t key_of(const struct op_region *region)
 {
 	if (!region->inode)
-		return op_hash_text(0, region->identity ?: "");
+		return op_hash_text(op_hash_text(0, region->build_id ?: ""), region->path);
 	return op_hash_text(region->inode ^ region->generation << 32, region->path);
 }
 
@@ -169,6 +168,9 @@ static const char *identify(struct op_files *files, int fd, const struct stat *s
 		return NULL;
 	if (id > files->identity_of_version.len) {
 		op_identity_from_file(&identity, fd);
+		if (files->keeper && op_starts_with(identity.text, OP_BUILD_ID_PREFIX) &&
+		    op_keeper_has_namesake(files->keeper, identity.text, fd))
+			op_identity_from_contents(&identity, fd);
 		if (op_vec_push(&files->identity_of_version,
 				op_pool_string(&files->identities, identity.text)))
 			return NULL;
@@ -181,7 +183,8 @@ int op_files_identify(struct op_files *files, struct op_region *region, uint32_t
 {
 	struct stat status;
 	op_auto_close int fd = op_files_open(files, region, pid, wall_time);
-	const char *identity = fd < 0 || fstat(fd, &status) ? "" : identify(files, fd, &status);
+	const char *identity = fd < 0 || fstat(fd, &status) ? region->build_id ?: ""
+							    : identify(files, fd, &status);
 
 	region->identity = identity ? strdup(identity) : NULL;
 	return region->identity ? 0 : -1;

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finds the very file behind a mapping, and its identity where the source did not give it. */
+/* Finds the very file behind a mapping, and its identity. */
 #pragma once
 
 #include "libop/attribute/space.h"
 #include "libop/base/pool.h"
+#include "libop/keep/keeper.h"
 
 enum {
 	OP_MAX_HELD_FILES = 128
@@ -11,6 +12,7 @@ enum {
 
 /* Remembers the files that it has read. A zeroed one is empty. */
 struct op_files {
+	const struct op_keeper *keeper; /* NULL if no binaries are kept */
 	struct op_pool versions, identities;
 	OP_VEC(const char *) identity_of_version;
 	OP_VEC(struct op_held_file {
@@ -34,7 +36,10 @@ void op_files_release(struct op_files *files, uint64_t time);
  */
 int op_files_open(const struct op_files *files, const struct op_region *region, uint32_t pid,
 		  uint64_t wall_time);
-/* Sets region->identity, to "" if op_files_open() fails. -1 without memory. */
+/*
+ * Sets region->identity: by the file's contents if its build ID is another kept file's, and to the
+ * source's build ID or "" if op_files_open() fails. -1 without memory.
+ */
 int op_files_identify(struct op_files *files, struct op_region *region, uint32_t pid,
 		      uint64_t wall_time);
 /* Forgets the identities. */

@@ -2,9 +2,10 @@
 #include "libop/attribute/jit.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
+#include <zlib.h>
 
 #include "libop/base/clock.h"
+#include "libop/base/file.h"
 #include "libop/jit/runtime.h"
 #include "libop/jit/scan.h"
 
@@ -12,7 +13,7 @@
 #define SETTLE_TIME (3 * OP_SECOND)
 
 enum {
-	MAX_RUNTIMES = 512,    /* each holds up to three descriptors */
+	MAX_RUNTIMES = 512,    /* each holds a descriptor for each file, and one more */
 	MAX_HITS = 1 << 18,    /* in all; a runtime that finds no room has all its names stored */
 	MAX_STORED = 16 << 20, /* bytes for one runtime's names in a segment */
 	MAX_STORED_IN_ALL = 4 * MAX_STORED,
@@ -21,10 +22,11 @@ enum {
 	STEPS_PER_CHECK = 256, /* of the clock */
 };
 
-enum file_kind {
+/* The indices of a runtime's files; those after the first are jitdumps. */
+enum {
 	PERF_MAP,
-	JITDUMP,
-	FILE_KINDS
+	FIRST_DUMP,
+	MAX_FILES = 5
 };
 
 struct runtime {
@@ -36,7 +38,10 @@ struct runtime {
 		int fd;
 		uint64_t size, modified; /* when it was last read */
 		bool torn;
-	} files[FILE_KINDS];
+	} files[MAX_FILES];
+	size_t file_count;
+	uint64_t map_edition; /* how often the perf map has been rewritten */
+	uint64_t map_tail;    /* a checksum of its end, when it was last read */
 
 	struct op_map hits; /* from an address to whether a name covers it */
 	bool wants_all, has_new_hits;
@@ -48,7 +53,7 @@ struct runtime {
 struct visit {
 	struct runtime *runtime; /* NULL between visits */
 	bool final, forced;
-	enum file_kind file;
+	size_t file;
 	bool scanning;
 	uint64_t cost;
 	OP_VEC(struct hit {
@@ -92,7 +97,7 @@ static int note_file(struct op_jit *jit, const char *trouble, const char *detail
 	char text[512];
 
 	snprintf(text, sizeof(text), "the %s of %s (process %" PRIu32 ") %s%s.",
-		 jit->visit.file == JITDUMP ? "jitdump" : "perf map", task->name,
+		 jit->visit.file == PERF_MAP ? "perf map" : "jitdump", task->name,
 		 task->process->pid, trouble, detail);
 	return note(jit, text);
 }
@@ -117,7 +122,8 @@ static int get_runtime(struct op_jit *jit, struct op_task *task, struct runtime 
 	}
 	op_jit_runtime_open(&runtime->outside, process->pid, process->began);
 	runtime->task = op_task_hold(task);
-	runtime->files[PERF_MAP].fd = runtime->files[JITDUMP].fd = -1;
+	runtime->files[PERF_MAP].fd = -1;
+	runtime->file_count = FIRST_DUMP;
 	*found = slot->pointer = runtime;
 	return 0;
 }
@@ -127,10 +133,27 @@ static void free_runtime(struct op_jit *jit, struct runtime *runtime)
 	jit->hits -= runtime->hits.len;
 	op_jit_runtime_close(&runtime->outside);
 	op_task_release(runtime->task);
-	op_close(&runtime->files[PERF_MAP].fd);
-	op_close(&runtime->files[JITDUMP].fd);
+	for (size_t i = 0; i < runtime->file_count; i++)
+		op_close(&runtime->files[i].fd);
 	op_map_free(&runtime->hits);
 	free(runtime);
+}
+
+static bool is_same_file(int a, int b)
+{
+	struct stat first, second;
+
+	return !fstat(a, &first) && !fstat(b, &second) && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+static bool has_torn_dump(const struct runtime *runtime)
+{
+	bool torn = false;
+
+	for (size_t i = FIRST_DUMP; i < runtime->file_count; i++)
+		torn |= runtime->files[i].torn;
+	return torn;
 }
 
 int op_jit_add_dump(struct op_jit *jit, struct op_task *task, int fd)
@@ -142,10 +165,16 @@ int op_jit_add_dump(struct op_jit *jit, struct op_task *task, int fd)
 		return 0;
 	if (get_runtime(jit, task, &runtime))
 		return -1;
-	if (runtime && runtime->files[JITDUMP].fd < 0) {
-		runtime->files[JITDUMP].fd = op_take_fd(&dump);
-		task->process->needs_times = true;
-	}
+	if (!runtime)
+		return 0;
+	for (size_t i = FIRST_DUMP; i < runtime->file_count; i++)
+		if (is_same_file(runtime->files[i].fd, dump))
+			return 0;
+	if (runtime->file_count == MAX_FILES)
+		return note(jit, "a process has more than 4 jitdumps. The rest were not read, so "
+				 "their code may have the names of what it replaced.");
+	runtime->files[runtime->file_count++].fd = op_take_fd(&dump);
+	task->process->needs_times = true;
 	return 0;
 }
 
@@ -200,6 +229,8 @@ static int store(struct op_jit *jit, struct op_jit_code code)
 	uint32_t known = op_catalog_count(jit->catalog, OP_JIT_CODE);
 
 	code.process = jit->define_process(jit->context, runtime->task);
+	if (jit->visit.file == PERF_MAP)
+		code.order += runtime->map_edition * 2 * OP_MAX_JIT_FILE;
 	code.time += code.time ? jit->clock_offset : 0;
 	uint32_t id = code.process ? op_catalog_add(jit->catalog, OP_JIT_CODE, &code) : 0;
 
@@ -265,6 +296,14 @@ static int scan_on(struct op_jit *jit)
 	}
 }
 
+static uint64_t tail_checksum(int fd, uint64_t size)
+{
+	uint8_t tail[1024];
+	size_t length = OP_MIN(size, sizeof(tail));
+
+	return op_read_at(fd, tail, length, size - length) ? UINT64_MAX : crc32_z(0, tail, length);
+}
+
 /* A map may be replaced, so it is sought each time. One that has been deleted is still read. */
 static int reopen_map(struct op_jit *jit, struct log *file)
 {
@@ -294,10 +333,11 @@ static int list_hits(struct visit *visit)
 static int begin_file(struct op_jit *jit)
 {
 	struct visit *visit = &jit->visit;
-	struct log *file = &visit->runtime->files[visit->file];
+	struct runtime *runtime = visit->runtime;
+	struct log *file = &runtime->files[visit->file];
 	struct stat status;
 
-	if (!visit->runtime->hits.len && !visit->runtime->wants_all)
+	if (!runtime->hits.len && !runtime->wants_all)
 		return 0;
 	if (visit->file == PERF_MAP && reopen_map(jit, file))
 		return -1;
@@ -306,13 +346,17 @@ static int begin_file(struct op_jit *jit)
 	     file->size == (uint64_t)status.st_size &&
 	     file->modified == op_nanoseconds(status.st_mtim)))
 		return 0;
+	if (visit->file == PERF_MAP) {
+		runtime->map_edition += tail_checksum(file->fd, file->size) != runtime->map_tail;
+		runtime->map_tail = tail_checksum(file->fd, (uint64_t)status.st_size);
+	}
 	file->size = (uint64_t)status.st_size;
 	file->modified = op_nanoseconds(status.st_mtim);
 	op_jit_scan_free(&visit->scan);
 	visit->scan = (struct op_jit_scan){ .fd = file->fd,
 					    .size = file->size,
-					    .dump = visit->file == JITDUMP,
-					    .finished = visit->final };
+					    .dump = visit->file != PERF_MAP,
+					    .finished = !runtime->task->process->threads };
 	visit->scanning = true;
 	return visit->hits.len ? 0 : list_hits(visit);
 }
@@ -351,10 +395,12 @@ static int end_visit(struct op_jit *jit)
 	}
 	runtime->visited = true;
 	runtime->due = op_now() + OP_MAX(OP_SECOND, visit->cost * REST_FACTOR);
-	if (visit->final && runtime->files[JITDUMP].torn)
-		result = note_file(jit, "is cut short",
-				   ", so later code has no name, or that of the code which it "
-				   "replaced. Let the program end by itself");
+	if (visit->final && has_torn_dump(runtime))
+		result = note_file(
+			jit, "is cut short",
+			", so its newest code has no name, or that of the code which it "
+			"replaced. Let the program end by itself while it is recorded, or "
+			"have it write a perf map too");
 	if (visit->final) {
 		op_map_remove(&jit->runtimes, (uintptr_t)runtime->task->process);
 		free_runtime(jit, runtime);
@@ -369,9 +415,10 @@ static int work(struct op_jit *jit, uint64_t deadline)
 	struct visit *visit = &jit->visit;
 	uint64_t start = op_now(), checked = visit->scan.effort;
 
-	for (unsigned steps = 1; visit->scanning || visit->file != JITDUMP; steps++) {
+	for (unsigned steps = 1; visit->scanning || visit->file + 1 < visit->runtime->file_count;
+	     steps++) {
 		if (!visit->scanning) {
-			visit->file = JITDUMP;
+			visit->file++;
 			if (begin_file(jit))
 				return -1;
 			continue;
@@ -452,7 +499,7 @@ static void forget_named_hits(struct op_jit *jit, struct runtime *runtime)
 {
 	struct op_map waiting = { 0 };
 
-	if (runtime->files[JITDUMP].torn)
+	if (has_torn_dump(runtime))
 		return;
 	op_map_each(slot, &runtime->hits)
 		if (!slot->number)
@@ -473,7 +520,7 @@ void op_jit_attach(struct op_jit *jit, struct op_catalog *catalog, uint64_t cloc
 
 		forget_named_hits(jit, runtime);
 		runtime->wants_all &=
-			runtime->files[PERF_MAP].fd < 0 && runtime->files[JITDUMP].fd < 0;
+			runtime->files[PERF_MAP].fd < 0 && runtime->file_count == FIRST_DUMP;
 		runtime->stored = 0;
 		runtime->outside.cycle_time = 0;
 	}

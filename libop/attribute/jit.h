@@ -22,7 +22,7 @@ void op_jit_attach(struct op_jit *jit, struct op_catalog *catalog, uint64_t cloc
 int op_jit_add_dump(struct op_jit *jit, struct op_task *task, int fd);
 /* Notes a sample or a frame in anonymous memory. */
 int op_jit_hit(struct op_jit *jit, struct op_task *task, uint64_t address, uint64_t time);
-/* Says that the records to come know nothing of the present tasks. */
+/* Says that no more will be heard of the present tasks. */
 void op_jit_end_all(struct op_jit *jit);
 
 /* Does a few milliseconds of what is due. */

@@ -41,10 +41,10 @@ struct op_region *op_region_create(const struct op_map_record *map)
 		.end = op_add_saturated(map->start, map->size),
 		.inode = map->inode,
 		.generation = map->generation,
-		.identity = map->identity ? strdup(map->identity) : NULL,
+		.build_id = map->identity ? strdup(map->identity) : NULL,
 	};
 	op_copy_text(region->path, length + 1, path);
-	if (map->identity && !region->identity) {
+	if (map->identity && !region->build_id) {
 		free(region);
 		return NULL;
 	}
@@ -61,6 +61,7 @@ struct op_region *op_region_hold(struct op_region *region)
 void op_region_release(struct op_region *region)
 {
 	if (region && --region->references == 0) {
+		free(region->build_id);
 		free(region->identity);
 		free(region);
 	}

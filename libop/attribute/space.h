@@ -11,6 +11,7 @@ struct op_region {
 	enum op_image_kind kind;
 	uint64_t start, end;
 	uint64_t inode, generation;
+	char *build_id; /* as an identity; NULL unless the source gave one */
 	char *identity; /* NULL until it has been looked for */
 	/* The image's ID, which holds for one catalog and, unless it is a file, one process. */
 	uint32_t image, image_catalog, image_pid;

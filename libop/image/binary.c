@@ -10,7 +10,6 @@
 static enum op_binary_state open_file(struct op_binary *binary, const char *path,
 				      const char *identity)
 {
-	struct op_identity found;
 	struct stat status;
 
 	if (!op_copy_text(binary->path, sizeof(binary->path), path))
@@ -20,7 +19,7 @@ static enum op_binary_state open_file(struct op_binary *binary, const char *path
 	if (fd < 0)
 		return errno == ENOENT || errno == ENOTDIR ? OP_BINARY_MISSING
 							   : OP_BINARY_UNREADABLE;
-	if (identity && (!op_identity_from_file(&found, fd) || strcmp(found.text, identity) != 0))
+	if (identity && !op_file_has_identity(fd, identity))
 		return OP_BINARY_CHANGED;
 	binary->modified = status.st_mtim;
 	return op_elf_open(&binary->file, op_take_fd(&fd)) ? OP_BINARY_FOUND : OP_BINARY_NOT_ELF;
@@ -71,7 +70,7 @@ static bool try_kept(struct op_binary *binary, const struct op_search *search, c
 	return false;
 }
 
-/* The kept copy comes first, since stripping can move code in a file and keep the build ID. */
+/* The kept copy comes first, since a file can be changed and keep its build ID. */
 static enum op_binary_state find_file(struct op_binary *binary, const struct op_search *search,
 				      const char *name, const char *identity)
 {

@@ -81,14 +81,12 @@ static bool add_range(int fd, uint64_t from, uint64_t to, uLong sums[2])
 	return true;
 }
 
-bool op_identity_from_file(struct op_identity *identity, int fd)
+bool op_identity_from_contents(struct op_identity *identity, int fd)
 {
 	uLong sums[2] = { 0, 1 };
 	struct stat status;
 
 	identity->text[0] = '\0';
-	if (from_program_headers(identity, fd))
-		return true;
 	if (fstat(fd, &status))
 		return false;
 	uint64_t size = (uint64_t)status.st_size, head = OP_MIN(size, (uint64_t)HASHED_END);
@@ -98,4 +96,19 @@ bool op_identity_from_file(struct op_identity *identity, int fd)
 	snprintf(identity->text, sizeof(identity->text),
 		 OP_CONTENT_ID_PREFIX "%016" PRIx64 "%08lx%08lx", size, sums[0], sums[1]);
 	return true;
+}
+
+bool op_identity_from_file(struct op_identity *identity, int fd)
+{
+	return from_program_headers(identity, fd) || op_identity_from_contents(identity, fd);
+}
+
+bool op_file_has_identity(int fd, const char *identity)
+{
+	struct op_identity found;
+
+	return (op_starts_with(identity, OP_CONTENT_ID_PREFIX)
+			? op_identity_from_contents(&found, fd)
+			: from_program_headers(&found, fd)) &&
+	       strcmp(found.text, identity) == 0;
 }

@@ -30,3 +30,7 @@ bool op_identity_from_notes(struct op_identity *identity, const void *notes, siz
 			    size_t alignment);
 /* From the program headers of an open regular file, or else from its contents. */
 bool op_identity_from_file(struct op_identity *identity, int fd);
+bool op_identity_from_contents(struct op_identity *identity, int fd);
+
+/* A file with a build ID has an identity of each form. */
+bool op_file_has_identity(int fd, const char *identity);

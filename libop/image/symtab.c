@@ -257,6 +257,17 @@ static void finish_ranges(struct op_symtab *table)
 		all[i].enclosing = covering(all, i, all[i].start);
 }
 
+/* Aliases resemble one another or have reserved names. Functions that were folded do neither. */
+static bool are_strangers(const char *a, const char *b)
+{
+	bool mangled = a[0] == '_' && (a[1] == 'Z' || a[1] == 'R');
+
+	if (strnlen(a, OP_MAX_NAME) == OP_MAX_NAME || strnlen(b, OP_MAX_NAME) == OP_MAX_NAME ||
+	    strstr(a, b) || strstr(b, a))
+		return false;
+	return mangled ? b[0] == '_' && b[1] == a[1] : a[0] != '_' && b[0] != '_';
+}
+
 void op_symtab_finish(struct op_symtab *table)
 {
 	struct op_function *all = table->functions.at, previous = { 0 };
@@ -268,8 +279,12 @@ void op_symtab_finish(struct op_symtab *table)
 	for (size_t i = 0; i < table->functions.len; i++) {
 		struct op_function function = all[i];
 
-		if (i && compare_extents(&previous, &function) == 0)
-			continue; /* an alias */
+		if (i && compare_extents(&previous, &function) == 0) {
+			if (function.end > function.start &&
+			    are_strangers(previous.name, function.name))
+				all[kept - 1].twin = function.name;
+			continue;
+		}
 		previous = function;
 		function.enclosing = covering(all, kept, function.start);
 		/* Without a size, one that lies inside a function is only a label. */

@@ -15,6 +15,7 @@ enum {
 struct op_function {
 	uint64_t start, end;
 	const char *name; /* NULL for a range of an unwind table */
+	const char *twin; /* another function with this very code, or NULL */
 
 	uint64_t limit;			     /* how far it may reach without a size, or 0 */
 	unsigned rank;			     /* among aliases, the lowest wins */

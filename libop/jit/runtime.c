@@ -76,7 +76,7 @@ void op_jit_runtime_open(struct op_jit_runtime *runtime, uint32_t pid, uint64_t 
 	if (proc < 0 || op_read_file(proc, "status", 1 << 20, &status))
 		return;
 	last_number(op_buf_text(&status), "\nNStgid:", &runtime->inner_pid);
-	last_number(op_buf_text(&status), "\nUid:", &runtime->owner);
+	runtime->examined = last_number(op_buf_text(&status), "\nUid:", &runtime->owner);
 	runtime->tmp = open_foreign_tmp(proc);
 	runtime->began = began ?: start_time(proc);
 	runtime->clock_lead = clock_offset(proc, "timens_offsets") -
@@ -106,7 +106,8 @@ int op_jit_open_map(const struct op_jit_runtime *runtime, const char **refusal)
 		return -1;
 	/* A server may open its map as root, and then become another user. */
 	if (status.st_uid != runtime->owner && (status.st_uid != 0 || status.st_nlink != 1))
-		*refusal = "it belongs to another user";
+		*refusal = runtime->examined ? "it belongs to another user"
+					     : "the process ended before its user was known";
 	else if (op_nanoseconds(status.st_mtim) + COARSENESS < wall_began)
 		*refusal = "it is older than the process";
 	return *refusal ? -1 : op_take_fd(&fd);

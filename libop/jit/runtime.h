@@ -14,6 +14,7 @@ struct op_jit_runtime {
 	uint64_t began;	    /* by our monotonic clock */
 	int64_t clock_lead; /* of its monotonic clock over ours */
 
+	bool examined;			   /* it was still there */
 	uint64_t first_cycles, first_time; /* one moment on both clocks */
 	double cycle_time;		   /* 0 until it is needed */
 };

@@ -40,13 +40,6 @@ bool op_file_is_public(const char *path, const struct stat *status)
 	       found.st_dev == status->st_dev && found.st_ino == status->st_ino;
 }
 
-bool op_file_has_identity(int fd, const char *identity)
-{
-	struct op_identity found;
-
-	return op_identity_from_file(&found, fd) && strcmp(found.text, identity) == 0;
-}
-
 static int copy_range(int from, int to, off_t at, off_t end)
 {
 	if (lseek(to, at, SEEK_SET) < 0)

@@ -17,7 +17,6 @@ struct op_original {
 
 /* Whether `path` leads every user to this very file, and lets them read it. */
 bool op_file_is_public(const char *path, const struct stat *status);
-bool op_file_has_identity(int fd, const char *identity);
 
 /*
  * Puts the copy under its name in one step, if it turns out to have the identity. With `sync` it is

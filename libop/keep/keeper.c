@@ -145,24 +145,15 @@ static bool is_shared_as_asked(const struct stat *copy, const struct op_access *
 	       (copy->st_mode & S_IRGRP && copy->st_gid == access->group);
 }
 
-/*
- * A stripped file has the build ID of the whole one, so a larger file replaces a copy. But anyone
- * can forge a build ID, so it must be root's or ours.
- */
 static bool is_kept(const struct op_keeper *keeper, const struct op_original *original,
 		    const char *name, uint64_t *size)
 {
-	const struct stat *own = &original->status;
 	struct stat status;
 	op_auto_close int copy = op_open_regular(keeper->shelf, name, O_NOFOLLOW, &status);
 
 	*size = copy < 0 ? 0 : (uint64_t)status.st_size;
 	if (copy < 0 || !op_file_has_identity(copy, original->identity))
 		return false;
-	if (own->st_uid != 0 && own->st_uid != geteuid())
-		return true;
-	if (own->st_size != status.st_size)
-		return own->st_size < status.st_size;
 	return !original->public || is_shared_as_asked(&status, &keeper->access);
 }
 
@@ -266,6 +257,23 @@ void op_keeper_restart(struct op_keeper *keeper)
 	op_map_free(&keeper->sampled);
 	keeper->failures = 0;
 	keeper->restarted = true;
+}
+
+bool op_keeper_has_namesake(const struct op_keeper *keeper, const char *identity, int fd)
+{
+	op_auto_close int shelf = op_shelf_open(keeper->config.dir, NULL);
+	struct stat kept, given;
+	op_auto_close int copy =
+		op_open_regular(shelf, op_shelf_name(identity).text, O_NOFOLLOW, &kept);
+	struct op_identity contents;
+
+	if (copy < 0 || fstat(fd, &given) || !op_file_has_identity(copy, identity))
+		return false;
+	if (kept.st_size != given.st_size)
+		return true;
+	return op_nanoseconds(kept.st_mtim) != op_nanoseconds(given.st_mtim) &&
+	       op_identity_from_contents(&contents, fd) &&
+	       !op_file_has_identity(copy, contents.text);
 }
 
 bool op_keeper_wants(struct op_keeper *keeper, const char *identity)

@@ -24,6 +24,11 @@ struct op_keeper *op_keeper_create(const struct op_keeper_config *config,
 				   const struct op_access *access);
 /* Begins a segment, to which each binary is new. */
 void op_keeper_restart(struct op_keeper *keeper);
+/*
+ * Whether the copy under that build ID differs from this file. Patching, stripping and forgery all
+ * keep an ID, and GNU ld's does not cover the names of symbols.
+ */
+bool op_keeper_has_namesake(const struct op_keeper *keeper, const char *identity, int fd);
 /* False if it has had that build. */
 bool op_keeper_wants(struct op_keeper *keeper, const char *identity);
 /*

@@ -21,7 +21,11 @@ struct classifier {
 
 static bool same_event(const struct op_event *a, const struct op_event *b, unsigned merge)
 {
-	return strcmp(a->name, b->name) == 0 && a->count == b->count &&
+	uint64_t modes = OP_EVENT_KERNEL | OP_EVENT_USER;
+	bool opposite =
+		((a->flags ^ b->flags) & modes) == modes && a->flags & modes && b->flags & modes;
+
+	return strcmp(a->name, b->name) == 0 && a->count == b->count && !opposite &&
 	       (a->unit_mask == b->unit_mask || (merge & PP_MERGE_UNIT_MASK));
 }
 

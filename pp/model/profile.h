@@ -74,6 +74,7 @@ struct pp_image {
 struct pp_symbol {
 	const struct pp_image *image;
 	const char *name;
+	const char *twin; /* another function that shares its code, or NULL */
 	uint64_t vma, size;
 	bool named, inlined;
 	bool wanted;		     /* by the symbol filters */

@@ -136,6 +136,13 @@ static struct pp_symbol *describe(struct resolver *resolver, const struct op_fun
 
 	if (!symbol)
 		return NULL;
+	if (function->twin) {
+		const char *twin = op_demangle(&resolver->profile->strings, function->twin,
+					       resolver->request->demangling);
+
+		/* The kinds of one C++ constructor differ only while they are mangled. */
+		symbol->twin = twin != symbol->name ? twin : NULL;
+	}
 	symbol->named = function->name;
 	symbol->vma = vma;
 	symbol->size = function->end - function->start;

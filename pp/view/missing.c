@@ -139,6 +139,10 @@ static void add_remedy(struct op_buf *text, const struct pp_image *image, const 
 		op_buf_printf(text, "Record with --vmlinux=FILE.");
 		return;
 	}
+	if (!image->stripped && !kernel && !image->debug_gaps[OP_DEBUG_ABSENT]) {
+		op_buf_printf(text, "opannotate --assembly shows their code.");
+		return;
+	}
 	if (*package)
 		op_buf_printf(text, "Install %s%s", package,
 			      op_ends_with(package, "-dbgsym") ? " from the debug archive" : "");
@@ -220,7 +224,7 @@ static void state_broken(const struct pp_profile *profile, const struct pp_image
 		[OP_DEBUG_DAMAGED] = { "debug information", "cannot be read",
 				       "lack lines or inlined functions",
 				       "Rebuild it, or install its debug file again." },
-		[OP_DEBUG_SPLIT_MISSING] = { "split DWARF", "was not found",
+		[OP_DEBUG_SPLIT_MISSING] = { "split DWARF", "is missing or of another build",
 					     "lack their inlined functions",
 					     "Restore the .dwo files, or put the .dwp file beside "
 					     "the binary." },
@@ -273,22 +277,58 @@ static void state_generated(const struct pp_profile *profile)
 			heaviest = entry;
 	}
 	if (heaviest && is_notable(profile, unnamed))
-		op_warn("note: %s are in generated code without names, most of all in %s. Have the "
-			"runtime write a perf map or a jitdump, as with node --perf-basic-prof or "
+		op_warn("note: %s are in generated code without names, most of all in %s. Those "
+			"come "
+			"from a perf map or jitdump that is complete before the recording stops, "
+			"as "
+			"from node --perf-basic-prof or "
 			"java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit.",
 			amount(profile, unnamed).text, heaviest->application->name);
 	if (disputed)
 		op_warn("warning: %s lie where entries of a perf map overlap. They have the last "
 			"entry's name, which may be wrong. A jitdump has times, and settles this: "
-			"for node, use --perf-prof.",
+			"for node, add --perf-prof.",
 			amount(profile, disputed).text);
+}
+
+static int state_twins(const struct pp_profile *profile)
+{
+	op_auto_map struct op_map samples = { 0 };
+	const struct pp_symbol *heaviest = NULL;
+	uint64_t most = 0, all = 0;
+
+	op_vec_each(item, &profile->all.entries) {
+		const struct pp_symbol *symbol = (*item)->symbol;
+
+		if (!symbol || !symbol->twin)
+			continue;
+		struct op_map_slot *sum = op_map_put(&samples, (uintptr_t)symbol);
+
+		if (!sum)
+			return -1;
+		sum->number = op_add_saturated(sum->number, (*item)->tally.count);
+		all = op_add_saturated(all, (*item)->tally.count);
+		if (sum->number > most) {
+			most = sum->number;
+			heaviest = symbol;
+		}
+	}
+	if (heaviest && is_notable(profile, all))
+		op_warn("note: %s are in code that several functions share, and are shown under "
+			"one "
+			"name: %s is also %s. If they were folded, build with -fno-ipa-icf and "
+			"link "
+			"with --icf=none.",
+			amount(profile, all).text, heaviest->name, heaviest->twin);
+	return 0;
 }
 
 int pp_state_missing(const struct pp_profile *profile, const struct op_search *search,
 		     struct op_error *error)
 {
 	state_generated(profile);
-	if (state_debug_files(profile, search) || state_dwarf(profile) || state_files(profile))
+	if (state_twins(profile) || state_debug_files(profile, search) || state_dwarf(profile) ||
+	    state_files(profile))
 		return op_fail_memory(error);
 	return 0;
 }

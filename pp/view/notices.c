@@ -2,6 +2,7 @@
 #include "pp/view/notices.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "pp/view/format.h"
 #include "pp/view/view.h"
@@ -77,19 +78,31 @@ void pp_state_losses(const struct op_reader *reader)
 				.text);
 }
 
-/* Every timer has the same line in the preamble. */
+static const char *mode_of(const struct op_event *event)
+{
+	return !(event->flags & OP_EVENT_KERNEL) ? " in user code"
+	       : !(event->flags & OP_EVENT_USER) ? " in the kernel"
+						 : "";
+}
+
+/* The preamble shows no modes, and every timer has the same line there. */
 void pp_state_columns(const struct pp_profile *profile)
 {
 	op_auto_buf struct op_buf titles = { 0 };
 	size_t timers = 0;
+	bool modes_differ = false;
 	char title[64];
 
+	op_vec_each(class, &profile->classes)
+		modes_differ |=
+			strcmp(mode_of(class->event), mode_of(profile->classes.at->event)) != 0;
 	op_vec_each(class, &profile->classes) {
 		timers += (class->event->flags & OP_EVENT_TIMER) != 0;
 		pp_class_title(profile, class, title, sizeof(title));
-		op_buf_printf(&titles, "%s%s", titles.len ? ", " : "", title);
+		op_buf_printf(&titles, "%s%s%s", titles.len ? ", " : "", title,
+			      modes_differ ? mode_of(class->event) : "");
 	}
-	if (profile->axis == PP_AXIS_EVENT && timers > 1)
+	if (profile->axis == PP_AXIS_EVENT && (timers > 1 || modes_differ))
 		op_warn("note: the columns are %s.", op_buf_text(&titles));
 }
 

@@ -72,6 +72,25 @@ def test_names_are_one_image_and_stay_text():
     assert counts("-l", "lib-image:jit")["f1"] > 100
 
 
+def test_the_entry_of_a_rewritten_map_is_the_later():
+    record("map", "load=padding", "load=old", "flush", "run=400", "map", "load=new", "run=100")
+    assert counts("-l")["new"] > 400
+
+
+def test_a_second_jitdump():
+    record("dump", *REUSE[:2], "flush", "dump", *REUSE[2:])
+    assert_shares(counts("-l"), first=50, second=50)
+
+
+def test_the_unflushed_jitdump_of_a_running_process_draws_a_note():
+    with attached("dump", "many=100", "run=60000") as (process, _):
+        with recording("--pid", process.pid) as recorder:
+            time.sleep(0.3)
+            recorder.terminate()
+            recorder.wait(60)
+    assert "is cut short" in notices()
+
+
 def test_moved_code_keeps_its_name():
     record("dump", "load=mover", "run=200", "move", "run=200")
     assert counts("-l")["mover"] > 300

@@ -169,3 +169,13 @@ def test_an_ordinary_user_keeps_binaries_too(work):
     assert copy_of(program).stat().st_uid in (NOBODY.pw_uid, os.geteuid())
     program.unlink()
     assert counts("-l")["in_mine"] > 100
+
+
+@pytest.mark.parametrize("scope", [[], pytest.param(["--system-wide"], marks=as_root)])
+def test_two_programs_with_one_build_id(scope):
+    for name in "encode", "decode":
+        spinner(name, "-Wl,--build-id=0x0123456789").rename("app")
+        operf(*scope, "./app", 200000)
+    pathlib.Path("app").unlink()
+    old, new = counts("-l", "session:previous"), counts("-l")
+    assert old["in_encode"] > 100 and new["in_decode"] > 100 and "in_encode" not in new

@@ -398,3 +398,12 @@ def test_damaged_tables_do_not_crash():
             damaged[chance.randrange(tables, size)] = chance.choice((0, 255, chance.randrange(256)))
         binary.path.write_bytes(damaged)
         assert sum(int(row[0]) for row in rows("-l")) == len(addresses)
+
+
+@needs("ld.lld")
+def test_folded_functions_draw_a_note():
+    source = write("twins.c", "volatile int sink; void always(void) { sink = 1; }\n"
+                              "void never(void) { sink = 1; } int main(void) { always(); }")
+    binary = Binary(build(source, None, "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all"))
+    names_at(binary, [binary.address("always")])
+    assert "never is also always" in opreport("-l").stderr

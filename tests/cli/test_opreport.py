@@ -495,3 +495,13 @@ def test_damaged_binaries_do_not_crash(split, work):
             damaged[chance.randrange(len(damaged) * 2 // 3, len(damaged))] = chance.randrange(256)
         split.path.write_bytes(damaged[:chance.randrange(len(damaged))] if trial < 5 else damaged)
         assert sum(int(row[0]) for row in rows("-lg")) == 100
+
+
+def test_the_modes_of_one_event_stay_apart():
+    session = Session()
+    image = session.image("/bin/a", identity="")
+    for flags, count in (1, 3), (2, 5):
+        session.sample(image, 0, count, event=session.event("faults", 1, flags))
+    session.write()
+    assert rows() == [["3", "100.000", "5", "100.000", "a"]]
+    assert "faults:1 in the kernel, faults:1 in user code" in opreport().stderr

@@ -70,7 +70,10 @@ static void begin_dump(void)
 {
 	uint64_t header[] = { pair(0x4a695444, 1), pair(40, 0), pair(0, (uint64_t)getpid()),
 			      stamp(), strcmp(clock_name, "cycles") == 0 };
+	char old[32];
 
+	snprintf(old, sizeof(old), "jit-%d.dump", getpid());
+	unlink(old);
 	dump = create("jit-", ".dump");
 	fwrite(header, sizeof(header), 1, dump);
 	if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED)
