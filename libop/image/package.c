@@ -8,7 +8,8 @@
 
 enum {
 	MAX_LIST = 16 << 20,
-	LIKELY_PREFIX = 4,
+	LIKELY_PREFIX = 3,
+	ROUNDS = 3,
 };
 
 static bool has_line(const struct op_buf *list, const char *path)
@@ -27,10 +28,15 @@ static bool owns(const struct op_buf *list, const char *path)
 	return has_line(list, path) || (op_starts_with(path, "/usr/") && has_line(list, path + 4));
 }
 
+static const char *stem(const char *name)
+{
+	return name + (op_starts_with(name, "lib") ? strlen("lib") : 0);
+}
+
 /* `file` is "NAME.list" or "NAME:ARCHITECTURE.list". */
 static void name_debug_package(struct op_package_query *query, const char *file)
 {
-	const char *suffix = "dbgsym", *python = file + (op_starts_with(file, "lib") ? 3 : 0);
+	const char *suffix = "dbgsym", *python = stem(file);
 	size_t length = OP_MIN(strcspn(file, ":"), strlen(file) - strlen(".list"));
 
 	if (op_starts_with(python, "python3.")) {
@@ -55,11 +61,15 @@ static bool is_open(const struct op_package_query *query)
 	return false;
 }
 
-/* The first round takes the packages that begin like a file's name, and the second the others. */
+/* The more a package begins like a file's name, the earlier its round: libz.so is in zlib1g. */
 static bool is_due(const struct op_package_query *query, const char *file, int round)
 {
-	return is_open(query) &&
-	       (strncmp(op_base_name(query->path), file, LIKELY_PREFIX) == 0) == (round == 0);
+	if (!is_open(query))
+		return false;
+	const char *name = stem(op_base_name(query->path));
+
+	file = stem(file);
+	return round == (*name != *file ? 2 : strncmp(name, file, LIKELY_PREFIX) != 0);
 }
 
 static void search_list(int dir, const char *file, int round, struct op_package_query *queries,
@@ -91,7 +101,7 @@ void op_debug_packages(const char *root, struct op_package_query *queries, size_
 	for (struct dirent *entry; dir && (entry = readdir(dir));)
 		if (op_ends_with(entry->d_name, ".list") && op_list_add(&lists, entry->d_name))
 			return;
-	for (int round = 0; round < 2; round++)
+	for (int round = 0; round < ROUNDS; round++)
 		op_vec_each(file, &lists)
 			search_list(dirfd(dir), *file, round, queries, count);
 }
