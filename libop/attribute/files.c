@@ -105,11 +105,11 @@ static struct op_held_file *place_to_hold(struct op_files *files)
 static int hold(struct op_files *files, const struct op_region *region,
 		const struct op_record *record)
 {
-	uint64_t key = key_of(region);
+	uint64_t key = key_of(region), time = record->time ?: op_now();
 	struct op_held_file *held = find_held(files, key);
 
 	if (held) {
-		held->time = record->time;
+		held->time = time;
 		return 0;
 	}
 	op_auto_close int fd = open_mapped(region, record->pid, UINT64_MAX);
@@ -118,12 +118,15 @@ static int hold(struct op_files *files, const struct op_region *region,
 		return 0;
 	held = place_to_hold(files);
 	if (held)
-		*held = (struct op_held_file){ key, record->time, op_take_fd(&fd) };
+		*held = (struct op_held_file){ key, time, op_take_fd(&fd) };
 	return held ? 0 : -1;
 }
 
 int op_files_hold(struct op_files *files, const struct op_record *record)
 {
+	/* What was mapped before the recording is too much to hold, and most of it has a path. */
+	if (!record->time && !op_ends_with(record->map.path, OP_DELETED))
+		return 0;
 	struct op_region *region = op_region_create(&record->map);
 
 	if (!region)

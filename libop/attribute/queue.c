@@ -33,11 +33,11 @@ static int take_copies(struct op_queued *queued)
 
 int op_queue_push(struct op_queue *queue, const struct op_record *record, struct op_error *error)
 {
-	if (record->time <= queue->released)
-		return queue->deliver(queue->context, record, error);
 	if (record->type == OP_RECORD_MAP && queue->preview &&
 	    queue->preview(queue->context, record, error))
 		return -1;
+	if (record->time <= queue->released)
+		return queue->deliver(queue->context, record, error);
 
 	struct op_queued queued = { .record = *record, .arrival = queue->arrivals++ };
 

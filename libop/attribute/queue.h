@@ -20,7 +20,7 @@ struct op_queued {
 /* Zero it, and set the first group of members. */
 struct op_queue {
 	op_record_fn *deliver;
-	op_record_fn *preview; /* unless NULL, sees each MAP record that must wait, as it arrives */
+	op_record_fn *preview; /* unless NULL, sees each MAP record as it arrives */
 	void *context;
 
 	OP_VEC(struct op_queued) waiting;

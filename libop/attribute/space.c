@@ -5,8 +5,6 @@
 
 #include "libop/base/text.h"
 
-#define DELETED " (deleted)"
-
 bool op_path_is_anonymous(const char *path)
 {
 	static const char *const prefixes[] = { "//", "/dev/zero", "/SYSV", "/anon_hugepage",
@@ -29,7 +27,7 @@ struct op_region *op_region_create(const struct op_map_record *map)
 		kind = OP_IMAGE_ANONYMOUS;
 		path = path[0] == '[' ? path : "anon";
 	}
-	size_t length = strlen(path) - (op_ends_with(path, DELETED) ? strlen(DELETED) : 0);
+	size_t length = strlen(path) - (op_ends_with(path, OP_DELETED) ? strlen(OP_DELETED) : 0);
 	struct op_region *region = malloc(sizeof(*region) + length + 1);
 
 	if (!region)

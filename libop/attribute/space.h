@@ -5,6 +5,9 @@
 #include "libop/attribute/record.h"
 #include "libop/base/vec.h"
 
+/* The kernel puts this after the path of a file that has lost its name. */
+#define OP_DELETED " (deleted)"
+
 /* What one MAP record mapped. A fork shares it, and a later mapping may cut it in two. */
 struct op_region {
 	unsigned references;

@@ -22,6 +22,7 @@ NOBODY = pwd.getpwnam("nobody")
 SAMPLES = pathlib.Path("oprofile_data/samples")
 
 MARKS = [
+    pytest.mark.sampling,
     pytest.mark.usefixtures("work"),
     pytest.mark.skipif(not IS_ROOT and PARANOID > 2, reason="perf_event is closed to this user"),
 ]

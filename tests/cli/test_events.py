@@ -11,7 +11,7 @@ from events import (CPUS, counted, may_profile, with_counters, with_tracepoints,
                     with_uprobes, without_counters)
 from support import build, program, run
 
-pytestmark = [pytest.mark.usefixtures("work"), may_profile]
+pytestmark = [pytest.mark.sampling, pytest.mark.usefixtures("work"), may_profile]
 WRITE = "syscalls:sys_enter_write"
 
 

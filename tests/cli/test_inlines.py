@@ -153,6 +153,7 @@ def test_totals_agree_on_random_samples(compiler):
     assert {row[2]: int(row[0]) for row in rows("--lines") if row[2] != "(no"} == own
 
 
+@pytest.mark.sampling
 def test_two_sites_of_a_real_run():
     binary = build("sites.c")
     os.mkdir("data")

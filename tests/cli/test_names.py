@@ -70,6 +70,7 @@ def record_by_image(*programs):
 
 @needs("ld.lld")
 @needs("ld.mold")
+@pytest.mark.sampling
 def test_real_samples_in_each_linkers_layout():
     build("split.c", "split.o", "-c", "-fPIE")
     programs = []
@@ -100,6 +101,7 @@ def test_32_bit_programs(linker):
 
 
 @on_x86
+@pytest.mark.sampling
 def test_real_samples_in_a_32_bit_program():
     path = build(write("bare.c", BARE), None, "-m32", "-nostdlib", "-static")
     try:

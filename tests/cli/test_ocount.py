@@ -15,7 +15,7 @@ from events import (CPUS, PARANOID, as_root, counted, may_profile, totals, with_
                     with_tracepoints, with_two_cpus, with_uprobes, without_counters)
 from support import build, needs, program, run
 
-pytestmark = [pytest.mark.usefixtures("work"), may_profile]
+pytestmark = [pytest.mark.sampling, pytest.mark.usefixtures("work"), may_profile]
 WRITE = "syscalls:sys_enter_write"
 
 

@@ -22,7 +22,8 @@ import pytest
 
 from support import WORKLOADS, build, program, run
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="opcontrol needs root")
+pytestmark = [pytest.mark.sampling,
+              pytest.mark.skipif(os.geteuid() != 0, reason="opcontrol needs root")]
 
 COMMANDS = ("opcontrol", "oprofiled", "opreport", "opannotate")
 SYSTEM_DIR = pathlib.Path("/var/lib/oprofile")
