@@ -25,6 +25,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -37,6 +38,10 @@ HERE = Path(__file__).resolve().parent
 SCENARIOS = os.environ.get("OPRISM_GUEST_SCENARIOS", ".")
 KERNEL_TROUBLE = re.compile(r"WARNING|\bBUG\b|Oops|Kernel panic|unknown reason|Dazed and confused"
                             r"|detected stall|blocked for more than|Call [Tt]race")
+# The kernel patches live code by way of a breakpoint. QEMU 7.2 now and then runs that breakpoint
+# after it has gone from memory: the trap's dump shows a jump or a no-op in its place.
+STALE_BREAKPOINT = re.compile(r"int3: 0000 \[#1\](?:(?!Code:).)*Code:[ 0-9a-f]* (?!cc)\w\w <", re.S)
+BOOTS = 3
 MACHINES = {
     "amd64": ["qemu-system-x86_64", "-cpu", "qemu64,+rdrand"],
     "arm64": ["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a57,pmu=on"],
@@ -196,10 +201,15 @@ def boot(kernel_name: str, script: str, programs: Sequence[str] = (), kaslr: boo
     kernels.require(MACHINES[kernel_name.split("-")[0]][0], "cpio")
     kernels.prefetch()
     kernel = kernels.kernel(kernel_name)
-    job = Path(tempfile.mkdtemp(prefix=f"{kernel_name}-", dir=products.scratch()))
-    prepare(kernel, job, script, programs)
-    ending = run_qemu(qemu_command(kernel, job, kaslr, icount), job, timeout)
-    console = (job / "console").read_text(errors="replace")[-6000:]
+    for _ in range(BOOTS):
+        job = Path(tempfile.mkdtemp(prefix=f"{kernel_name}-", dir=products.scratch()))
+        prepare(kernel, job, script, programs)
+        ending = run_qemu(qemu_command(kernel, job, kaslr, icount), job, timeout)
+        console = (job / "console").read_text(errors="replace")
+        if not STALE_BREAKPOINT.search(console):
+            break
+        warnings.warn(f"{kernel_name} trapped on a breakpoint that had gone, and is booted again")
+    console = console[-6000:]
     # QEMU's own status is 0 even after a panic.
     assert (job / "rc").exists(), f"the guest did not finish. {ending}\n{console}"
     assert (job / "rc").read_text() == "0\n", f"the script failed:\n{console}"

@@ -208,6 +208,9 @@ malformed() {
 	keep requests requests
 }
 
+# The first event to open and the last to close patch the scheduler; see STALE_BREAKPOINT.
+ocount -e task-clock /rescue/busybox sleep 3600 >/dev/null 2>&1 &
+
 scenario walk_through
 scenario without_a_module
 scenario by_perf
