@@ -19,7 +19,6 @@ int op_proc_read_memory(int proc, uint64_t address, void *into, uint64_t size);
 enum op_stat_field {
 	OP_STAT_START_TIME = 22,
 	OP_STAT_END_CODE = 27,
-	OP_STAT_START_STACK = 28,
 };
 
 /* A number from the process's stat file, or 0. */

@@ -21,8 +21,6 @@ bool op_headers_open(struct op_headers *headers, int fd)
 	unsigned count = wide ? elf.wide.e_phnum : elf.narrow.e_phnum;
 
 	headers->wide = wide;
-	headers->machine = elf.wide.e_machine;
-	headers->entry = wide ? elf.wide.e_entry : elf.narrow.e_entry;
 	headers->at = wide ? elf.wide.e_phoff : elf.narrow.e_phoff;
 	headers->left = OP_MIN(count, MAX_PROGRAM_HEADERS);
 	return true;

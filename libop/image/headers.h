@@ -9,9 +9,6 @@
 struct op_headers {
 	int fd;
 	bool wide;
-	unsigned machine;
-	uint64_t entry;
-
 	uint64_t at;
 	unsigned left;
 };

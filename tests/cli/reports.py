@@ -138,6 +138,20 @@ def counts(*args):
     return {row[-1]: int(row[0]) for row in rows(*args)}
 
 
+def named(*names):
+    """Writes a session in which those symbols rank in that order."""
+    session = Session()
+    image = session.image("module", MODULE)
+    for index, name in enumerate(names):
+        session.define("symbol", image, index, 1, name)
+        session.sample(image, index, len(names) - index)
+    session.write()
+
+
+def symbol_names(*args):
+    return [line[18:] for line in opreport("-ln", *args).stdout.splitlines()]
+
+
 def describe(binary, addresses, *args, **image):
     """Samples each address once. Returns its symbol's name, and what the report says after it."""
     session = Session()

@@ -10,8 +10,8 @@ import sys
 
 import pytest
 
-from reports import (MODULE, VDSO, Binary, Session, build_id, counts, describe, names_at, opreport,
-                     rows)
+from reports import (VDSO, Binary, build_id, counts, describe, named, names_at, opreport, rows,
+                     symbol_names)
 from support import build, needs, run
 
 pytestmark = pytest.mark.usefixtures("work")
@@ -316,13 +316,8 @@ def test_clones_and_cold_parts_of_cxx_functions(flags):
 
 
 def demangled(*names):
-    session = Session()
-    image = session.image("module", MODULE)
-    for index, name in enumerate(names):
-        session.define("symbol", image, index, 1, name)
-        session.sample(image, index, len(names) - index)
-    session.write()
-    return [line[18:] for line in opreport("-ln").stdout.splitlines()]
+    named(*names)
+    return symbol_names()
 
 
 def test_rust_names():

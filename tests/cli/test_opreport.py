@@ -10,7 +10,7 @@ import pytest
 
 from reports import (ANONYMOUS, KERNEL, KERNEL_OTHER, MODULE, PREAMBLE, SEPARATE_CPU,
                      SEPARATE_KERNEL, SEPARATE_LIB, SEPARATE_THREAD, TOO_STRICT, VDSO, Binary,
-                     Session, counts, opreport, record, rows)
+                     Session, counts, named, opreport, record, rows, symbol_names)
 from support import WORKLOADS, build, needs, program, run
 
 pytestmark = pytest.mark.usefixtures("work")
@@ -439,19 +439,6 @@ def test_kernel_names():
     assert int(rows("-lw")[0][0], 16) == vmlinux.address("sized")
     os.remove("vmlinux")
     assert counts("-l")["stored"] == 6
-
-
-def named(*names):
-    session = Session()
-    image = session.image("module", MODULE)
-    for index, name in enumerate(names):
-        session.define("symbol", image, index, 1, name)
-        session.sample(image, index, len(names) - index)
-    session.write()
-
-
-def symbol_names(*args):
-    return [line[18:] for line in opreport("-ln", *args).stdout.splitlines()]
 
 
 def test_demangling():
