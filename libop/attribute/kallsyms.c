@@ -3,9 +3,10 @@
 
 #include <limits.h>
 #include <string.h>
-#include <zlib.h>
+#include <sys/mman.h>
 
 #include "libop/base/cache.h"
+#include "libop/base/cursor.h"
 #include "libop/base/file.h"
 
 enum {
@@ -93,52 +94,58 @@ static void sort_symbols(struct op_kallsyms *table)
 
 /* The cache file is this header, the symbols and the strings, in the machine's own layout. */
 struct cache_header {
-	uint32_t checksum, symbols;
+	uint64_t checksum, symbols; /* the checksum covers all that follows it */
 };
 
-static uint32_t table_checksum(const struct op_kallsyms *table)
+/* Every recording pays for this over megabytes, and zlib's CRC takes four times as long. */
+static uint64_t checksum(const uint8_t *file, size_t size)
 {
-	uLong sum = crc32_z(0, (const Bytef *)table->symbols.at,
-			    table->symbols.len * sizeof(struct op_kallsym));
+	struct op_cursor in = op_cursor_over(file + sizeof(uint64_t), size - sizeof(uint64_t));
+	uint64_t sum = size;
 
-	return (uint32_t)crc32_z(sum, table->strings.data, table->strings.len);
+	while (in.left >= sizeof(sum))
+		sum = ((sum << 5 | sum >> 59) ^ op_cursor_u64(&in)) * UINT64_C(0x9e3779b97f4a7c15);
+	return sum ^ op_cursor_le(&in, in.left);
 }
 
 static bool load_cache(struct op_kallsyms *table, int dir, const char *name)
 {
-	struct cache_header header;
 	struct stat status;
-	op_auto_close int fd = op_open_regular(dir, name, O_NOFOLLOW, &status);
 
-	if (fd < 0 || status.st_size > MAX_CACHE_SIZE || op_read_at(fd, &header, sizeof(header), 0))
+	if (fstatat(dir, name, &status, 0) || status.st_size > MAX_CACHE_SIZE ||
+	    (size_t)status.st_size <= sizeof(struct cache_header))
 		return false;
-	size_t strings_at = sizeof(header) + header.symbols * sizeof(struct op_kallsym);
-	size_t size = (size_t)status.st_size - strings_at;
+	table->mapped_size = (size_t)status.st_size;
+	struct cache_header *header = table->mapped = op_cache_map(dir, name, table->mapped_size);
+	size_t size = table->mapped_size - sizeof(*header);
 
-	if (strings_at >= (size_t)status.st_size ||
-	    !op_vec_extend(&table->symbols, header.symbols) ||
-	    !op_buf_reserve(&table->strings, size) ||
-	    op_read_at(fd, table->symbols.at, strings_at - sizeof(header), sizeof(header)) ||
-	    op_read_at(fd, table->strings.data, size, strings_at))
+	if (!header || !header->symbols || header->symbols > (size - 1) / sizeof(struct op_kallsym))
 		return false;
+	size -= header->symbols * sizeof(struct op_kallsym);
+	table->symbols.at = (struct op_kallsym *)(header + 1);
+	table->symbols.len = header->symbols;
+	table->strings.data = (uint8_t *)(table->symbols.at + header->symbols);
 	table->strings.len = size;
 	op_vec_each(symbol, &table->symbols)
 		if (symbol->name >= size || symbol->owner >= size)
 			return false;
-	return header.symbols && !table->strings.data[size - 1] &&
-	       table_checksum(table) == header.checksum;
+	return !table->strings.data[size - 1] &&
+	       checksum(table->mapped, table->mapped_size) == header->checksum;
 }
 
 static void save_cache(const struct op_kallsyms *table, int dir, const char *name)
 {
-	struct cache_header header = { table_checksum(table), (uint32_t)table->symbols.len };
+	struct cache_header header = { .symbols = table->symbols.len };
 	op_auto_buf struct op_buf file = { 0 };
 
 	op_buf_put(&file, &header, sizeof(header));
 	op_buf_put(&file, table->symbols.at, table->symbols.len * sizeof(struct op_kallsym));
 	op_buf_put(&file, table->strings.data, table->strings.len);
-	if (!file.failed)
-		op_replace_file(dir, name, file.data, file.len, 0600);
+	if (file.failed)
+		return;
+	header.checksum = checksum(file.data, file.len);
+	memcpy(file.data, &header, sizeof(header));
+	op_cache_store(dir, name, file.data, file.len);
 }
 
 static int parse_core(struct op_kallsyms *table, const char *path, uint64_t text_start)
@@ -166,7 +173,7 @@ int op_kallsyms_read_core(struct op_kallsyms *table, const char *path, uint64_t 
 	op_auto_close int cache = identity[0] ? op_cache_open() : -1;
 	char name[NAME_MAX];
 
-	snprintf(name, sizeof(name), "kallsyms-1-%s", identity);
+	snprintf(name, sizeof(name), "kallsyms-2-%s", identity);
 	if (cache >= 0 && load_cache(table, cache, name))
 		return 0;
 	op_kallsyms_free(table);
@@ -230,6 +237,11 @@ const struct op_kallsym *op_kallsyms_find(const struct op_kallsyms *table, uint6
 
 void op_kallsyms_free(struct op_kallsyms *table)
 {
-	op_vec_free(&table->symbols);
-	op_buf_free(&table->strings);
+	if (table->mapped) {
+		munmap(table->mapped, table->mapped_size);
+	} else {
+		op_vec_free(&table->symbols);
+		op_buf_free(&table->strings);
+	}
+	*table = (struct op_kallsyms){ 0 };
 }

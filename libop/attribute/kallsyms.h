@@ -17,6 +17,8 @@ struct op_kallsym {
 struct op_kallsyms {
 	OP_VEC(struct op_kallsym) symbols;
 	struct op_buf strings;
+	void *mapped; /* unless NULL, a cache file that holds both, which cannot change then */
+	size_t mapped_size;
 };
 
 /* The address of _stext, which is among the first lines; 0 if addresses are hidden. */

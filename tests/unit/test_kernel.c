@@ -75,7 +75,7 @@ TEST(kernel_and_module_samples_get_offsets_and_names)
 	assert_string_equal(name_at(OP_KALLSYMS_PATH, 0x200), "unsampled");
 
 	/* A damaged cache is not believed. */
-	op_auto_close int cache = open("oprism/kallsyms-1-build-id:01020304", O_WRONLY);
+	op_auto_close int cache = open("oprism/kallsyms-2-build-id:01020304", O_WRONLY);
 
 	require(pwrite(cache, "x", 1, 24) == 1);
 	sample(0, 0, KERNEL + 0x1000200, 32);
