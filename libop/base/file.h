@@ -32,5 +32,5 @@ int op_replace_file(int dir, const char *name, const void *bytes, size_t size, m
 /* Like mkdir -p. */
 int op_make_dirs(const char *path, mode_t mode);
 
-/* Adds the names in a directory, sorted, without "." and "..". */
+/* Adds the names in a directory, after op_list_sort(), without "." and "..". */
 int op_list_dir(int dir, const char *path, struct op_list *names);

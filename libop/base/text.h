@@ -35,7 +35,7 @@ int op_list_add(struct op_list *list, const char *text);
 /* Adds the non-empty items of a comma list, in which "\," is a comma. */
 int op_list_split(struct op_list *list, const char *text);
 bool op_list_has(const struct op_list *list, const char *text);
-/* Sorts the list and drops repeats. */
+/* Sorts the list as strverscmp() does, which is not the order of strcmp(), and drops repeats. */
 void op_list_sort(struct op_list *list);
 /* Writes "a, b, c" to `to`, ending in "and N more" if it cannot hold them all. Returns `to`. */
 const char *op_list_join(const struct op_list *list, char *to, size_t size);

@@ -20,7 +20,7 @@ struct copy {
 
 struct stock {
 	struct op_list names;
-	OP_VEC(struct copy) copies; /* in the order of their names */
+	OP_VEC(struct copy) copies; /* in the order of `names` */
 };
 
 static void stock_free(struct stock *stock)
@@ -94,7 +94,7 @@ uint64_t op_shelf_measure(int shelf)
 
 static int compare_names(const void *left, const void *right)
 {
-	return strcmp(((const struct copy *)left)->name, ((const struct copy *)right)->name);
+	return strverscmp(((const struct copy *)left)->name, ((const struct copy *)right)->name);
 }
 
 static int mark_segment(struct stock *stock, int session, const char *name, bool put_aside)

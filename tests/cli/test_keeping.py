@@ -124,6 +124,15 @@ def test_copies_of_old_runs_make_room():
     assert copy_of("c").exists() and not copy_of("a").exists()
 
 
+def test_a_copy_that_is_needed_stays_whatever_its_name():
+    """As numbers, these IDs come in the opposite order to that of their text."""
+    ids = ["9aaa", "80aa", "700a", "6000"]
+    for index, digits in enumerate(ids):
+        program = spinner(f"p{index}", "-static", f"-Wl,--build-id=0x{digits}{'ab' * 18}")
+        operf("--append", f"--keep-binaries={int(3.5 * program.stat().st_size)}", program, 100000)
+    assert [copy_of(f"p{index}").exists() for index in range(4)] == [True, True, True, False]
+
+
 @pytest.mark.parametrize("text", ["", "-1", "1X", "1.5G", "99999999999T"])
 def test_a_bad_limit(text):
     assert "such as 500M" in operf(f"--keep-binaries={text}", "true", status=1).stderr

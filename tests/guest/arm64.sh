@@ -7,7 +7,7 @@ cycles() {
 	control --init
 	control --start --backend="$1" --event=CPU_CLK_UNHALTED:1000000 --no-vmlinux
 	split 100
-	keep status control --status
+	keep_status
 	control --deinit
 	keep report opreport --session-dir=data -l image:split
 }
@@ -18,7 +18,7 @@ default_event() {
 	control --start --callgraph=64
 	deep 20 30
 	dd if=/dev/urandom of=/dev/null bs=1M count=40
-	keep status control --status
+	keep_status
 	control --shutdown
 }
 

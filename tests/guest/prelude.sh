@@ -54,7 +54,13 @@ catch_up() {
 }
 
 daemon_pid() {
-	control --status | sed -n '1s/.*pid //p'
+	cat data/lock
+}
+
+# A busy daemon has little time to answer --status, so it catches up first.
+keep_status() {
+	catch_up
+	keep status control --status
 }
 
 as_nobody() {

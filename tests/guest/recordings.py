@@ -68,4 +68,6 @@ def source(scenario: Scenario, session: str = "data") -> str:
 
 def backend(scenario: Scenario) -> str:
     """From the output of `opcontrol --status`, kept as "status"."""
-    return scenario.command("status").stdout.splitlines()[-1].removeprefix("Backend: ")
+    status = scenario.command("status")
+    assert status.status == 0, status.stderr
+    return status.stdout.splitlines()[-1].removeprefix("Backend: ")

@@ -9,7 +9,7 @@ profile() {
 	# shellcheck disable=SC2086 # a list of options
 	control --start $settings
 	"$@"
-	keep status control --status
+	keep_status
 	control --shutdown
 }
 
@@ -18,6 +18,7 @@ walk_through() {
 	keep loaded cat /proc/modules
 	opcontrol --start
 	split 100
+	opcontrol --dump
 	keep status opcontrol --status
 	opcontrol --stop
 	opcontrol --shutdown
@@ -122,7 +123,7 @@ hotplug() {
 	set_online 0
 	sleep 0.3
 	come_and_go
-	keep status control --status
+	keep_status
 	control --shutdown
 }
 
