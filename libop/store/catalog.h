@@ -124,15 +124,25 @@ struct op_thread {
 	const char *name;
 };
 
-/* Why a stack goes no further out. */
+/* Why a stack goes no further out. From 3 on, the cause lies with the outermost frame's code. */
 enum op_stack_end {
 	OP_STACK_ROOT = 1,	     /* it is whole */
 	OP_STACK_DEPTH = 2,	     /* it was cut at the depth limit */
 	OP_STACK_FRAME_POINTERS = 3, /* the chain of frame pointers ended; it may not be whole */
+	OP_STACK_NO_TABLE = 4,	     /* the code has neither unwind tables nor frame pointers */
+	OP_STACK_BAD_RULE = 5,	     /* its tables ask for what the walker cannot do */
+	OP_STACK_UNREADABLE = 6,     /* the stack could not be read, or held no caller */
+	OP_STACK_COPY_END = 7,	     /* the copy of the stack ended, as did any frame pointers */
+	OP_STACK_OTHER_STACK = 8,    /* a signal handler ran on a stack of its own, under a copy */
+	OP_STACK_NOT_READY = 9,	     /* the kernel's walker did not have the code's table yet */
+	OP_STACK_NO_ROOM = 10,	     /* there was no room for the code's table */
+	OP_STACK_FOREIGN = 11,	     /* the process is a 32-bit one */
+	OP_STACK_ENDS
 };
 
 enum op_frame_flag {
 	OP_FRAME_INTERRUPTED = 1, /* the offset is an instruction, not a return address */
+	OP_FRAME_SIGNAL = 2,	  /* a signal handler returns here; it comes with the flag above */
 };
 
 /*

@@ -12,6 +12,7 @@ enum column {
 	STACK,
 	COUNT,
 	WEIGHT,
+	STATE,
 	COLUMN_END
 };
 
@@ -46,6 +47,7 @@ void op_samples_encode(struct op_buf *out, const struct op_samples *rows, bool b
 			[WEIGHT] = row->weight == op_mul_saturated(row->count, period ?: 1)
 					   ? 0
 					   : row->weight,
+			[STATE] = row->place.state,
 		};
 
 		previous_time = row->time;
@@ -94,7 +96,9 @@ int op_samples_decode(struct op_cursor in, uint64_t first_time, struct op_sample
 		for (int column = TIME; column < COLUMN_END; column++)
 			if (columns[column].at)
 				cells[column] = op_cursor_varint(&columns[column]);
-		if ((cells[EVENT] | cells[THREAD] | cells[CPU] | cells[IMAGE] | cells[STACK]) >> 32)
+		if ((cells[EVENT] | cells[THREAD] | cells[CPU] | cells[IMAGE] | cells[STACK] |
+		     cells[STATE]) >>
+		    32)
 			return EINVAL;
 		time += unzigzag(cells[TIME]);
 		*row = (struct op_sample){
@@ -104,6 +108,7 @@ int op_samples_decode(struct op_cursor in, uint64_t first_time, struct op_sample
 			.place.event = (uint32_t)cells[EVENT],
 			.place.thread = (uint32_t)cells[THREAD],
 			.place.cpu = (uint32_t)cells[CPU] - 1U,
+			.place.state = (uint32_t)cells[STATE],
 			.time = time,
 			.count = op_add_saturated(cells[COUNT], 1),
 			.weight = cells[WEIGHT],

@@ -14,13 +14,21 @@ enum {
 	OP_MAX_ROWS = 1 << 16
 }; /* in one chunk */
 
+/* What a thread was doing. The numbers are part of the file format. */
+enum op_state {
+	OP_STATE_RUNNING,
+	OP_STATE_RUNNABLE, /* it waited for a CPU */
+	OP_STATE_BLOCKED,  /* it slept, or waited for a lock, input or the like */
+	OP_STATES
+};
+
 /* Where something was sampled. It has no padding, so it can serve as a key. */
 struct op_place {
 	uint64_t offset;
 	uint32_t image, stack; /* the stack holds the callers; 0 if none was taken */
 	uint32_t event, thread;
 	uint32_t cpu;
-	uint32_t unused;
+	uint32_t state; /* an op_state */
 };
 
 /* One sample, or a bin of them. */

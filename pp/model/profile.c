@@ -44,7 +44,7 @@ static int bin_sample(void *context, uint32_t recording, const struct op_sample 
 	if (disputed < 0)
 		return op_fail_memory(error);
 	place.stack = 0;
-	place.unused = (uint32_t)disputed; /* keeps such samples in entries of their own */
+	place.state = (uint32_t)disputed; /* keeps such samples in entries of their own */
 	if (!binner->keep_offsets)
 		place.offset = 0;
 	uint32_t id = op_pool_add(&binner->places, &place, sizeof(place));
