@@ -69,6 +69,24 @@ AC_CHECK_HEADER([lzma.h],
      AC_DEFINE([HAVE_LIBLZMA], [1], [liblzma unpacks MiniDebugInfo])])])
 AC_SUBST([LZMA_LIBS])
 
+AC_ARG_VAR([BPF_CC], [the compiler of the BPF unwinder: clang 14 or later])
+AC_CHECK_PROGS([BPF_CC], [clang clang-19 clang-18 clang-17 clang-16 clang-15 clang-14], [false])
+BPF_FLAGS="-target bpf -D__x86_64__ -idirafter /usr/include/$($CC -dumpmachine)"
+AC_MSG_CHECKING([whether the BPF unwinder can be built])
+saved_LIBS=$LIBS LIBS=-lbpf have_bpf=no
+AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <bpf/libbpf.h>
+    #if !defined __x86_64__ || LIBBPF_MAJOR_VERSION < 1
+    #error
+    #endif]], [[bpf_object__close(0);]])],
+  [AS_IF([$BPF_CC $BPF_FLAGS -I"$srcdir" -O2 -g -c -o conftest.bpf "$srcdir/kernel/bpf/unwinder.c" \
+      2>&AS_MESSAGE_LOG_FD],
+    [have_bpf=yes BPF_LIBS=-lbpf
+     AC_DEFINE([HAVE_BPF], [1], [libbpf loads the BPF unwinder])])])
+LIBS=$saved_LIBS
+AC_MSG_RESULT([$have_bpf])
+AC_SUBST([BPF_FLAGS])
+AC_SUBST([BPF_LIBS])
+
 KDIR=/lib/modules/$(uname -r)/build
 AS_CASE([$with_linux], ["" | yes | no], [],
   [/*], [KDIR=$with_linux with_kernel_support=yes],
@@ -92,6 +110,8 @@ AS_IF([test "$HAVE_CMOCKA" = no],
   [AC_MSG_NOTICE([left out: the unit tests of "make check"; libcmocka-dev brings them])])
 AS_IF([test "$have_libopcodes" = no],
   [AC_MSG_NOTICE([left out: opannotate --assembly; binutils-dev brings it])])
+AS_IF([test "$have_bpf" = no],
+  [AC_MSG_NOTICE([left out: the BPF unwinder, so stacks are copied; on x86-64, clang and libbpf-dev bring it])])
 AS_IF([test -z "$LZMA_LIBS"],
   [AC_MSG_NOTICE([left out: the names in MiniDebugInfo; liblzma-dev brings them])])
 AS_IF([test "$have_libpfm" != yes],

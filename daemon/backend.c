@@ -131,14 +131,15 @@ static int reach_module(bool load, uint32_t *features, struct op_error *error)
 	return device < 0 ? -1 : 0;
 }
 
-enum op_backend op_backend_current(enum op_backend wanted)
+enum op_backend op_backend_current(enum op_backend wanted, bool needs_tables)
 {
 	struct op_error error;
 	uint32_t features;
 
 	if (wanted != OP_BACKEND_AUTO)
 		return wanted;
-	return reach_module(false, &features, &error) ? OP_BACKEND_PERF : OP_BACKEND_MODULE;
+	return needs_tables || reach_module(false, &features, &error) ? OP_BACKEND_PERF
+								      : OP_BACKEND_MODULE;
 }
 
 static bool has_nmi_timer(const struct op_event_list *events)
@@ -176,6 +177,7 @@ int op_backend_choose(const struct op_backend_request *request, struct op_event_
 				   : request->wanted == OP_BACKEND_MODULE ? "--backend=module"
 									  : NULL;
 	bool possible = request->wanted != OP_BACKEND_PERF && request->scope == OP_SCOPE_MACHINE;
+	bool needs_tables = request->stacks && request->unwind != OP_UNWIND_FP;
 	struct op_error why;
 	uint32_t features;
 
@@ -186,6 +188,13 @@ int op_backend_choose(const struct op_backend_request *request, struct op_event_
 		return op_fail(error, EINVAL,
 			       "%s needs --system-wide: the module samples the whole machine.",
 			       needs_module);
+	if (needs_module && needs_tables && request->unwind != OP_UNWIND_AUTO)
+		return op_fail(
+			error, EINVAL,
+			"%s cannot go with --unwind=%s: the module follows only frame pointers.",
+			needs_module, op_unwind_name(request->unwind));
+	if (needs_tables && !needs_module)
+		possible = false;
 	if (possible && !reach_module(needs_module || request->may_load, &features, &why))
 		return resolve_for_module(request, features, events, backend, error);
 	if (needs_module)

@@ -15,12 +15,14 @@ const char *op_backend_name(enum op_backend backend);
 int op_backend_parse(enum op_backend *backend, const char *label, const char *text,
 		     struct op_error *error);
 /* What it would come to now, without loading anything. */
-enum op_backend op_backend_current(enum op_backend wanted);
+enum op_backend op_backend_current(enum op_backend wanted, bool needs_tables);
 
 struct op_backend_request {
 	enum op_backend wanted;
 	enum op_scope scope;
 	uint64_t hz;
+	bool stacks;
+	enum op_unwind unwind;
 	bool may_load; /* even if the module is not needed; a fallback is then explained */
 };
 

@@ -97,7 +97,9 @@ static int check(struct run *run, struct op_error *error)
 	options->command.len--;
 	struct op_backend_request request = { .wanted = options->backend,
 					      .scope = options->recorder.source.scope,
-					      .hz = options->hz };
+					      .hz = options->hz,
+					      .stacks = options->stacks,
+					      .unwind = options->recorder.source.unwind };
 
 	return op_backend_choose(&request, &options->recorder.source.events, &options->backend,
 				 error);
@@ -141,6 +143,9 @@ static void announce(const struct run *run)
 				events->at[i].type->name);
 	if (run->options.verbose)
 		op_warn("operf: backend %s", op_backend_name(run->options.backend));
+	if (run->options.verbose && run->options.stacks)
+		op_warn("operf: unwinding by %s",
+			op_unwind_name(op_recorder_unwinding(run->recorder)));
 	if (!run->options.command.len) {
 		printf("operf: Press Ctl-c or 'kill -SIGINT %d' to stop profiling\n", getpid());
 		fflush(stdout);

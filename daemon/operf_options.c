@@ -18,7 +18,11 @@ enum {
 	GROUP = 256,
 	BACKEND,
 	KEEP_BINARIES,
-	CPU_BUFFER_SIZE
+	CPU_BUFFER_SIZE,
+	MAX_DEPTH,
+	UNWIND,
+	UNWIND_MEMORY,
+	WALL
 };
 
 static const struct poptOption table[] = {
@@ -29,8 +33,14 @@ static const struct poptOption table[] = {
 	{ "pid", 'p', POPT_ARG_STRING, NULL, 'p', "profile a running process, with all its threads",
 	  "PID" },
 	{ "system-wide", 's', POPT_ARG_NONE, NULL, 's', "profile the whole machine", NULL },
-	{ "callgraph", 'g', POPT_ARG_NONE, NULL, 'g', "record call stacks, by frame pointers",
-	  NULL },
+	{ "callgraph", 'g', POPT_ARG_NONE, NULL, 'g', "record call stacks", NULL },
+	{ "max-depth", 0, POPT_ARG_STRING, NULL, MAX_DEPTH,
+	  "keep this many callers of each sample (default: 512); implies -g", "N" },
+	{ "unwind", 0, POPT_ARG_STRING, NULL, UNWIND, "how to find the callers; implies -g",
+	  "auto|bpf|copy|fp" },
+	{ "unwind-memory", 0, POPT_ARG_STRING, NULL, UNWIND_MEMORY,
+	  "room for unwind tables (default: 24M)", "SIZE" },
+	{ "wall", 0, POPT_ARG_NONE, NULL, WALL, "count time off the CPU too; implies -g", NULL },
 	{ "append", 'a', POPT_ARG_NONE, NULL, 'a', "add to the current session", NULL },
 	{ "session-dir", 'd', POPT_ARG_STRING, NULL, 'd',
 	  "record here instead of in ./" OP_LOCAL_SESSION_DIR, "DIR" },
@@ -137,6 +147,16 @@ static int handle(void *context, int key, const char *value, struct op_error *er
 	case CPU_BUFFER_SIZE:
 		return op_cli_number("--cpu-buffer-size", value, 0, OP_MAX_BUFFER_SAMPLES,
 				     &source->cpu_buffer_size, error);
+	case MAX_DEPTH:
+		options->stacks = true;
+		return op_cli_number("--max-depth", value, 1, OP_MAX_STACK_DEPTH, &options->depth,
+				     error);
+	case UNWIND:
+		options->stacks = true;
+		return op_unwind_parse(&source->unwind, "--unwind", value, error);
+	case UNWIND_MEMORY:
+		return op_unwind_parse_memory(&source->table_memory, "--unwind-memory", value,
+					      error);
 	case 'V':
 		options->verbose = true;
 		return op_cli_keywords("--verbose", value, verbose_words, &unused, error);
@@ -144,7 +164,10 @@ static int handle(void *context, int key, const char *value, struct op_error *er
 		options->system_wide = true;
 		break;
 	case 'g':
-		source->stack_depth = STACK_DEPTH;
+		options->stacks = true;
+		break;
+	case WALL:
+		options->stacks = source->wall = true;
 		break;
 	case 'a':
 		options->append = true;
@@ -170,6 +193,21 @@ static int handle(void *context, int key, const char *value, struct op_error *er
 	return 0;
 }
 
+static int check_wall(struct op_source_config *source, struct op_error *error)
+{
+	if (source->scope == OP_SCOPE_MACHINE)
+		return op_fail(error, EINVAL,
+			       "--wall needs a command or --pid: on a whole machine, idle threads "
+			       "would drown all else.");
+	if (!source->events.len)
+		op_events_prefer_timer(&source->events);
+	if (source->events.len > 1 || !op_event_is_timer(&source->events.at[0]))
+		return op_fail(
+			error, EINVAL,
+			"--wall measures time, so its only event is TIMER. Set its rate with -F.");
+	return 0;
+}
+
 int operf_options_parse(struct operf_options *options, int argc, char **argv,
 			struct op_error *error)
 {
@@ -180,6 +218,7 @@ int operf_options_parse(struct operf_options *options, int argc, char **argv,
 		.recorder.flush_interval = FLUSH_INTERVAL,
 		.recorder.keep.limit = OP_DEFAULT_KEEP_LIMIT,
 		.recorder.tool = command_line.name,
+		.depth = STACK_DEPTH,
 		.session_dir = OP_LOCAL_SESSION_DIR,
 	};
 	if (op_cli_parse(&command_line, argc, argv, options, &options->command, error))
@@ -194,6 +233,9 @@ int operf_options_parse(struct operf_options *options, int argc, char **argv,
 	recorder->source.scope = options->system_wide	? OP_SCOPE_MACHINE
 				 : recorder->source.pid ? OP_SCOPE_PROCESS
 							: OP_SCOPE_COMMAND;
+	recorder->source.stack_depth = options->stacks ? (unsigned)options->depth : 0;
+	if (recorder->source.wall && check_wall(&recorder->source, error))
+		return -1;
 	if (options->system_wide || options->group[0])
 		return op_access_restrict(&recorder->access, options->group, error);
 	return 0;

@@ -77,6 +77,8 @@ static int configure(struct op_profiler *profiler, struct op_error *error)
 		.source = { .events = settings->events,
 			    .scope = OP_SCOPE_MACHINE,
 			    .stack_depth = (unsigned)settings->stack_depth,
+			    .unwind = settings->unwind,
+			    .table_memory = settings->table_memory,
 			    .cpu_buffer_size = settings->cpu_buffer_size,
 			    .buffer_size = settings->buffer_size,
 			    .watershed = settings->watershed },
@@ -97,6 +99,8 @@ static int configure(struct op_profiler *profiler, struct op_error *error)
 	if (op_access_restrict(&recording->access, settings->group, error))
 		return -1;
 	struct op_backend_request request = { .wanted = settings->backend,
+					      .stacks = settings->stack_depth,
+					      .unwind = settings->unwind,
 					      .scope = OP_SCOPE_MACHINE };
 	uint32_t features;
 
@@ -292,6 +296,8 @@ void op_profiler_report(struct op_profiler *profiler, struct op_reply *reply)
 
 	settings.events = profiler->recording.source.events;
 	settings.backend = profiler->backend;
+	if (profiler->recorder)
+		settings.unwind = op_recorder_unwinding(profiler->recorder);
 	op_settings_describe(&settings, &text);
 	op_copy_text(reply->settings, sizeof(reply->settings), op_buf_text(&text));
 	op_copy_text(reply->warnings, sizeof(reply->warnings), op_buf_text(&profiler->warnings));

@@ -16,7 +16,8 @@
 enum {
 	SEGMENT_DEFINITIONS = 60000,
 	SEGMENT_DEFINITIONS_WITH_STACKS = 400000,
-	MAX_WAITING = 8192
+	MAX_WAITING = 8192,
+	MAX_WAITING_BYTES = 8 << 20
 };
 
 struct op_recorder {
@@ -24,6 +25,7 @@ struct op_recorder {
 	struct op_machine machine;
 	struct op_event events[OP_MAX_EVENTS];
 	uint64_t start_time, clock_offset;
+	uint64_t stopped; /* 0 while it samples */
 
 	struct op_source *source;
 	struct op_queue queue;
@@ -36,7 +38,7 @@ struct op_recorder {
 	struct op_writer_totals earlier; /* of the segments that have ended */
 };
 
-static void describe_event(struct op_event *event, const struct op_event_spec *spec)
+static void describe_event(struct op_event *event, const struct op_event_spec *spec, bool wall)
 {
 	*event = (struct op_event){
 		.name = spec->type->name,
@@ -49,6 +51,28 @@ static void describe_event(struct op_event *event, const struct op_event_spec *s
 			 (op_event_is_timer(spec) || op_event_is_nmi_timer(spec) ? OP_EVENT_TIMER
 										 : 0),
 	};
+	if (wall) {
+		event->name = "WALL";
+		event->description = "elapsed time of each thread, on and off the CPU";
+	}
+}
+
+static int make_attributor(struct op_recorder *recorder, struct op_attributor_config *attribution,
+			   struct op_error *error)
+{
+	const struct op_recorder_config *config = &recorder->config;
+
+	attribution->tables = recorder->source->tables;
+	attribution->tables.capacity = op_source_table_cells(&config->source);
+	if (config->keep.limit)
+		attribution->keeper = recorder->keeper =
+			op_keeper_create(&config->keep, &config->access);
+	if (recorder->keeper || !config->keep.limit)
+		recorder->attributor = op_attributor_create(attribution);
+	recorder->queue = (struct op_queue){ .deliver = op_attributor_take,
+					     .preview = op_attributor_preview,
+					     .context = recorder->attributor };
+	return recorder->attributor ? 0 : op_fail_memory(error);
 }
 
 struct op_recorder *op_recorder_create(const struct op_recorder_config *config,
@@ -66,6 +90,7 @@ struct op_recorder *op_recorder_create(const struct op_recorder_config *config,
 		.kernel = config->kernel,
 		.images = config->images,
 		.follows_threads = config->source.scope != OP_SCOPE_MACHINE,
+		.stack_depth = config->source.stack_depth,
 	};
 
 	recorder->config = *config;
@@ -73,20 +98,10 @@ struct op_recorder *op_recorder_create(const struct op_recorder_config *config,
 	recorder->start_time = op_clock(CLOCK_REALTIME);
 	op_machine_describe(&recorder->machine);
 	for (size_t i = 0; i < attribution.event_count; i++)
-		describe_event(&recorder->events[i], &config->source.events.at[i]);
-	if (config->keep.limit)
-		attribution.keeper = recorder->keeper =
-			op_keeper_create(&config->keep, &config->access);
-	if (recorder->keeper || !config->keep.limit)
-		recorder->attributor = op_attributor_create(&attribution);
-	recorder->queue = (struct op_queue){ .deliver = op_attributor_take,
-					     .preview = op_attributor_preview,
-					     .context = recorder->attributor };
-	if (recorder->attributor)
-		recorder->source = open_source(&config->source, error);
-	else
-		(void)op_fail_memory(error);
-	if (recorder->source)
+		describe_event(&recorder->events[i], &config->source.events.at[i],
+			       config->source.wall);
+	recorder->source = open_source(&config->source, error);
+	if (recorder->source && !make_attributor(recorder, &attribution, error))
 		return recorder;
 	op_recorder_free(recorder);
 	return NULL;
@@ -139,10 +154,15 @@ static void drop_writer(struct op_recorder *recorder)
 	recorder->writer = NULL;
 }
 
+static uint64_t released(const struct op_recorder *recorder)
+{
+	return recorder->stopped ?: recorder->queue.released;
+}
+
 static int end_segment(struct op_recorder *recorder, enum op_segment_end end, bool sync,
 		       struct op_error *error)
 {
-	if (op_attributor_settle(recorder->attributor, error) ||
+	if (op_attributor_settle(recorder->attributor, released(recorder), error) ||
 	    op_writer_finish(recorder->writer, end, NULL, error))
 		return -1;
 	int result = sync ? op_writer_sync(recorder->writer, error) : 0;
@@ -163,6 +183,11 @@ int op_recorder_open(struct op_recorder *recorder, int dir, struct op_error *err
 int op_recorder_start(struct op_recorder *recorder, pid_t child, struct op_error *error)
 {
 	return recorder->source->ops->start(recorder->source, child, &recorder->queue, error);
+}
+
+enum op_unwind op_recorder_unwinding(const struct op_recorder *recorder)
+{
+	return recorder->source->unwind;
 }
 
 int op_recorder_fd(const struct op_recorder *recorder)
@@ -208,10 +233,14 @@ int op_recorder_step(struct op_recorder *recorder, struct op_error *error)
 
 	if (collect(recorder, error))
 		return -1;
-	if ((flush || horizon >= recorder->queue.released + RELEASE_INTERVAL ||
+	/* Whatever a sample depends on was written before it, so this is safe but for late ones. */
+	if (recorder->source->wants_tables || recorder->queue.bytes > MAX_WAITING_BYTES)
+		horizon = now;
+	recorder->source->wants_tables = false;
+	if ((flush || horizon == now || horizon >= recorder->queue.released + RELEASE_INTERVAL ||
 	     recorder->queue.waiting.len > MAX_WAITING) &&
 	    (op_queue_release(&recorder->queue, horizon, error) ||
-	     op_attributor_step(recorder->attributor, error)))
+	     op_attributor_step(recorder->attributor, released(recorder), error)))
 		return -1;
 	if (!flush)
 		return 0;
@@ -243,7 +272,8 @@ static int catch_up(struct op_recorder *recorder, struct op_error *error)
 
 int op_recorder_dump(struct op_recorder *recorder, struct op_error *error)
 {
-	if (catch_up(recorder, error) || op_attributor_settle(recorder->attributor, error))
+	if (catch_up(recorder, error) ||
+	    op_attributor_settle(recorder->attributor, released(recorder), error))
 		return -1;
 	recorder->flushed = op_now();
 	return op_writer_sync(recorder->writer, error) ?: rotate_if_due(recorder, error);
@@ -256,6 +286,7 @@ int op_recorder_close(struct op_recorder *recorder, struct op_error *error)
 
 int op_recorder_stop(struct op_recorder *recorder, bool sync, struct op_error *error)
 {
+	recorder->stopped = op_now();
 	if (recorder->source->ops->stop(recorder->source, &recorder->queue, error) ||
 	    look_ahead(recorder, error) || op_queue_release(&recorder->queue, UINT64_MAX, error) ||
 	    await_copies(recorder, false, error))

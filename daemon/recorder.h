@@ -41,6 +41,8 @@ int op_recorder_open(struct op_recorder *recorder, int dir, struct op_error *err
 /* Turns sampling on. For OP_SCOPE_COMMAND, `child` is the process that has yet to call exec. */
 int op_recorder_start(struct op_recorder *recorder, pid_t child, struct op_error *error);
 
+/* The method that the source has settled on, if it takes stacks. */
+enum op_unwind op_recorder_unwinding(const struct op_recorder *recorder);
 /* Readable when there is work, and at least every 200 ms. */
 int op_recorder_fd(const struct op_recorder *recorder);
 int op_recorder_step(struct op_recorder *recorder, struct op_error *error);

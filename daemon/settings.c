@@ -13,6 +13,10 @@
 const struct poptOption op_settings_options[] = {
 	{ "callgraph", 'c', POPT_ARG_STRING, NULL, OP_SET_CALLGRAPH,
 	  "keep this many callers of each sample; 0 for none", "DEPTH" },
+	{ "unwind", 0, POPT_ARG_STRING, NULL, OP_SET_UNWIND, "how to find the callers",
+	  "auto|bpf|copy|fp" },
+	{ "unwind-memory", 0, POPT_ARG_STRING, NULL, OP_SET_UNWIND_MEMORY,
+	  "room for unwind tables (default: 24M)", "SIZE" },
 	{ "image", 'i', POPT_ARG_STRING, NULL, OP_SET_IMAGE,
 	  "record only these binaries, by path or name", "LIST|all" },
 	{ "vmlinux", 'k', POPT_ARG_STRING, NULL, OP_SET_VMLINUX,
@@ -59,6 +63,8 @@ const char *op_setting_option(enum op_setting setting)
 		[OP_SET_TIMESTAMPS] = "--timestamps",
 		[OP_SET_BACKEND] = "--backend",
 		[OP_SET_KEEP_BINARIES] = "--keep-binaries",
+		[OP_SET_UNWIND] = "--unwind",
+		[OP_SET_UNWIND_MEMORY] = "--unwind-memory",
 	};
 
 	return options[setting];
@@ -238,6 +244,12 @@ int op_settings_set(struct op_settings *settings, enum op_setting setting, const
 		return op_backend_parse(&settings->backend, label, value, error);
 	case OP_SET_KEEP_BINARIES:
 		return set_keep_limit(settings, label, value, error);
+	case OP_SET_UNWIND:
+		return op_unwind_parse(&settings->unwind, label, value, error);
+	case OP_SET_UNWIND_MEMORY:
+		settings->table_memory = 0;
+		return *value ? op_unwind_parse_memory(&settings->table_memory, label, value, error)
+			      : 0;
 	case OP_SET_END:
 		break;
 	}
@@ -301,6 +313,13 @@ void op_settings_get(const struct op_settings *settings, enum op_setting setting
 		break;
 	case OP_SET_KEEP_BINARIES:
 		op_buf_printf(out, "%s", settings->keep_binaries);
+		break;
+	case OP_SET_UNWIND:
+		op_buf_printf(out, "%s", op_unwind_name(settings->unwind));
+		break;
+	case OP_SET_UNWIND_MEMORY:
+		if (settings->table_memory)
+			op_buf_printf(out, "%" PRIu64, settings->table_memory);
 		break;
 	case OP_SET_SEPARATE: /* these are stored as other settings */
 	case OP_SET_NO_VMLINUX:
@@ -410,7 +429,15 @@ void op_settings_describe(const struct op_settings *settings, struct op_buf *out
 		op_buf_printf(out, "Limit on kept binaries: %s\n", settings->keep_binaries);
 	if (settings->timestamps)
 		op_buf_printf(out, "Timestamps: on\n");
-	op_buf_printf(out, "Backend: %s\n", op_backend_name(op_backend_current(settings->backend)));
+	if (settings->stack_depth)
+		op_buf_printf(out, "Unwinding: %s\n", op_unwind_name(settings->unwind));
+	if (settings->table_memory)
+		op_buf_printf(out, "Memory for unwind tables: %" PRIu64 "\n",
+			      settings->table_memory);
+	op_buf_printf(out, "Backend: %s\n",
+		      op_backend_name(op_backend_current(
+			      settings->backend,
+			      settings->stack_depth && settings->unwind != OP_UNWIND_FP)));
 }
 
 int op_check_verbose(const char *list, struct op_error *error)

@@ -16,7 +16,8 @@
 struct op_settings {
 	struct op_event_list events; /* empty for the default event */
 	unsigned separate;	     /* op_separate */
-	uint64_t stack_depth;
+	uint64_t stack_depth, table_memory;
+	enum op_unwind unwind;
 	uint64_t buffer_size, watershed, cpu_buffer_size;
 	uint64_t kernel_start, kernel_end;
 	bool timestamps;
@@ -47,6 +48,8 @@ enum op_setting {
 	OP_SET_TIMESTAMPS,
 	OP_SET_BACKEND,
 	OP_SET_KEEP_BINARIES,
+	OP_SET_UNWIND,
+	OP_SET_UNWIND_MEMORY,
 	OP_SET_END
 };
 

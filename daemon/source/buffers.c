@@ -8,7 +8,9 @@
 
 enum {
 	SAMPLE_SIZE = 40,
-	TYPICAL_DEPTH = 32
+	TYPICAL_DEPTH = 32,
+	TOP_FRAMES_SIZE = 1280, /* with the registers */
+	SMALL_COPY_SIZE = 8192
 };
 
 size_t op_buffer_round_up(size_t bytes)
@@ -25,10 +27,19 @@ size_t op_buffer_allowance(size_t cpus)
 	return op_buffer_round_up(OP_MIN(OP_MAX(4 * MIB / cpus, 64 * KIB), 512 * KIB));
 }
 
+static bool takes_copies(const struct op_source_config *config)
+{
+	return config->stack_depth && config->unwind != OP_UNWIND_FP;
+}
+
 static size_t sample_size(const struct op_source_config *config)
 {
-	return SAMPLE_SIZE +
-	       (config->stack_depth ? 32 + 8 * OP_MIN(config->stack_depth, TYPICAL_DEPTH) : 0);
+	if (!config->stack_depth)
+		return SAMPLE_SIZE;
+	return SAMPLE_SIZE + 32 + 8 * OP_MIN(config->stack_depth, TYPICAL_DEPTH) +
+	       (config->unwind == OP_UNWIND_COPY ? SMALL_COPY_SIZE
+		: config->unwind == OP_UNWIND_FP ? TOP_FRAMES_SIZE
+						 : 0);
 }
 
 /* A guess, except for timers. Events that can be sampled one by one are the kernel's own. */
@@ -53,7 +64,9 @@ size_t op_buffer_size(const struct op_source_config *config, size_t cpus)
 		return op_buffer_round_up(0);
 	if (asked) /* a ring must hold one deep stack at the least */
 		return op_buffer_round_up(
-			OP_MAX(asked * sample_size(config), 16 * (size_t)config->stack_depth));
+			OP_MAX(asked * sample_size(config), config->stack_depth ? 32 * KIB : 0));
+	if (takes_copies(config)) /* the more room, the deeper the stacks that can be copied */
+		return op_buffer_round_up(OP_MIN(OP_MAX(16 * MIB / cpus, MIB), 4 * MIB));
 	return op_buffer_round_up(
 		OP_MIN(OP_MAX(rate * sample_size(config), op_buffer_allowance(cpus)), 4 * MIB));
 }
@@ -62,5 +75,7 @@ size_t op_buffer_watermark(const struct op_source_config *config, size_t size)
 {
 	size_t reserve = config->watershed * sample_size(config);
 
-	return reserve && reserve < size ? size - reserve : size / 2;
+	if (reserve && reserve < size)
+		return size - reserve;
+	return takes_copies(config) ? size / 8 : size / 2;
 }

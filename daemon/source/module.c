@@ -310,6 +310,7 @@ static int open_parts(struct module_source *module, struct op_source_config conf
 	struct epoll_event interest = { .events = EPOLLIN };
 	uint32_t features;
 
+	module->base.unwind = config.unwind = OP_UNWIND_FP;
 	module->device = op_module_open(&features, error);
 	if (module->device < 0 || configure(module, &config, features, error))
 		return -1;

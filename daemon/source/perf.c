@@ -6,6 +6,8 @@
 #include <sys/ioctl.h>
 #include <sys/timerfd.h>
 
+#define PEEK_INTERVAL (5 * OP_MILLISECOND)
+
 enum {
 	/* With less room than this, a record may not have fitted. */
 	LARGEST_CHANGE = PATH_MAX + 128,
@@ -15,7 +17,10 @@ enum {
 
 static int set_alarm(struct perf_source *perf, struct op_error *error)
 {
-	struct itimerspec when = { .it_value = op_timespec(perf_timer_delay(perf)) };
+	uint64_t delay = perf_timer_delay(perf);
+	struct itimerspec when = {
+		.it_value = op_timespec(perf_must_peek(perf) ? OP_MIN(delay, PEEK_INTERVAL) : delay)
+	};
 
 	if (timerfd_settime(perf->alarm, 0, &when, NULL))
 		return op_fail_errno(error, "cannot set the recorder's timer");
@@ -30,18 +35,21 @@ static int drain(struct perf_source *perf, struct perf_buffer *buffer, size_t la
 		 uint64_t *lost, struct op_queue *queue, struct op_error *error)
 {
 	struct perf_decoder decoder = { perf, buffer, queue };
+	uint64_t announced = buffer->lost_announced;
 	size_t room = SIZE_MAX;
 
 	if (buffer->ring.page &&
 	    op_perf_ring_drain(&buffer->ring, perf_decode, &decoder, &room, error))
 		return -1;
 	*full = room < largest;
-	if (*full && perf->has_lost_counters) {
+	if ((*full || buffer->lost_announced > announced) && perf->has_lost_counters) {
 		op_map_each(slot, &perf->streams)
 			if (((struct perf_stream *)slot->pointer)->buffer == buffer)
 				perf_stream_read(perf, slot->pointer);
 	}
-	*lost = OP_MAX(buffer->lost_announced, buffer->lost_counted) - buffer->lost_reported;
+	/* What the kernel announces includes the BPF program's records. */
+	announced = perf->bpf.object ? 0 : buffer->lost_announced;
+	*lost = OP_MAX(announced, buffer->lost_counted) - buffer->lost_reported;
 	buffer->lost_reported += *lost;
 	return 0;
 }
@@ -90,7 +98,7 @@ static enum op_loss silent_cause(const struct perf_source *perf)
 static int collect_samples(struct perf_source *perf, struct perf_buffer *buffer,
 			   struct op_queue *queue, struct op_error *error)
 {
-	size_t largest = LARGEST_PLAIN_SAMPLE + sizeof(uint64_t) * perf->kernel_stack_limit;
+	size_t largest = LARGEST_PLAIN_SAMPLE + perf_largest_stack(perf);
 	struct op_record record = { .type = OP_RECORD_LOSS };
 	uint64_t lost;
 	bool full;
@@ -103,6 +111,7 @@ static int collect_samples(struct perf_source *perf, struct perf_buffer *buffer,
 
 	if (drain(perf, buffer, largest, &full, &lost, queue, error))
 		return -1;
+	perf_allow_copies(perf, buffer);
 	if (!lost)
 		return 0;
 	/* Timers tick more often than they count, and the dropped ticks were like the latest. */
@@ -138,6 +147,8 @@ static int perf_collect(struct op_source *source, struct op_queue *queue, struct
 	op_vec_each(cpu, &perf->cpus)
 		if (collect_samples(perf, &cpu->samples, queue, error))
 			return -1;
+	if (perf_peek(perf, queue, error))
+		return -1;
 	op_vec_each(tid, &perf->exited)
 		forget_thread(perf, *tid);
 	perf->exited.len = 0;
@@ -181,10 +192,13 @@ static int perf_start(struct op_source *source, pid_t child, struct op_queue *qu
 	}
 	perf->follows_cpus = perf->config.scope == OP_SCOPE_MACHINE;
 	if (perf->config.scope == OP_SCOPE_PROCESS)
-		result = op_snapshot_process((uint32_t)perf->config.pid, 0, queue, error);
+		result = op_snapshot_process((uint32_t)perf->config.pid, 0, queue, error)
+				 ?: perf_find_sleepers(perf, error);
 	else
 		result = op_snapshot_machine(0, queue, error);
-	return result ?: switch_sampling(perf, PERF_EVENT_IOC_ENABLE, error) ?: set_alarm(perf, error);
+	if (result || switch_sampling(perf, PERF_EVENT_IOC_ENABLE, error))
+		return -1;
+	return perf_peek(perf, queue, error) ?: set_alarm(perf, error);
 }
 
 static int perf_stop(struct op_source *source, struct op_queue *queue, struct op_error *error)
@@ -212,7 +226,10 @@ static void perf_free(struct op_source *source)
 	op_vec_each(cpu, &perf->cpus) {
 		op_perf_ring_close(&cpu->samples.ring);
 		op_perf_ring_close(&cpu->changes.ring);
+		perf_forget_walked(&cpu->samples);
 	}
+	op_bpf_close(&perf->bpf);
+	op_map_free(&perf->switched);
 	op_close(&perf->alarm);
 	op_close(&perf->base.fd);
 	op_vec_free(&perf->cpus);

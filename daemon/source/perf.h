@@ -4,6 +4,8 @@
  *
  *	perf_open.c	rings and events
  *	perf_decode.c	the kernel's records to ours
+ *	perf_stacks.c	asks for stacks, and reads them
+ *	perf_waits.c	time off the CPU
  *	perf_timer.c	keeps timers honest
  *	perf_hotplug.c	CPUs that come and go
  *	perf_parents.c	keeps a thread's events from passing to its children
@@ -14,11 +16,23 @@
  */
 #pragma once
 
+#include "daemon/source/bpf.h"
 #include "daemon/source/jitter.h"
 #include "daemon/source/perf_ring.h"
 #include "daemon/source/snapshot.h"
 #include "daemon/source/source.h"
 #include "libop/base/map.h"
+
+#define PERF_OUR_SAMPLE                                                                            \
+	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
+
+/* What the BPF program has written for the sample that is to come. */
+struct perf_walked {
+	bool handed_over, has_frames;
+	struct op_bpf_handover handover;
+	OP_VEC(uint8_t) copy;
+	struct op_bpf_frames frames;
+};
 
 struct perf_buffer {
 	struct op_perf_ring ring;
@@ -28,6 +42,8 @@ struct perf_buffer {
 	uint64_t lost_announced, lost_counted, lost_reported;
 	/* Recent samples in the ring, and what they counted as. */
 	uint64_t taken, kept;
+	struct perf_walked *walked; /* NULL until it is needed */
+	uint64_t last_switch;
 };
 
 struct perf_cpu {
@@ -41,11 +57,21 @@ enum perf_role {
 	PERF_COUNTER,	  /* any event but a timer */
 	PERF_INHERITED_TIMER, /* follows new threads, each at the period that it was born with */
 	PERF_JITTERED_TIMER,  /* of one CPU, or of one thread on one CPU */
+	PERF_SWITCH_STACKS,   /* a sample each time that a thread leaves its CPU */
+	PERF_SWITCHES,
+	PERF_BPF_QUIET, /* the BPF program's output */
+	PERF_BPF_URGENT,
 };
 
+static inline bool perf_role_has_stacks(enum perf_role role)
+{
+	return role >= PERF_COUNTER && role <= PERF_SWITCH_STACKS;
+}
+
+/* Whether it is switched on and off with sampling. */
 static inline bool perf_role_samples(enum perf_role role)
 {
-	return role != PERF_CHANGES && role != PERF_KERNEL_CODE;
+	return role >= PERF_COUNTER && role <= PERF_SWITCHES;
 }
 
 /* An open event. Its descendants in new threads write under its ID. */
@@ -89,6 +115,8 @@ struct perf_source {
 	struct op_map streams; /* by ID */
 	bool has_lost_counters, has_build_ids;
 	unsigned kernel_stack_limit;
+	struct op_bpf bpf;
+	struct op_map switched; /* see perf_waits.c */
 
 	/* The keys are perf_place_key()s. */
 	bool overlapping;	/* a thread may have inherited events as well as its own */
@@ -130,6 +158,40 @@ struct perf_decoder {
 };
 
 op_perf_record_fn perf_decode;
+
+/* perf_stacks.c. Those that take no error return -1 with errno. */
+/* What a decoded sample points to. */
+struct perf_stack {
+	uint64_t chain[OP_MAX_STACK_DEPTH + 2];
+	struct op_user_stack user;
+};
+
+/* Settles config.unwind, and loads the BPF program if that is to be used. */
+int perf_choose_unwinding(struct perf_source *perf, struct op_error *error);
+/* The most bytes that a stack adds to a sample. */
+size_t perf_largest_stack(const struct perf_source *perf);
+void perf_describe_stack(const struct perf_source *perf, const struct perf_stream *stream,
+			 struct perf_event_attr *attr);
+int perf_attach_unwinder(const struct perf_source *perf, const struct perf_stream *stream, int fd);
+int perf_open_outputs(struct perf_source *perf, struct perf_cpu *cpu);
+/* Call it when the ring has been emptied. */
+void perf_allow_copies(const struct perf_source *perf, const struct perf_buffer *buffer);
+int perf_decode_walked(struct perf_source *perf, struct perf_buffer *buffer, struct op_cursor in);
+void perf_forget_walked(struct perf_buffer *buffer);
+void perf_decode_stack(const struct perf_source *perf, const struct perf_stream *stream,
+		       struct op_cursor *in, struct op_sample_record *sample,
+		       struct perf_stack *stack);
+
+/* perf_waits.c */
+bool perf_must_peek(const struct perf_source *perf);
+void perf_describe_switches(const struct perf_stream *stream, struct perf_event_attr *attr);
+/* -1 with errno. */
+int perf_open_switches(struct perf_source *perf, struct perf_cpu *cpu, int tid);
+int perf_decode_switch(struct perf_decoder *decoder, unsigned misc, struct op_cursor in,
+		       struct op_error *error);
+/* Has the next perf_peek() look at every thread of a process that was already running. */
+int perf_find_sleepers(struct perf_source *perf, struct op_error *error);
+int perf_peek(struct perf_source *perf, struct op_queue *queue, struct op_error *error);
 
 /* perf_timer.c */
 void perf_timer_init(struct perf_source *perf);

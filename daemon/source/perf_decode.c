@@ -7,29 +7,6 @@ enum {
 	KERNEL_BUILD_ID_SIZE = 20
 };
 
-static void decode_callers(const struct perf_source *perf, struct op_cursor *in,
-			   struct op_sample_record *sample, uint64_t *callers)
-{
-	unsigned addresses = 0;
-	bool kernel = false;
-
-	sample->callers = callers;
-	sample->stack_end = OP_STACK_FRAME_POINTERS;
-	for (uint64_t left = op_cursor_u64(in); left && !in->failed; left--) {
-		uint64_t entry = op_cursor_u64(in);
-
-		if (entry >= (uint64_t)PERF_CONTEXT_MAX) {
-			kernel = entry == (uint64_t)PERF_CONTEXT_KERNEL;
-		} else if (addresses++ && sample->depth < perf->config.stack_depth) {
-			/* The first address is the sample's own. */
-			callers[sample->depth++] = entry;
-			sample->kernel_depth += kernel;
-		}
-	}
-	if (addresses >= perf->kernel_stack_limit)
-		sample->stack_end = OP_STACK_DEPTH;
-}
-
 /* A thread that began during an attach may have each event twice: the first to speak counts. */
 static bool is_duplicate(struct perf_source *perf, const struct perf_stream *stream, uint32_t tid)
 {
@@ -62,10 +39,12 @@ static int decode_sample(struct perf_decoder *decoder, unsigned mode, struct op_
 	struct perf_stream *stream = op_map_pointer(&perf->streams, op_cursor_u64(&in));
 	struct op_record record = { .type = OP_RECORD_SAMPLE };
 	struct op_sample_record *sample = &record.sample;
-	uint64_t callers[OP_MAX_STACK_DEPTH];
+	struct perf_stack stack;
 
 	if (!stream) /* a timer's last word as it was closed; the inherited one has taken over */
 		return 0;
+	if (!perf_role_has_stacks(stream->role))
+		return perf_decode_walked(perf, decoder->buffer, in) ? op_fail_memory(error) : 0;
 	sample->address = op_cursor_u64(&in);
 	record.pid = op_cursor_u32(&in);
 	record.tid = op_cursor_u32(&in);
@@ -78,12 +57,16 @@ static int decode_sample(struct perf_decoder *decoder, unsigned mode, struct op_
 	sample->cpu = decoder->buffer->cpu;
 	sample->kernel = mode == PERF_RECORD_MISC_KERNEL;
 	if (perf->config.stack_depth)
-		decode_callers(perf, &in, sample, callers);
+		perf_decode_stack(perf, stream, &in, sample, &stack);
 	if (in.failed)
 		return op_fail(error, EPROTO, "the kernel wrote a sample that is too short");
 	/* The last instants of a task that has been reaped. */
 	if (record.pid == UINT32_MAX || record.tid == UINT32_MAX)
 		record.pid = record.tid = 0;
+	if (stream->role == PERF_SWITCH_STACKS) {
+		record.type = OP_RECORD_WAIT_STACK;
+		return op_queue_push(decoder->queue, &record, error);
+	}
 
 	if (!is_duplicate(perf, stream, record.tid))
 		sample->count = stream->role == PERF_COUNTER
@@ -200,11 +183,14 @@ int perf_decode(void *context, const struct perf_event_header *header, struct op
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
 		return decode_change(decoder, header, body, error);
+	case PERF_RECORD_SWITCH:
+		return perf_decode_switch(decoder, header->misc, body, error);
 	case PERF_RECORD_KSYMBOL:
 		return decode_kernel_code(decoder, body, error);
 	case PERF_RECORD_LOST:
 		op_cursor_u64(&body); /* the ID of the event that came next */
 		decoder->buffer->lost_announced += op_cursor_u64(&body);
+		perf_forget_walked(decoder->buffer);
 		return 0;
 	case PERF_RECORD_LOST_SAMPLES:
 		return push_loss(decoder, OP_LOSS_HARDWARE, op_cursor_u64(&body), error);

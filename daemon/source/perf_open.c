@@ -59,7 +59,7 @@ static int open_all_rings(struct perf_source *perf, const struct op_cpus *number
 	struct op_source_config whole = perf->config;
 	bool shrunk = false;
 
-	whole.left_out = 0;
+	whole.left_out = whole.stack_depth = 0;
 	*samples = op_buffer_size(&perf->config, numbers->len);
 	*changes = op_buffer_allowance(numbers->len);
 	if (whole.cpu_buffer_size || whole.buffer_size)
@@ -79,7 +79,8 @@ static int open_all_rings(struct perf_source *perf, const struct op_cpus *number
 				       (*samples + *changes) / KIB, remedy);
 		*(*samples > *changes ? samples : changes) /= 2;
 	}
-	if (shrunk)
+	/* Smaller rings for stacks only mean shorter copies, of which reports tell. */
+	if (shrunk && (!perf->config.stack_depth || *samples < op_buffer_allowance(numbers->len)))
 		op_warn("note: little memory may be locked, so the buffers were shrunk to "
 			"%zu KiB for each CPU. If samples are lost, %s.",
 			(*samples + *changes) / KIB, remedy);
@@ -111,8 +112,7 @@ static void describe_samples(const struct perf_source *perf, const struct perf_s
 	op_event_fill_attr(spec, stream->buffer->cpu, attr);
 	attr->inherit &= op_event_is_inheritable(spec);
 	attr->sample_period = spec->period;
-	attr->sample_type =
-		PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	attr->sample_type = PERF_OUR_SAMPLE;
 	attr->exclude_kernel = attr->exclude_hv = !spec->kernel;
 	attr->exclude_user = !spec->user;
 	if (stream->role == PERF_INHERITED_TIMER)
@@ -120,10 +120,30 @@ static void describe_samples(const struct perf_source *perf, const struct perf_s
 	/* Only here: on other software events, asking for the period samples every occurrence. */
 	if (stream->role == PERF_INHERITED_TIMER || op_event_weighs_itself(spec))
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
-	if (perf->config.stack_depth) {
-		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-		attr->sample_max_stack = (uint16_t)perf->kernel_stack_limit;
-	}
+}
+
+static void describe_output(const struct perf_stream *stream, struct perf_event_attr *attr)
+{
+	attr->type = PERF_TYPE_SOFTWARE;
+	attr->config = PERF_COUNT_SW_BPF_OUTPUT;
+	attr->sample_period = 1;
+	attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_RAW;
+	attr->wakeup_events = stream->role == PERF_BPF_URGENT;
+}
+
+static void describe(const struct perf_source *perf, const struct perf_stream *stream,
+		     struct perf_event_attr *attr)
+{
+	if (stream->role < PERF_COUNTER)
+		describe_changes(perf, stream, attr);
+	else if (stream->role < PERF_SWITCH_STACKS)
+		describe_samples(perf, stream, attr);
+	else if (stream->role <= PERF_SWITCHES)
+		perf_describe_switches(stream, attr);
+	else
+		describe_output(stream, attr);
+	if (perf->config.stack_depth && perf_role_has_stacks(stream->role))
+		perf_describe_stack(perf, stream, attr);
 }
 
 static int open_event(struct perf_source *perf, const struct perf_stream *stream)
@@ -143,10 +163,7 @@ static int open_event(struct perf_source *perf, const struct perf_stream *stream
 			.clockid = CLOCK_MONOTONIC,
 		};
 
-		if (perf_role_samples(stream->role))
-			describe_samples(perf, stream, &attr);
-		else
-			describe_changes(perf, stream, &attr);
+		describe(perf, stream, &attr);
 		int fd = op_perf_open(&attr, stream->tid, (int)stream->buffer->cpu);
 
 		/* The first event finds out what an older kernel lacks, newest feature first. */
@@ -170,7 +187,7 @@ struct perf_stream *perf_stream_open(struct perf_source *perf, enum perf_role ro
 	op_auto_close int fd = open_event(perf, &stream);
 
 	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, buffer->ring.fd) ||
-	    ioctl(fd, PERF_EVENT_IOC_ID, &stream.id))
+	    ioctl(fd, PERF_EVENT_IOC_ID, &stream.id) || perf_attach_unwinder(perf, &stream, fd))
 		return NULL;
 	if (role == PERF_JITTERED_TIMER)
 		op_jitter_init(&stream.jitter, perf->config.events.at[event].period);
@@ -195,7 +212,8 @@ void perf_stream_read(struct perf_source *perf, struct perf_stream *stream)
 	if (read(stream->fd, values, perf->has_lost_counters ? 16 : 8) <= 0)
 		return;
 	stream->count = values[0];
-	stream->buffer->lost_counted += values[1] - stream->lost;
+	if (stream->role < PERF_BPF_QUIET)
+		stream->buffer->lost_counted += values[1] - stream->lost;
 	stream->lost = values[1];
 }
 
@@ -229,6 +247,8 @@ int perf_open_streams(struct perf_source *perf, struct perf_cpu *cpu, int tid)
 	if (!changes)
 		return -1;
 	cpu->clock = tid < 0 ? changes : NULL;
+	if ((tid < 0 && perf_open_outputs(perf, cpu)) || perf_open_switches(perf, cpu, tid))
+		return -1;
 	for (uint32_t event = 0; event < perf->config.events.len; event++)
 		if ((tid || op_event_is_inheritable(&perf->config.events.at[event])) &&
 		    open_sampler(perf, cpu, event, tid))
@@ -339,7 +359,8 @@ int perf_open_all(struct perf_source *perf, struct op_error *error)
 	 * A thread cannot be given an inherited event later, so it gets those of offline CPUs now.
 	 */
 	if (op_cpus_listed(&cpus, machine ? "online" : "present", error) ||
-	    make_cpus(perf, &cpus, error) || open_all_rings(perf, &cpus, error))
+	    make_cpus(perf, &cpus, error) || perf_choose_unwinding(perf, error) ||
+	    open_all_rings(perf, &cpus, error))
 		return -1;
 	perf->base.reports_kernel_code = machine;
 	if (perf->config.scope == OP_SCOPE_PROCESS) {
@@ -350,7 +371,11 @@ int perf_open_all(struct perf_source *perf, struct op_error *error)
 		return op_perf_explain(error, machine ? "the whole machine" : "the command",
 				       machine);
 	}
-	if (!machine)
-		watch_kernel_code(perf);
+	if (machine)
+		return 0;
+	op_vec_each(cpu, &perf->cpus)
+		if (cpu->samples.ring.page && perf_open_outputs(perf, cpu) && errno != ENODEV)
+			return op_perf_explain(error, "the BPF unwinder's output", true);
+	watch_kernel_code(perf);
 	return 0;
 }

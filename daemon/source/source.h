@@ -7,6 +7,7 @@
 #include "libop/attribute/queue.h"
 #include "libop/event/event.h"
 #include "libop/store/catalog.h"
+#include "libop/unwind/tables.h"
 
 enum {
 	OP_MAX_BUFFER_SAMPLES = 1 << 24
@@ -18,6 +19,9 @@ struct op_source_config {
 	enum op_scope scope;
 	pid_t pid;	      /* for OP_SCOPE_PROCESS */
 	unsigned stack_depth; /* callers to keep, up to OP_MAX_STACK_DEPTH; 0 for none */
+	enum op_unwind unwind;
+	uint64_t table_memory; /* bytes for unwind tables; 0 for the default */
+	bool wall;	       /* the one event, a timer, also counts time off the CPU */
 
 	/* In samples, up to OP_MAX_BUFFER_SAMPLES; 0 lets the source choose. */
 	uint64_t cpu_buffer_size;
@@ -30,10 +34,18 @@ static inline bool op_source_has_event(const struct op_source_config *config, si
 	return !(config->left_out >> index & 1);
 }
 
+static inline size_t op_source_table_cells(const struct op_source_config *config)
+{
+	return (config->table_memory ?: OP_DEFAULT_TABLE_MEMORY) / sizeof(union op_cell);
+}
+
 struct op_source {
 	const struct op_source_ops *ops;
 	int fd;			  /* readable when collect() has work, and at least every 200 ms */
 	bool reports_kernel_code; /* all that is added and removed, by any process */
+	enum op_unwind unwind;
+	struct op_table_memory tables; /* what its BPF program reads, if it has one */
+	bool wants_tables;	       /* collect() sets it when that program had to copy a stack */
 };
 
 struct op_source_ops {

@@ -4,10 +4,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "libop/attribute/files.h"
-#include "libop/attribute/jit.h"
-#include "libop/attribute/tasks.h"
-#include "libop/attribute/vdso.h"
+#include "libop/attribute/state.h"
 #include "libop/base/clock.h"
 #include "libop/jit/runtime.h"
 
@@ -15,32 +12,17 @@
 #define LINGER_TIME (500 * OP_MILLISECOND)
 /* How long a mapped file is held open in case it is sampled. */
 #define HOLD_TIME (5 * OP_SECOND)
+/* How often a long wait is written as samples. */
+#define WAIT_INTERVAL (500 * OP_MILLISECOND)
 
-/* A sample taken inside exec, when the name of the program is yet to come. */
-struct held_sample {
-	struct op_sample sample;
-	struct op_task *task;
-};
+static uint32_t define_process(void *context, struct op_task *task)
+{
+	struct op_attributor *attributor = context;
+	uint32_t thread =
+		attribute_task_thread(attributor, task, op_now() + attributor->clock_offset);
 
-struct op_attributor {
-	struct op_attributor_config config;
-	struct op_tasks tasks;
-	struct op_files files;
-	struct op_kernel *kernel;
-	struct op_jit *jit;
-	bool in_gap;
-	uint64_t next_sweep;
-	OP_VEC(struct held_sample) held;
-
-	struct op_writer *writer;
-	struct op_catalog *catalog;
-	uint32_t catalog_number; /* tells the IDs cached in tasks and regions from older ones */
-	uint64_t clock_offset;
-	OP_VEC(uint32_t) events;
-	struct op_map wanted; /* image -> whether the filter takes it */
-};
-
-static op_define_process_fn define_process;
+	return thread ? op_catalog_thread(attributor->catalog, thread)->process : 0;
+}
 
 struct op_attributor *op_attributor_create(const struct op_attributor_config *config)
 {
@@ -49,6 +31,8 @@ struct op_attributor *op_attributor_create(const struct op_attributor_config *co
 	if (!attributor)
 		return NULL;
 	attributor->config = *config;
+	attributor->tables.memory = config->tables;
+	attributor->random.state = op_random_seed();
 	attributor->files.keeper = config->keeper;
 	attributor->kernel = op_kernel_create(&config->kernel);
 	attributor->jit = op_jit_create(define_process, attributor);
@@ -82,165 +66,6 @@ int op_attributor_attach(struct op_attributor *attributor, struct op_writer *wri
 	return 0;
 }
 
-/* The functions that return an ID return 0 without memory. */
-
-static uint32_t region_image(struct op_attributor *attributor, struct op_region *region,
-			     uint32_t pid, uint64_t wall_time)
-{
-	bool file = region->kind == OP_IMAGE_FILE;
-
-	if (region->image && region->image_catalog == attributor->catalog_number &&
-	    (file || region->image_pid == pid))
-		return region->image;
-	if (file && !region->identity &&
-	    op_files_identify(&attributor->files, region, pid, wall_time))
-		return 0;
-	if (region->kind == OP_IMAGE_VDSO && attributor->config.keeper &&
-	    op_vdso_keep(attributor->config.keeper, region, pid))
-		return 0;
-
-	struct op_image image = { .kind = region->kind,
-				  .path = region->path,
-				  .identity = region->identity };
-
-	if (!file) {
-		image.pid = pid;
-		image.start = region->start;
-		image.end = region->end;
-	}
-	region->image = op_catalog_add(attributor->catalog, OP_IMAGE, &image);
-	region->image_catalog = attributor->catalog_number;
-	region->image_pid = pid;
-	return region->image;
-}
-
-static uint32_t task_thread(struct op_attributor *attributor, struct op_task *task,
-			    uint64_t wall_time)
-{
-	if (task->thread && task->thread_catalog == attributor->catalog_number)
-		return task->thread;
-
-	const struct op_task_process *owner = task->process;
-	struct op_process process = {
-		.pid = owner->pid,
-		.start_time = owner->start_time ? owner->start_time + attributor->clock_offset : 0,
-		.generation = owner->generation,
-	};
-	struct op_thread thread = { .tid = task->tid, .name = task->name };
-
-	if (owner->program) {
-		process.program = region_image(attributor, owner->program, owner->pid, wall_time);
-		if (!process.program)
-			return 0;
-	}
-	thread.process = op_catalog_add(attributor->catalog, OP_PROCESS, &process);
-	task->thread = thread.process ? op_catalog_add(attributor->catalog, OP_THREAD, &thread) : 0;
-	task->thread_catalog = attributor->catalog_number;
-	return task->thread;
-}
-
-static uint32_t define_process(void *context, struct op_task *task)
-{
-	struct op_attributor *attributor = context;
-	uint32_t thread = task_thread(attributor, task, op_now() + attributor->clock_offset);
-
-	return thread ? op_catalog_thread(attributor->catalog, thread)->process : 0;
-}
-
-/* An address of a sample or its stack, on its way to becoming an image and an offset. */
-struct spot {
-	struct op_task *task;
-	uint64_t time, address;
-	bool kernel;
-	const struct op_mapping *mapping; /* the one that locate() has found, for user code */
-};
-
-/* Fills in a frame's image and offset; the image stays 0 in no mapping. -1 without memory. */
-static int locate(struct op_attributor *attributor, struct spot *spot, struct op_stack *frame)
-{
-	const struct op_task_process *process = spot->task->process;
-	/* A return address may lie just past the end of the function that called. */
-	uint64_t back = frame->flags & OP_FRAME_INTERRUPTED ? 0 : 1;
-
-	spot->address -= back;
-	if (spot->kernel) {
-		frame->image = op_kernel_locate(attributor->kernel, attributor->catalog,
-						spot->address, spot->time, &frame->offset);
-		frame->offset += frame->offset ? back : 0;
-		return frame->image ? 0 : -1;
-	}
-	const struct op_mapping *mapping =
-		attributor->in_gap ? NULL : op_space_find(&process->space, spot->address);
-
-	if (!mapping)
-		return 0;
-	spot->mapping = mapping;
-	frame->offset = spot->address + back - mapping->start + mapping->offset;
-	frame->image = region_image(attributor, mapping->region, process->pid,
-				    spot->time + attributor->clock_offset);
-	return frame->image ? 0 : -1;
-}
-
-static int note_inference(struct op_attributor *attributor, struct op_region *region)
-{
-	op_auto_buf struct op_buf text = { 0 };
-
-	if (region->inferred_catalog == attributor->catalog_number)
-		return 0;
-	region->inferred_catalog = attributor->catalog_number;
-	op_buf_printf(&text,
-		      "anonymous memory replaced code of %s, as in a move to huge pages. The names "
-		      "there are inferred from that file.",
-		      region->path);
-	struct op_note note = { op_buf_text(&text) };
-
-	return op_catalog_add(attributor->catalog, OP_NOTE, &note) ? 0 : -1;
-}
-
-/* Sees to it that a located address will still have its name later. -1 without memory. */
-static int preserve(struct op_attributor *attributor, const struct spot *spot)
-{
-	struct op_keeper *keeper = attributor->config.keeper;
-
-	if (!spot->mapping)
-		return 0;
-	struct op_region *region = spot->mapping->region;
-
-	if (region->kind == OP_IMAGE_ANONYMOUS)
-		return op_jit_hit(attributor->jit, spot->task, spot->address, spot->time);
-	if (spot->mapping->inferred && note_inference(attributor, region))
-		return -1;
-	if (!keeper || region->kind != OP_IMAGE_FILE ||
-	    region->kept_catalog == attributor->catalog_number)
-		return 0;
-	region->kept_catalog = attributor->catalog_number;
-	if (!op_keeper_wants(keeper, region->identity))
-		return 0;
-	return op_keeper_add(keeper, region->identity, region->path,
-			     op_files_open(&attributor->files, region, spot->task->process->pid,
-					   spot->time + attributor->clock_offset));
-}
-
-static uint32_t add_stack(struct op_attributor *attributor, struct op_task *task,
-			  const struct op_record *record)
-{
-	const struct op_sample_record *sample = &record->sample;
-	uint32_t id = op_catalog_add(attributor->catalog, OP_STACK,
-				     &(struct op_stack){ .offset = sample->stack_end });
-
-	for (unsigned i = sample->depth; id && i-- > 0;) {
-		bool entry = sample->kernel && i == sample->kernel_depth;
-		struct op_stack frame = { .parent = id, .flags = entry ? OP_FRAME_INTERRUPTED : 0 };
-		struct spot spot = { task, record->time, sample->callers[i],
-				     .kernel = i < sample->kernel_depth };
-
-		if (locate(attributor, &spot, &frame) || preserve(attributor, &spot))
-			return 0;
-		id = op_catalog_add(attributor->catalog, OP_STACK, &frame);
-	}
-	return id;
-}
-
 static bool filter_takes(struct op_attributor *attributor, uint32_t image)
 {
 	struct op_map_slot *slot = op_map_find(&attributor->wanted, image);
@@ -269,8 +94,8 @@ static bool filtered(struct op_attributor *attributor, const struct op_task *tas
 	    filter_takes(attributor, sample->place.image))
 		return false;
 	return !process->program ||
-	       !filter_takes(attributor, region_image(attributor, process->program, process->pid,
-						      sample->time));
+	       !filter_takes(attributor, attribute_region_image(attributor, process->program,
+								process->pid, sample->time));
 }
 
 static int write_sample(struct op_attributor *attributor, struct op_task *task,
@@ -280,7 +105,7 @@ static int write_sample(struct op_attributor *attributor, struct op_task *task,
 		op_writer_lose(attributor->writer, OP_LOSS_FILTERED, sample->count, sample->time);
 		return 0;
 	}
-	sample->place.thread = task_thread(attributor, task, sample->time);
+	sample->place.thread = attribute_task_thread(attributor, task, sample->time);
 	if (!sample->place.thread)
 		return op_fail_memory(error);
 	return task->process->needs_times ? op_writer_add_timed(attributor->writer, sample, error)
@@ -305,19 +130,19 @@ static int write_held(struct op_attributor *attributor, uint64_t wall_time, stru
 	return result;
 }
 
-static int take_sample(struct op_attributor *attributor, const struct op_record *record,
-		       struct op_error *error)
+int attribute_sample(struct op_attributor *attributor, struct op_task *task,
+		     const struct op_record *record, enum op_state state, struct op_error *error)
 {
 	const struct op_sample_record *raw = &record->sample;
-	struct op_task *task = op_tasks_get(&attributor->tasks, record);
 	struct op_stack leaf = { .flags = OP_FRAME_INTERRUPTED };
 	struct spot spot = { task, record->time, raw->address, .kernel = raw->kernel };
 	uint64_t wall_time = record->time + attributor->clock_offset;
 
-	if (raw->event >= attributor->events.len)
-		return op_fail(error, EINVAL,
-			       "the source gave a sample of an event that it does not have");
-	if (!task || locate(attributor, &spot, &leaf))
+	if (raw->stack_end == OP_STACK_UNSEEN && !raw->address)
+		leaf.image = op_catalog_add(
+			attributor->catalog, OP_IMAGE,
+			&(struct op_image){ OP_IMAGE_KERNEL_OTHER, .path = "[off-cpu]" });
+	else if (attribute_locate(attributor, &spot, &leaf))
 		return op_fail_memory(error);
 	/* In a gap, even the process behind a kernel sample may have been replaced. */
 	if (!leaf.image || (attributor->in_gap && task->process->program)) {
@@ -332,6 +157,7 @@ static int take_sample(struct op_attributor *attributor, const struct op_record 
 		.place.image = leaf.image,
 		.place.event = attributor->events.at[raw->event],
 		.place.cpu = raw->cpu,
+		.place.state = state,
 		.time = wall_time,
 		.count = raw->count,
 		.weight = raw->weight ?: raw->count * attributor->config.events[raw->event].period,
@@ -340,8 +166,9 @@ static int take_sample(struct op_attributor *attributor, const struct op_record 
 	bool program_known = !task->process->loading || task->process->found;
 
 	if (!program_known || !filtered(attributor, task, &sample)) {
-		sample.place.stack = raw->stack_end ? add_stack(attributor, task, record) : 0;
-		if ((raw->stack_end && !sample.place.stack) || preserve(attributor, &spot))
+		sample.place.stack = raw->stack_end ? attribute_stack(attributor, task, record) : 0;
+		if ((raw->stack_end && !sample.place.stack) ||
+		    attribute_preserve(attributor, &spot))
 			return op_fail_memory(error);
 	}
 	if (program_known)
@@ -353,6 +180,33 @@ static int take_sample(struct op_attributor *attributor, const struct op_record 
 		return op_fail_memory(error);
 	*held = (struct held_sample){ sample, op_task_hold(task) };
 	return 0;
+}
+
+static int take_sample(struct op_attributor *attributor, const struct op_record *given,
+		       struct op_error *error)
+{
+	struct op_task *task = op_tasks_get(&attributor->tasks, given);
+	uint64_t callers[OP_MAX_STACK_DEPTH];
+	struct op_record record = *given;
+
+	if (record.sample.event >= attributor->events.len)
+		return op_fail(error, EINVAL,
+			       "the source gave a sample of an event that it does not have");
+	if (!task || attribute_unwind(attributor, task->process, &record, callers))
+		return op_fail_memory(error);
+	if (attribute_wait(attributor, task, &record, error))
+		return -1;
+	return record.type == OP_RECORD_SAMPLE
+		       ? attribute_sample(attributor, task, &record, OP_STATE_RUNNING, error)
+		       : 0;
+}
+
+static int take_switch(struct op_attributor *attributor, const struct op_record *record,
+		       struct op_error *error)
+{
+	struct op_task *task = op_tasks_get(&attributor->tasks, record);
+
+	return task ? attribute_wait(attributor, task, record, error) : op_fail_memory(error);
 }
 
 /* The kernel ends a thread's events, as if it had exited, when it executes a privileged program. */
@@ -404,7 +258,10 @@ int op_attributor_take(void *context, const struct op_record *record, struct op_
 	case OP_RECORD_CODE_REMOVED:
 		return 0;
 	case OP_RECORD_SAMPLE:
+	case OP_RECORD_WAIT_STACK:
 		return take_sample(attributor, record, error);
+	case OP_RECORD_SWITCH:
+		return take_switch(attributor, record, error);
 	case OP_RECORD_LOSS:
 		op_writer_lose(attributor->writer, record->loss.cause, record->loss.count,
 			       wall_time);
@@ -436,10 +293,13 @@ int op_attributor_preview(void *context, const struct op_record *record, struct 
 	return op_files_hold(&attributor->files, record) ? op_fail_memory(error) : 0;
 }
 
-int op_attributor_step(struct op_attributor *attributor, struct op_error *error)
+int op_attributor_step(struct op_attributor *attributor, uint64_t released, struct op_error *error)
 {
 	struct op_keeper *keeper = attributor->config.keeper;
 
+	if (released >= attributor->waits_counted + WAIT_INTERVAL &&
+	    attribute_waits(attributor, released, error))
+		return -1;
 	op_files_release(&attributor->files, OP_MAX(op_now(), HOLD_TIME) - HOLD_TIME);
 	if (op_jit_step(attributor->jit) ||
 	    (keeper && op_keeper_write_notes(keeper, attributor->catalog)))
@@ -447,9 +307,12 @@ int op_attributor_step(struct op_attributor *attributor, struct op_error *error)
 	return 0;
 }
 
-int op_attributor_settle(struct op_attributor *attributor, struct op_error *error)
+int op_attributor_settle(struct op_attributor *attributor, uint64_t released,
+			 struct op_error *error)
 {
-	if (write_held(attributor, UINT64_MAX, error) || op_attributor_step(attributor, error))
+	if (attribute_waits(attributor, released, error) ||
+	    write_held(attributor, UINT64_MAX, error) ||
+	    op_attributor_step(attributor, released, error))
 		return -1;
 	return op_jit_settle(attributor->jit) ? op_fail_memory(error) : 0;
 }
@@ -472,6 +335,9 @@ void op_attributor_free(struct op_attributor *attributor)
 		op_task_release(held->task);
 	op_vec_free(&attributor->held);
 	op_vec_free(&attributor->events);
+	attribute_forget_waits(attributor);
+	op_tables_free(&attributor->tables);
+	free(attributor->recent_stacks);
 	op_jit_free(attributor->jit);
 	op_tasks_free(&attributor->tasks);
 	op_files_free(&attributor->files);

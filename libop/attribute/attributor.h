@@ -11,6 +11,7 @@
 #include "libop/base/text.h"
 #include "libop/keep/keeper.h"
 #include "libop/store/writer.h"
+#include "libop/unwind/tables.h"
 
 /* What it points to must outlive the attributor. */
 struct op_attributor_config {
@@ -21,6 +22,8 @@ struct op_attributor_config {
 	const struct op_list *images;
 	bool follows_threads;	  /* rather than CPUs */
 	struct op_keeper *keeper; /* NULL to keep no binaries */
+	unsigned stack_depth;
+	struct op_table_memory tables;
 };
 
 struct op_attributor;
@@ -34,10 +37,14 @@ int op_attributor_attach(struct op_attributor *attributor, struct op_writer *wri
 op_record_fn op_attributor_take;
 /* Takes hold of what a MAP record names, before the record's turn has come. */
 op_record_fn op_attributor_preview;
-/* Does what waits for time to pass rather than for a record. Call it several times a second. */
-int op_attributor_step(struct op_attributor *attributor, struct op_error *error);
+/*
+ * Does what waits for time to pass rather than for a record. Call it several times a second.
+ * `released` is the time up to which records have been taken.
+ */
+int op_attributor_step(struct op_attributor *attributor, uint64_t released, struct op_error *error);
 /* Hands the writer the samples that are being held back. Call it before ending a segment. */
-int op_attributor_settle(struct op_attributor *attributor, struct op_error *error);
+int op_attributor_settle(struct op_attributor *attributor, uint64_t released,
+			 struct op_error *error);
 /* Says that the last record has been taken. */
 void op_attributor_end(struct op_attributor *attributor);
 struct op_kernel *op_attributor_kernel(struct op_attributor *attributor);

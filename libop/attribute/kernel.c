@@ -123,7 +123,7 @@ static bool has_stray(struct op_kernel *kernel, const struct op_queue *queue)
 		const struct op_record *record = &queue->waiting.at[i].record;
 		const struct op_sample_record *sample = &record->sample;
 
-		if (record->type != OP_RECORD_SAMPLE || !sample->kernel)
+		if (!op_record_has_sample(record) || !sample->kernel)
 			continue;
 		if (is_stray(kernel, sample->address, record->time))
 			return true;

@@ -3,19 +3,48 @@
 
 #include <string.h>
 
+static const void *append(char **end, const void *bytes, size_t size)
+{
+	void *copy = *end;
+
+	*end += size;
+	return size ? memcpy(copy, bytes, size) : NULL;
+}
+
+static int copy_stack(struct op_queued *queued)
+{
+	struct op_sample_record *sample = &queued->record.sample;
+	const struct op_user_stack *from = sample->user;
+	const size_t word = sizeof(uint64_t);
+
+	queued->size = sample->depth * word;
+	if (from)
+		queued->size +=
+			sizeof(*from) + (from->depth + from->chain_length) * word + from->copy_size;
+	char *end = queued->copies = malloc(queued->size);
+
+	if (!end)
+		return -1;
+	sample->callers = append(&end, sample->callers, sample->depth * word);
+	if (!from)
+		return 0;
+	struct op_user_stack *user = (struct op_user_stack *)end;
+
+	sample->user = append(&end, from, sizeof(*from));
+	user->frames = append(&end, from->frames, from->depth * word);
+	user->chain = append(&end, from->chain, from->chain_length * word);
+	user->copy = append(&end, from->copy, from->copy_size);
+	return 0;
+}
+
 /* Gives the queued record its own copy of what it points to. */
 static int take_copies(struct op_queued *queued)
 {
 	struct op_record *record = &queued->record;
 
-	if (record->type == OP_RECORD_SAMPLE && record->sample.depth) {
-		size_t size = record->sample.depth * sizeof(uint64_t);
-
-		queued->copies = malloc(size);
-		if (!queued->copies)
-			return -1;
-		record->sample.callers = memcpy(queued->copies, record->sample.callers, size);
-	} else if (record->type == OP_RECORD_MAP || op_record_is_kernel_code(record)) {
+	if (op_record_has_sample(record) && (record->sample.depth || record->sample.user))
+		return copy_stack(queued);
+	if (record->type == OP_RECORD_MAP || op_record_is_kernel_code(record)) {
 		size_t path_size = strlen(record->map.path) + 1;
 		size_t identity_size = record->map.identity ? strlen(record->map.identity) + 1 : 0;
 		char *copies = malloc(path_size + identity_size);
@@ -45,6 +74,7 @@ int op_queue_push(struct op_queue *queue, const struct op_record *record, struct
 		free(queued.copies);
 		return op_fail_memory(error);
 	}
+	queue->bytes += queued.size;
 	return 0;
 }
 
@@ -74,6 +104,7 @@ int op_queue_release(struct op_queue *queue, uint64_t time, struct op_error *err
 	for (; !result && done < queue->waiting.len && waiting[done].record.time <= time; done++) {
 		result = queue->deliver(queue->context, &waiting[done].record, error);
 		free(waiting[done].copies);
+		queue->bytes -= waiting[done].size;
 	}
 	if (done) {
 		queue->waiting.len -= done;

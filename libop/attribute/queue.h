@@ -15,6 +15,7 @@ struct op_queued {
 	struct op_record record;
 	uint64_t arrival;
 	void *copies; /* of what the record points to */
+	size_t size;  /* of those of a sample */
 };
 
 /* Zero it, and set the first group of members. */
@@ -24,6 +25,7 @@ struct op_queue {
 	void *context;
 
 	OP_VEC(struct op_queued) waiting;
+	size_t bytes; /* of their stacks */
 	uint64_t arrivals;
 	uint64_t released; /* the time up to which records have been delivered */
 };

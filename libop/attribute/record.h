@@ -6,9 +6,10 @@
 #include <stdint.h>
 
 #include "libop/store/sample.h"
+#include "libop/unwind/walker.h"
 
 enum {
-	OP_MAX_STACK_DEPTH = 1024,
+	OP_MAX_STACK_DEPTH = OP_BPF_MAX_FRAMES - 1,
 	OP_COMM_SIZE = 16
 };
 
@@ -26,6 +27,11 @@ enum op_record_type {
 	/* A BPF program or the like. `map` has its range, and its name as the path. */
 	OP_RECORD_CODE_ADDED,
 	OP_RECORD_CODE_REMOVED,
+	/* For time off the CPU: the thread has entered `state`, */
+	OP_RECORD_SWITCH,
+	/* and `sample` shows where it waits: from the kernel just before, or else from meanwhile.
+	 */
+	OP_RECORD_WAIT_STACK,
 };
 
 struct op_sample_record {
@@ -37,11 +43,14 @@ struct op_sample_record {
 	bool kernel;
 	/*
 	 * The callers, innermost first; the first `kernel_depth` are in the kernel. Under a kernel
-	 * sample, the first user address is where the thread entered the kernel.
+	 * sample, the first user address is where the thread entered the kernel. User addresses may
+	 * have OP_WALKED_ bits.
 	 */
 	uint16_t depth, kernel_depth;
 	enum op_stack_end stack_end; /* 0 if no stack was taken */
 	const uint64_t *callers;
+	const struct op_user_stack
+		*user; /* unless NULL, the user's callers are to be found in it */
 };
 
 struct op_map_record {
@@ -58,6 +67,7 @@ struct op_record {
 	union {
 		struct op_sample_record sample;
 		struct op_map_record map;
+		enum op_state state;
 		struct {
 			uint32_t pid, tid;
 		} parent;		 /* FORK */
@@ -72,4 +82,9 @@ struct op_record {
 static inline bool op_record_is_kernel_code(const struct op_record *record)
 {
 	return record->type == OP_RECORD_CODE_ADDED || record->type == OP_RECORD_CODE_REMOVED;
+}
+
+static inline bool op_record_has_sample(const struct op_record *record)
+{
+	return record->type == OP_RECORD_SAMPLE || record->type == OP_RECORD_WAIT_STACK;
 }

@@ -20,6 +20,10 @@ struct op_region {
 	uint32_t image, image_catalog, image_pid;
 	uint32_t kept_catalog;	   /* that in which its file was last offered to the keeper */
 	uint32_t inferred_catalog; /* that which has been told of a copy of it */
+	uint64_t time, serial;	   /* of its MAP record; see op_tasks */
+	bool reuses_addresses;	   /* other code has been there */
+	bool walked;		   /* a stack has passed through it */
+	uint64_t table;		   /* then, the key of its unwind table; 0 if it has none */
 	char path[];
 };
 

@@ -67,6 +67,7 @@ static struct op_task_process *new_process(struct op_tasks *tasks, const struct 
 	release_process(old);
 	process->references = 1;
 	process->pid = record->pid;
+	process->serial = ++tasks->serial;
 	slot->pointer = process;
 	return process;
 }
@@ -220,6 +221,11 @@ static int apply_map(struct op_tasks *tasks, const struct op_record *record)
 	bool file = region->kind == OP_IMAGE_FILE;
 	struct op_mapping mapping = { region->start, region->end, file ? record->map.offset : 0,
 				      .region = region };
+	const struct op_mapping *next = op_space_after(&process->space, region->start);
+
+	region->time = record->time;
+	region->serial = process->serial = ++tasks->serial;
+	region->reuses_addresses = next && next->start < region->end;
 	int result = region->kind == OP_IMAGE_ANONYMOUS ? map_anonymous(process, &mapping)
 							: op_space_map(&process->space, &mapping);
 

@@ -12,6 +12,9 @@ struct op_task_process {
 	uint64_t start_time, generation;
 	uint64_t began; /* at its fork or exec; 0 if unknown */
 	struct op_space space;
+	uint64_t serial;      /* of the last change to its space */
+	uint64_t tables_used; /* when its unwind tables were last marked as in use */
+	bool has_run;	      /* it has been seen in its own code */
 	struct op_region *program;
 	bool loading;		 /* the next file that it maps is its program */
 	bool found;		 /* it was running before its records began */
@@ -33,6 +36,7 @@ struct op_task {
 /* A zeroed one is empty. */
 struct op_tasks {
 	struct op_map processes, threads;
+	uint64_t serial; /* it rises with every change to any space */
 	/* The kernel samples a thread for a while after its EXIT record, so it lingers. */
 	OP_VEC(struct op_ended_task {
 		struct op_task *task;

@@ -30,6 +30,17 @@ static int open_ours(uint64_t room)
 	return size && size <= room ? file_of(image, size) : -1;
 }
 
+/* All 64-bit processes share one image, and no other process has such high addresses. */
+static bool is_wide(const struct op_region *region)
+{
+	return region->start > UINT32_MAX;
+}
+
+int op_vdso_open(const struct op_region *region)
+{
+	return is_wide(region) ? open_ours(region->end - region->start) : -1;
+}
+
 static int open_theirs(const struct op_region *region, uint32_t pid)
 {
 	uint64_t size = region->end - region->start;
@@ -56,8 +67,7 @@ static int keep_image(struct op_keeper *keeper, int fd, bool ours, struct op_ide
 
 int op_vdso_keep(struct op_keeper *keeper, struct op_region *region, uint32_t pid)
 {
-	/* All 64-bit processes share one image, and no other process has such high addresses. */
-	bool wide = region->start > UINT32_MAX;
+	bool wide = is_wide(region);
 	struct op_identity own = { "" }, other = { "" };
 
 	if (region->identity && !op_keeper_wants(keeper, region->identity))

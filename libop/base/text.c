@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libop/base/text.h"
 
+#include <ctype.h>
 #include <string.h>
 
 bool op_parse_number(const char *text, uint64_t max, uint64_t *value)
@@ -16,6 +17,23 @@ bool op_parse_number(const char *text, uint64_t max, uint64_t *value)
 	if (errno || number > max)
 		return false;
 	*value = number;
+	return true;
+}
+
+bool op_parse_size(const char *text, uint64_t max, uint64_t *bytes)
+{
+	static const char units[] = "KMGT";
+	size_t length = strspn(text, "0123456789");
+	const char *unit =
+		text[length] ? strchr(units, toupper((unsigned char)text[length])) : NULL;
+	unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
+	char digits[24] = "";
+
+	if (length < sizeof(digits))
+		memcpy(digits, text, length);
+	if (text[length + !!unit] || !op_parse_number(digits, max >> shift, bytes))
+		return false;
+	*bytes <<= shift;
 	return true;
 }
 

@@ -12,6 +12,8 @@
 
 /* A whole string as a decimal or 0x number of at most `max`. No sign, blanks or octal. */
 bool op_parse_number(const char *text, uint64_t max, uint64_t *value);
+/* The same for a decimal number of bytes, which may end in K, M, G or T. */
+bool op_parse_size(const char *text, uint64_t max, uint64_t *bytes);
 
 /* Copies as much as fits, always with a NUL. Returns whether all of it did. */
 bool op_copy_text(char *to, size_t size, const char *from);

@@ -23,28 +23,14 @@ enum {
 	MAX_AUGMENTATION = 16
 };
 
-int64_t op_eh_signed(struct op_cursor *in)
-{
-	uint64_t value = 0;
-
-	for (unsigned shift = 0; in->left && shift < 64; shift += 7) {
-		uint64_t byte = op_cursor_le(in, 1);
-
-		value |= (byte & 0x7f) << shift;
-		if (byte < 0x80)
-			return (int64_t)op_signed_bits(value, shift + 7);
-	}
-	op_cursor_fail(in);
-	return 0;
-}
-
 static uint64_t read_number(const struct op_eh_section *section, struct op_cursor *in,
 			    uint8_t encoding)
 {
 	unsigned format = encoding & FORMAT & ~SIGNED;
 
 	if (format == LEB128)
-		return encoding & SIGNED ? (uint64_t)op_eh_signed(in) : op_cursor_varint(in);
+		return encoding & SIGNED ? (uint64_t)op_cursor_signed_varint(in)
+					 : op_cursor_varint(in);
 	if (format > DATA8) {
 		op_cursor_fail(in);
 		return 0;
@@ -118,13 +104,16 @@ static bool read_cie(const struct op_eh_section *frames, size_t offset, struct o
 	uint32_t id = op_cursor_u32(&in);
 	uint64_t version = op_cursor_le(&in, 1);
 
-	if (id || (version != 1 && version != 3) ||
+	if (id != (frames->debug ? UINT32_MAX : 0) ||
+	    (version != 1 && version != 3 && version != 4) ||
 	    !memchr(in.at, 0, OP_MIN(in.left, (size_t)MAX_AUGMENTATION)))
 		return false;
 	const char *letters = op_cursor_string(&in);
 
+	if (version == 4)
+		op_cursor_take(&in, 2); /* the sizes of an address and of a segment */
 	*cie = (struct op_cie){ .code_alignment = op_cursor_varint(&in) };
-	cie->data_alignment = op_eh_signed(&in);
+	cie->data_alignment = op_cursor_signed_varint(&in);
 	cie->return_register = version == 1 ? op_cursor_le(&in, 1) : op_cursor_varint(&in);
 	*augmented = *letters;
 	if (*letters && (*letters != 'z' ||
@@ -140,7 +129,8 @@ static bool read_fde(const struct op_eh_section *frames, struct op_cursor in, st
 	size_t here = (size_t)(in.at - frames->bytes), back = op_cursor_u32(&in);
 	bool augmented;
 
-	if (!back || back > here || !read_cie(frames, here - back, &fde->cie, &augmented))
+	if ((!frames->debug && (!back || back > here)) ||
+	    !read_cie(frames, frames->debug ? back : here - back, &fde->cie, &augmented))
 		return false;
 	fde->start = op_eh_pointer(frames, &in, fde->cie.address_encoding);
 	fde->end = fde->start + op_eh_pointer(frames, &in, fde->cie.address_encoding & FORMAT);

@@ -13,6 +13,7 @@ struct op_eh_section {
 	size_t size;
 	uint64_t address;      /* at link time */
 	unsigned pointer_size; /* 4 or 8 */
+	bool debug;	       /* it is .debug_frame, which differs in details */
 };
 
 /* What a group of FDEs shares. */
@@ -40,6 +41,5 @@ bool op_eh_frame_next(const struct op_eh_section *frames, size_t *offset, struct
 /* The address of .eh_frame, from .eh_frame_hdr. Program headers locate only the second. */
 bool op_eh_frame_address(const struct op_eh_section *header, uint64_t *address);
 
-/* These read from within the section, and fail the cursor on what they cannot. */
+/* It reads from within the section, and fails the cursor on what it cannot. */
 uint64_t op_eh_pointer(const struct op_eh_section *section, struct op_cursor *in, uint8_t encoding);
-int64_t op_eh_signed(struct op_cursor *in); /* LEB128 */

@@ -9,7 +9,7 @@ static struct op_eh_section eh_section(const struct op_elf *elf, struct op_curso
 				       uint64_t address)
 {
 	return (struct op_eh_section){ contents.at, contents.left, address,
-				       op_elf_pointer_size(elf) };
+				       .pointer_size = op_elf_pointer_size(elf) };
 }
 
 static struct op_eh_section find_eh_frame(const struct op_elf *elf)

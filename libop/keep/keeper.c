@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libop/keep/keeper.h"
 
-#include <ctype.h>
 #include <elf.h>
 #include <pthread.h>
 #include <string.h>
@@ -50,20 +49,10 @@ struct op_keeper {
 int op_keeper_parse_limit(const char *label, const char *text, uint64_t *limit,
 			  struct op_error *error)
 {
-	static const char units[] = "KMGT";
-	size_t length = strspn(text, "0123456789");
-	const char *unit =
-		text[length] ? strchr(units, toupper((unsigned char)text[length])) : NULL;
-	unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
-	char digits[24] = "";
-
-	if (length < sizeof(digits))
-		memcpy(digits, text, length);
-	if (text[length + !!unit] || !op_parse_number(digits, (uint64_t)INT64_MAX >> shift, limit))
+	if (!op_parse_size(text, INT64_MAX, limit))
 		return op_fail(error, EINVAL,
 			       "%s needs a size, such as 500M or 2G, or 0 to keep none, not \"%s\"",
 			       label, text);
-	*limit <<= shift;
 	return 0;
 }
 

@@ -102,6 +102,8 @@ static int ask(const struct op_site *site, enum op_request_kind kind, const char
 static int choose_backend(struct op_settings *settings, struct op_error *error)
 {
 	struct op_backend_request request = { .wanted = settings->backend,
+					      .stacks = settings->stack_depth,
+					      .unwind = settings->unwind,
 					      .scope = OP_SCOPE_MACHINE,
 					      .may_load = true };
 	bool chosen = settings->events.len;
@@ -260,7 +262,7 @@ static int init(const struct op_order *order, struct op_site *site, struct op_er
 	struct op_settings tried = rc.settings;
 
 	/* Any machine has the timer. The start says which event it takes, and why. */
-	tried.events.len = 0;
+	tried.events.len = tried.stack_depth = 0;
 	op_events_prefer_timer(&tried.events);
 	if (choose_backend(&tried, error))
 		return explain(error, "Kernel doesn't support oprofile");

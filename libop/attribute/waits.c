@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A wait is sampled as if the timer ticked on through it, from a random phase. So a wait that is
+ * shorter than the period is sometimes one sample and sometimes none, and is right on average.
+ */
+#include "libop/attribute/state.h"
+
+struct wait {
+	struct op_task *task;
+	enum op_state state;	 /* OP_STATE_RUNNING while there is only a stack for the next */
+	struct op_record record; /* its time is that of the next tick */
+	uint64_t *callers;
+};
+
+static void wait_free(struct wait *wait)
+{
+	op_task_release(wait->task);
+	free(wait->callers);
+	free(wait);
+}
+
+static uint64_t period_of(const struct op_attributor *attributor)
+{
+	return attributor->config.events[0].period;
+}
+
+static void forget_stack(struct wait *wait)
+{
+	wait->record.sample = (struct op_sample_record){ .stack_end = OP_STACK_UNSEEN };
+}
+
+static int keep_stack(struct wait *wait, const struct op_sample_record *sample)
+{
+	uint64_t *callers = realloc(wait->callers, (sample->depth + 1U) * sizeof(*callers));
+
+	if (!callers)
+		return -1;
+	for (unsigned i = 0; i < sample->depth; i++)
+		callers[i] = sample->callers[i];
+	wait->record.sample = *sample;
+	wait->record.sample.callers = wait->callers = callers;
+	return 0;
+}
+
+static void begin(struct op_attributor *attributor, struct wait *wait, enum op_state state,
+		  uint64_t time)
+{
+	wait->state = state;
+	wait->record.time = time + op_random_next(&attributor->random) % period_of(attributor);
+}
+
+static uint64_t ticks_before(const struct op_attributor *attributor, const struct wait *wait,
+			     uint64_t time)
+{
+	if (wait->state == OP_STATE_RUNNING || time <= wait->record.time)
+		return 0;
+	return (time - wait->record.time - 1) / period_of(attributor) + 1;
+}
+
+static int count(struct op_attributor *attributor, struct wait *wait, uint64_t time,
+		 struct op_error *error)
+{
+	struct op_sample_record *sample = &wait->record.sample;
+
+	sample->count = ticks_before(attributor, wait, time);
+	sample->cpu = OP_NO_CPU;
+	if (sample->count &&
+	    attribute_sample(attributor, wait->task, &wait->record, wait->state, error))
+		return -1;
+	wait->record.time += sample->count * period_of(attributor);
+	return 0;
+}
+
+/* The record of its end was lost, so how long it lasted is unknown. */
+static void abandon(struct op_attributor *attributor, struct wait *wait, uint64_t time)
+{
+	uint64_t ticks = ticks_before(attributor, wait, time);
+
+	if (ticks)
+		op_writer_lose(attributor->writer, OP_LOSS_BUFFER, ticks,
+			       time + attributor->clock_offset);
+	if (wait->state != OP_STATE_RUNNING)
+		forget_stack(wait);
+	wait->state = OP_STATE_RUNNING;
+}
+
+static struct wait *wait_of(struct op_attributor *attributor, struct op_task *task)
+{
+	struct op_map_slot *slot = op_map_put(&attributor->waits, task->tid);
+	struct wait *wait = slot ? slot->pointer ?: calloc(1, sizeof(*wait)) : NULL;
+
+	if (!wait) {
+		op_map_remove(&attributor->waits, task->tid);
+		return NULL;
+	}
+	if (!wait->task)
+		forget_stack(wait);
+	op_task_hold(task);
+	op_task_release(wait->task);
+	wait->task = task;
+	return slot->pointer = wait;
+}
+
+int attribute_wait(struct op_attributor *attributor, struct op_task *task,
+		   const struct op_record *record, struct op_error *error)
+{
+	if (record->type == OP_RECORD_SAMPLE) {
+		struct wait *wait = op_map_pointer(&attributor->waits, task->tid);
+
+		if (wait)
+			abandon(attributor, wait, record->time);
+		return 0;
+	}
+	struct wait *wait = wait_of(attributor, task);
+
+	if (!wait)
+		return op_fail_memory(error);
+	if (record->type == OP_RECORD_SWITCH && record->state == OP_STATE_RUNNING) {
+		int result = count(attributor, wait, record->time, error);
+
+		wait->state = OP_STATE_RUNNING;
+		forget_stack(wait);
+		return result;
+	}
+	if (record->type == OP_RECORD_SWITCH || record->sample.kernel)
+		abandon(attributor, wait, record->time);
+	if (record->type == OP_RECORD_SWITCH) {
+		begin(attributor, wait, record->state, record->time);
+		return 0;
+	}
+	/* A thread that is found blocked may have been so since before the recording. */
+	if (!record->sample.kernel && wait->state == OP_STATE_RUNNING)
+		begin(attributor, wait, OP_STATE_BLOCKED, record->time);
+	else if (wait->state != OP_STATE_RUNNING && wait->record.sample.address)
+		return 0;
+	return keep_stack(wait, &record->sample) ? op_fail_memory(error) : 0;
+}
+
+int attribute_waits(struct op_attributor *attributor, uint64_t time, struct op_error *error)
+{
+	OP_VEC(struct wait *) over = { 0 };
+	int result = 0;
+
+	attributor->waits_counted = time;
+	op_map_each(slot, &attributor->waits) {
+		struct wait *wait = slot->pointer;
+		const struct op_task *task = op_map_pointer(&attributor->tasks.threads, slot->key);
+
+		if (!task || task->ended)
+			(void)op_vec_push(&over, wait); /* or else the next time */
+		else
+			result = result ?: count(attributor, wait, time, error);
+	}
+	op_vec_each(wait, &over) {
+		op_map_remove(&attributor->waits, (*wait)->task->tid);
+		wait_free(*wait);
+	}
+	op_vec_free(&over);
+	return result;
+}
+
+void attribute_forget_waits(struct op_attributor *attributor)
+{
+	op_map_each(slot, &attributor->waits)
+		wait_free(slot->pointer);
+	op_map_free(&attributor->waits);
+}

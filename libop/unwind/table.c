@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "libop/unwind/table.h"
+
+#include "libop/base/file.h"
+#include "libop/unwind/cfi.h"
+#include "libop/unwind/gaps.h"
+
+/* The code of one FDE, as offsets in the file. */
+struct span {
+	uint32_t start, end;
+	uint32_t record; /* where the FDE is sought from */
+	uint32_t debug;
+};
+
+struct compiler {
+	struct op_draft *draft;
+	struct op_layout layout;
+	struct op_eh_section sections[2]; /* .eh_frame, then .debug_frame */
+	OP_VEC(struct span) spans;
+	uint64_t bias; /* from the running FDE's addresses to offsets */
+};
+
+static void compiler_free(struct compiler *compiler)
+{
+	free((void *)compiler->sections[0].bytes);
+	free((void *)compiler->sections[1].bytes);
+	op_vec_free(&compiler->spans);
+}
+
+size_t op_draft_cells(const struct op_draft *draft)
+{
+	return draft->rows.len + draft->rules.entries.len * OP_RULE_CELLS;
+}
+
+bool op_draft_add(struct op_draft *draft, uint64_t offset, const struct op_rule *rule)
+{
+	struct op_row row = { (uint32_t)offset, op_pool_add(&draft->rules, rule, sizeof(*rule)) };
+
+	while (draft->rows.len && draft->rows.at[draft->rows.len - 1].offset >= offset)
+		draft->rows.len--;
+	bool repeats = draft->rows.len && draft->rows.at[draft->rows.len - 1].rule == row.rule;
+
+	if (!row.rule || (!repeats && op_vec_push(&draft->rows, row)))
+		draft->failure = ENOMEM;
+	else if (op_draft_cells(draft) > draft->limit)
+		draft->failure = E2BIG;
+	return !draft->failure;
+}
+
+static int list_spans(struct compiler *compiler, const struct op_extent *extent, bool debug)
+{
+	struct op_eh_section *section = &compiler->sections[debug];
+	struct op_fde fde;
+
+	if (!extent->size || extent->size > OP_MAX_CFI_SIZE)
+		return extent->size ? E2BIG : 0;
+	uint8_t *bytes = malloc(extent->size);
+
+	*section = (struct op_eh_section){ bytes, extent->size, extent->address, 8, debug };
+	if (!bytes || op_read_at(compiler->layout.fd, bytes, extent->size, extent->offset))
+		return bytes ? 0 : ENOMEM;
+	for (size_t at = 0, record = 0; op_eh_frame_next(section, &at, &fde); record = at) {
+		const struct op_extent *code = op_layout_code(&compiler->layout, fde.start);
+
+		if (!code || fde.end - code->address > code->size)
+			continue;
+		uint64_t bias = code->offset - code->address;
+		struct span span = { (uint32_t)(fde.start + bias), (uint32_t)(fde.end + bias),
+				     (uint32_t)record, debug };
+
+		if (op_vec_push(&compiler->spans, span))
+			return ENOMEM;
+	}
+	return 0;
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+	const struct span *a = left, *b = right;
+
+	return OP_COMPARE(a->start, b->start) ?: OP_COMPARE(a->debug, b->debug);
+}
+
+static bool take_rule(void *context, uint64_t address, const struct op_rule *rule)
+{
+	struct compiler *compiler = context;
+
+	return op_draft_add(compiler->draft, address + compiler->bias, rule);
+}
+
+static void add_rows(struct compiler *compiler)
+{
+	struct op_gaps gaps = { compiler->draft, .layout = &compiler->layout };
+	uint64_t covered = 0;
+	struct op_fde fde;
+
+	op_vec_each(span, &compiler->spans) {
+		const struct op_eh_section *section = &compiler->sections[span->debug];
+		size_t at = span->record;
+
+		if (span->start < covered || !op_eh_frame_next(section, &at, &fde))
+			continue;
+		compiler->bias = span->start - fde.start;
+		if (!op_gaps_fill(&gaps, covered, span->start) ||
+		    !op_cfi_run(section, &fde, take_rule, compiler))
+			return;
+		covered = span->end;
+	}
+	op_gaps_fill(&gaps, covered, UINT32_MAX);
+}
+
+int op_draft_compile(struct op_draft *draft, int fd, size_t limit)
+{
+	OP_GUARD(compiler_free) struct compiler compiler = { .draft = draft };
+
+	draft->limit = limit;
+	if (op_layout_read(&compiler.layout, fd))
+		draft->failure =
+			list_spans(&compiler, &compiler.layout.eh_frame, false)
+				?: list_spans(&compiler, &compiler.layout.debug_frame, true);
+	op_vec_sort(&compiler.spans, compare_spans);
+	if (!draft->failure && op_draft_add(draft, 0, &(struct op_rule){ .kind = OP_RULE_NONE }))
+		add_rows(&compiler);
+	return draft->failure;
+}
+
+void op_draft_write(const struct op_draft *draft, union op_cell *table)
+{
+	uint32_t rows = (uint32_t)draft->rows.len;
+
+	for (uint32_t i = 0; i < rows; i++)
+		table[i].row = (struct op_row){ draft->rows.at[i].offset,
+						rows + (draft->rows.at[i].rule - 1) *
+								(uint32_t)OP_RULE_CELLS };
+	for (size_t i = 0; i < draft->rules.entries.len; i++)
+		memcpy(&table[rows + i * OP_RULE_CELLS], draft->rules.entries.at[i].bytes,
+		       sizeof(struct op_rule));
+}
+
+void op_draft_free(struct op_draft *draft)
+{
+	op_vec_free(&draft->rows);
+	op_pool_free(&draft->rules);
+}
+
+const struct op_rule *op_table_find(const union op_cell *table, uint32_t rows, uint64_t offset)
+{
+	uint32_t low = 0;
+
+	for (uint32_t high = rows; high - low > 1;) {
+		uint32_t middle = low + (high - low) / 2;
+
+		*(table[middle].row.offset <= offset ? &low : &high) = middle;
+	}
+	return (const struct op_rule *)&table[table[low].row.rule];
+}
