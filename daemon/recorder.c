@@ -17,7 +17,8 @@ enum {
 	SEGMENT_DEFINITIONS = 60000,
 	SEGMENT_DEFINITIONS_WITH_STACKS = 400000,
 	MAX_WAITING = 8192,
-	MAX_WAITING_BYTES = 8 << 20
+	MAX_WAITING_BYTES = 4 << 20,
+	MAX_BYTES_MEANWHILE = 24 << 20
 };
 
 struct op_recorder {
@@ -29,6 +30,8 @@ struct op_recorder {
 
 	struct op_source *source;
 	struct op_queue queue;
+	bool releasing;
+	struct op_error failure; /* of keep_up() */
 	struct op_attributor *attributor;
 	struct op_keeper *keeper; /* NULL if no binaries are kept */
 
@@ -57,11 +60,23 @@ static void describe_event(struct op_event *event, const struct op_event_spec *s
 	}
 }
 
+/* Empties the source's buffers while the attributor is busy with one record. */
+static void keep_up(void *context)
+{
+	struct op_recorder *recorder = context;
+	struct op_source *source = recorder->source;
+
+	if (recorder->releasing && !recorder->failure.code &&
+	    recorder->queue.bytes < MAX_BYTES_MEANWHILE)
+		source->ops->collect(source, &recorder->queue, &recorder->failure);
+}
+
 static int make_attributor(struct op_recorder *recorder, struct op_attributor_config *attribution,
 			   struct op_error *error)
 {
 	const struct op_recorder_config *config = &recorder->config;
 
+	attribution->meanwhile = (struct op_meanwhile){ keep_up, recorder };
 	attribution->tables = recorder->source->tables;
 	attribution->tables.capacity = op_source_table_cells(&config->source);
 	if (config->keep.limit)
@@ -213,6 +228,18 @@ static int collect(struct op_recorder *recorder, struct op_error *error)
 		       ?: look_ahead(recorder, error);
 }
 
+static int release(struct op_recorder *recorder, uint64_t time, struct op_error *error)
+{
+	recorder->releasing = !recorder->stopped;
+	int result = op_queue_release(&recorder->queue, time, error);
+
+	recorder->releasing = false;
+	if (result || !recorder->failure.code)
+		return result;
+	*error = recorder->failure;
+	return -1;
+}
+
 static int rotate_if_due(struct op_recorder *recorder, struct op_error *error)
 {
 	uint64_t limit = recorder->config.source.stack_depth ? SEGMENT_DEFINITIONS_WITH_STACKS
@@ -226,7 +253,7 @@ static int rotate_if_due(struct op_recorder *recorder, struct op_error *error)
 		       ?: begin_segment(recorder, error);
 }
 
-int op_recorder_step(struct op_recorder *recorder, struct op_error *error)
+static int step_once(struct op_recorder *recorder, struct op_error *error)
 {
 	uint64_t now = op_now(), horizon = now - ORDERING_DELAY;
 	bool flush = now - recorder->flushed >= recorder->config.flush_interval;
@@ -239,13 +266,21 @@ int op_recorder_step(struct op_recorder *recorder, struct op_error *error)
 	recorder->source->wants_tables = false;
 	if ((flush || horizon == now || horizon >= recorder->queue.released + RELEASE_INTERVAL ||
 	     recorder->queue.waiting.len > MAX_WAITING) &&
-	    (op_queue_release(&recorder->queue, horizon, error) ||
+	    (release(recorder, horizon, error) ||
 	     op_attributor_step(recorder->attributor, released(recorder), error)))
 		return -1;
 	if (!flush)
 		return 0;
 	recorder->flushed = now;
 	return op_writer_flush(recorder->writer, error) ?: rotate_if_due(recorder, error);
+}
+
+int op_recorder_step(struct op_recorder *recorder, struct op_error *error)
+{
+	/* What keep_up() has taken wakes nobody. */
+	return step_once(recorder, error)
+		       ?: recorder->source->wants_tables ? step_once(recorder, error)
+							 : 0;
 }
 
 /* While sampling goes on, its buffers are emptied meanwhile. */
@@ -265,7 +300,7 @@ static int catch_up(struct op_recorder *recorder, struct op_error *error)
 	if (collect(recorder, error))
 		return -1;
 	op_sleep(ORDERING_DELAY);
-	if (collect(recorder, error) || op_queue_release(&recorder->queue, asked, error))
+	if (collect(recorder, error) || release(recorder, asked, error))
 		return -1;
 	return await_copies(recorder, true, error);
 }
@@ -288,7 +323,7 @@ int op_recorder_stop(struct op_recorder *recorder, bool sync, struct op_error *e
 {
 	recorder->stopped = op_now();
 	if (recorder->source->ops->stop(recorder->source, &recorder->queue, error) ||
-	    look_ahead(recorder, error) || op_queue_release(&recorder->queue, UINT64_MAX, error) ||
+	    look_ahead(recorder, error) || release(recorder, UINT64_MAX, error) ||
 	    await_copies(recorder, false, error))
 		return -1;
 	op_attributor_end(recorder->attributor);

@@ -101,6 +101,40 @@ static bool take(const struct module_source *module, const struct module_ring *r
 	return true;
 }
 
+static void describe_stack(struct op_sample_record *sample, unsigned flags,
+			   const struct oprofile_top *top, struct op_user_stack *user)
+{
+	const uint64_t *chain = sample->callers + sample->kernel_depth;
+	unsigned length = sample->depth - sample->kernel_depth;
+	bool cut = flags & OPROFILE_SAMPLE_CUT;
+
+	sample->stack_end = cut				? OP_STACK_DEPTH
+			    : sample->kernel && !length ? OP_STACK_ROOT
+							: OP_STACK_FOREIGN;
+	if (!(flags & OPROFILE_SAMPLE_TOP) || length < sample->kernel)
+		return;
+	*user = (struct op_user_stack){
+		.method = OP_UNWIND_FP,
+		.walk = { .pc = sample->kernel ? *chain : sample->address,
+			  .known = 1U << OP_REG_SP | 1U << OP_REG_FP,
+			  .exact = true },
+		.copy = (const uint8_t *)top->words,
+		.copy_start = top->sp,
+		.copy_size = OP_MIN(top->size, sizeof(top->words)),
+		.chain = chain + sample->kernel,
+		.chain_length = length - sample->kernel,
+		.chain_end = cut ? OP_STACK_DEPTH : OP_STACK_FRAME_POINTERS,
+	};
+	user->walk.registers[OP_REG_SP] = top->sp;
+	user->walk.registers[OP_REG_FP] = top->fp;
+#if OP_REG_RETURN < OP_REGISTERS
+	user->walk.registers[OP_REG_RETURN] = top->link;
+	user->walk.known |= 1U << OP_REG_RETURN;
+#endif
+	sample->depth = sample->kernel_depth;
+	sample->user = user;
+}
+
 static int drain_samples(struct module_source *module, uint32_t cpu, struct op_queue *queue,
 			 struct op_error *error)
 {
@@ -108,6 +142,8 @@ static int drain_samples(struct module_source *module, uint32_t cpu, struct op_q
 	uint64_t head = __atomic_load_n(&ring->header->head, __ATOMIC_ACQUIRE),
 		 tail = ring->header->tail;
 	uint64_t callers[OP_MAX_STACK_DEPTH];
+	struct op_user_stack user;
+	struct oprofile_top top;
 
 	while (tail != head) {
 		struct oprofile_sample raw = { 0 };
@@ -116,7 +152,9 @@ static int drain_samples(struct module_source *module, uint32_t cpu, struct op_q
 
 		if (!whole || raw.event >= module->setup.event_count ||
 		    depth > module->setup.stack_depth ||
-		    !take(module, ring, &tail, head, callers, depth * sizeof(*callers)))
+		    !take(module, ring, &tail, head, callers, depth * sizeof(*callers)) ||
+		    (raw.flags & OPROFILE_SAMPLE_TOP &&
+		     !take(module, ring, &tail, head, &top, sizeof(top))))
 			return op_fail(error, EPROTO,
 				       "the module's buffer holds a malformed sample");
 
@@ -136,9 +174,7 @@ static int drain_samples(struct module_source *module, uint32_t cpu, struct op_q
 		};
 
 		if (module->setup.stack_depth)
-			record.sample.stack_end = raw.flags & OPROFILE_SAMPLE_CUT
-							  ? OP_STACK_DEPTH
-							  : OP_STACK_FRAME_POINTERS;
+			describe_stack(&record.sample, raw.flags, &top, &user);
 		ring->last_time = raw.time;
 		if (op_queue_push(queue, &record, error))
 			return -1;

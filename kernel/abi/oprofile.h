@@ -16,7 +16,7 @@
 /*
  * Any change to this file's layouts or meanings raises it. Only struct oprofile_info never changes.
  */
-#define OPROFILE_ABI_VERSION 1
+#define OPROFILE_ABI_VERSION 2
 
 #define OPROFILE_MAX_SESSIONS 8
 #define OPROFILE_MAX_EVENTS 24
@@ -82,6 +82,7 @@ struct oprofile_ring_header {
 
 #define OPROFILE_SAMPLE_KERNEL 1
 #define OPROFILE_SAMPLE_CUT 2 /* the stack went on past the depth */
+#define OPROFILE_SAMPLE_TOP 4 /* a struct oprofile_top follows the callers */
 
 /*
  * The callers follow as 64-bit addresses, innermost first: the kernel's, then the user's. Under a
@@ -95,4 +96,12 @@ struct oprofile_sample {
 	__u32 pid, tid; /* in the PID namespace of the process that did the SETUP */
 	__u64 time;	/* CLOCK_MONOTONIC */
 	__u64 address;
+};
+
+/* Frame pointers miss the caller of a function that has no frame. With this, its tables find it. */
+struct oprofile_top {
+	__u64 sp, fp;
+	__u64 link;	 /* on arm64 */
+	__u64 size;	 /* the bytes of `words` that could be read */
+	__u64 words[60]; /* of a 64-bit user stack, from `sp` up */
 };

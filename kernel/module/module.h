@@ -88,7 +88,7 @@ bool op_ring_ready(const struct op_ring *ring);
 /* sample.c */
 void op_take_sample(struct op_sampler *sampler, struct pt_regs *regs);
 
-/* stack.c: sets the sample's depths, and returns its callers, which lie in `scratch`. */
+/* stack.c: sets the sample's depths, and returns what follows it, in `scratch`. */
 const unsigned long *op_walk_stack(struct oprofile_sample *sample, struct pt_regs *regs,
 				   unsigned long *scratch, unsigned int depth);
 

@@ -104,7 +104,9 @@ static unsigned long put_words(struct op_ring *ring, unsigned long at, const voi
 void op_ring_write(struct op_ring *ring, const struct oprofile_sample *sample,
 		   const unsigned long *callers)
 {
-	size_t callers_size = (sample->kernel_depth + sample->user_depth) * sizeof(*callers);
+	size_t callers_size =
+		(sample->kernel_depth + sample->user_depth) * sizeof(*callers) +
+		(sample->flags & OPROFILE_SAMPLE_TOP ? sizeof(struct oprofile_top) : 0);
 	size_t size = sizeof(*sample) + callers_size;
 	unsigned long at, used;
 

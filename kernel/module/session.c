@@ -117,7 +117,8 @@ static void destroy_cpu(struct op_cpu *cpu)
 static struct op_cpu *create_cpu(struct op_session *session, unsigned int number)
 {
 	const struct oprofile_setup *setup = &session->setup;
-	size_t stack_size = setup->stack_depth + 2 * OP_STACK_SLACK;
+	size_t stack_size = setup->stack_depth + 2 * OP_STACK_SLACK +
+			    sizeof(struct oprofile_top) / sizeof(long);
 	struct op_cpu *cpu = kzalloc(struct_size(cpu, samplers, setup->event_count), GFP_KERNEL);
 	int i;
 

@@ -20,10 +20,13 @@ static bool has_64_bit_frames(struct pt_regs *regs)
 }
 
 /* This copy knows that an NMI can come while the address space is being switched. */
-static bool read_frame(struct frame *frame, unsigned long address)
+static size_t read_stack(void *into, unsigned long address, size_t size)
 {
-	return !copy_from_user_nmi(frame, (const void __user *)address, sizeof(*frame));
+	return size - copy_from_user_nmi(into, (const void __user *)address, size);
 }
+
+#define link_register(regs) 0
+#define CODE_ADDRESS (~0UL)
 #else
 static bool has_64_bit_frames(struct pt_regs *regs)
 {
@@ -31,20 +34,47 @@ static bool has_64_bit_frames(struct pt_regs *regs)
 }
 
 /* Not copy_from_user_nofault(), which takes a lock in early 6.1 kernels. */
-static bool read_frame(struct frame *frame, unsigned long address)
+static size_t read_stack(void *into, unsigned long address, size_t size)
 {
-	const struct frame __user *user = (const struct frame __user *)address;
-	bool failed;
+	const u64 __user *user = (const u64 __user *)address;
+	u64 *words = into;
+	size_t count = 0;
 
 	pagefault_disable();
-	failed = get_user(frame->next, &user->next) ||
-		 get_user(frame->return_address, &user->return_address);
+	while (count < size / sizeof(*words) && !get_user(words[count], user + count))
+		count++;
 	pagefault_enable();
-	if (!failed)
-		frame->return_address &= TASK_SIZE_64 - 1; /* drops a pointer's signature */
-	return !failed;
+	return count * sizeof(*words);
 }
+
+#define link_register(regs) ((regs)->regs[30])
+#define CODE_ADDRESS (TASK_SIZE_64 - 1) /* without a pointer's signature */
 #endif
+
+static bool read_frame(struct frame *frame, unsigned long address)
+{
+	if (read_stack(frame, address, sizeof(*frame)) != sizeof(*frame))
+		return false;
+	frame->return_address &= CODE_ADDRESS;
+	return true;
+}
+
+/* NULL if the thread has no code of its own. */
+static struct pt_regs *user_registers(struct pt_regs *regs)
+{
+	if (!current->mm || current->flags & (PF_KTHREAD | PF_IO_WORKER))
+		return NULL;
+	if (!user_mode(regs))
+		regs = task_pt_regs(current);
+	return user_mode(regs) && instruction_pointer(regs) ? regs : NULL;
+}
+
+static void copy_top(struct oprofile_top *top, struct pt_regs *regs)
+{
+	*top = (struct oprofile_top){ user_stack_pointer(regs), frame_pointer(regs),
+				      .link = link_register(regs) };
+	top->size = read_stack(top->words, top->sp, sizeof(top->words));
+}
 
 /* These two store at most `room` callers, and return how many. */
 
@@ -63,21 +93,17 @@ static unsigned int walk_kernel(struct pt_regs *regs, unsigned long *callers, un
 	return 0;
 }
 
-static unsigned int walk_user(struct pt_regs *regs, unsigned long *callers, unsigned int room)
+static unsigned int walk_user(struct pt_regs *regs, bool entered_kernel, unsigned long *callers,
+			      unsigned int room)
 {
-	bool entered_kernel = !user_mode(regs);
 	unsigned int count = 0;
 	unsigned long address;
 	struct frame frame;
 
-	if (!room || !current->mm || current->flags & (PF_KTHREAD | PF_IO_WORKER))
+	if (!room || !regs)
 		return 0;
-	if (entered_kernel) {
-		regs = task_pt_regs(current);
-		if (!user_mode(regs) || !instruction_pointer(regs))
-			return 0;
+	if (entered_kernel)
 		callers[count++] = instruction_pointer(regs);
-	}
 	address = has_64_bit_frames(regs) ? frame_pointer(regs) : 0;
 	while (count < room && address && IS_ALIGNED(address, sizeof(long)) &&
 	       read_frame(&frame, address) && frame.return_address) {
@@ -94,11 +120,17 @@ const unsigned long *op_walk_stack(struct oprofile_sample *sample, struct pt_reg
 {
 	/* One more than is kept shows whether the stack goes on. */
 	unsigned int kernel = user_mode(regs) ? 0 : walk_kernel(regs, scratch, depth + 1);
-	unsigned int total = kernel + walk_user(regs, scratch + kernel, depth + 1 - kernel);
+	struct pt_regs *user = user_registers(regs);
+	unsigned int total =
+		kernel + walk_user(user, !user_mode(regs), scratch + kernel, depth + 1 - kernel);
 
 	if (total > depth)
 		sample->flags |= OPROFILE_SAMPLE_CUT;
 	sample->kernel_depth = min(kernel, depth);
 	sample->user_depth = min(total, depth) - sample->kernel_depth;
+	if (user && has_64_bit_frames(user) && (user_mode(regs) || sample->user_depth)) {
+		sample->flags |= OPROFILE_SAMPLE_TOP;
+		copy_top((struct oprofile_top *)(scratch + min(total, depth)), user);
+	}
 	return scratch;
 }

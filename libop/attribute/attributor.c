@@ -32,6 +32,7 @@ struct op_attributor *op_attributor_create(const struct op_attributor_config *co
 		return NULL;
 	attributor->config = *config;
 	attributor->tables.memory = config->tables;
+	attributor->tables.meanwhile = config->meanwhile;
 	attributor->random.state = op_random_seed();
 	attributor->files.keeper = config->keeper;
 	attributor->kernel = op_kernel_create(&config->kernel);

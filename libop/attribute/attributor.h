@@ -24,6 +24,7 @@ struct op_attributor_config {
 	struct op_keeper *keeper; /* NULL to keep no binaries */
 	unsigned stack_depth;
 	struct op_table_memory tables;
+	struct op_meanwhile meanwhile; /* it may add to the queue that is being delivered */
 };
 
 struct op_attributor;

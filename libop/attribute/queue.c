@@ -60,13 +60,22 @@ static int take_copies(struct op_queued *queued)
 	return 0;
 }
 
+static int deliver(struct op_queue *queue, const struct op_record *record, struct op_error *error)
+{
+	queue->delivering = true;
+	int result = queue->deliver(queue->context, record, error);
+
+	queue->delivering = false;
+	return result;
+}
+
 int op_queue_push(struct op_queue *queue, const struct op_record *record, struct op_error *error)
 {
 	if (record->type == OP_RECORD_MAP && queue->preview &&
 	    queue->preview(queue->context, record, error))
 		return -1;
-	if (record->time <= queue->released)
-		return queue->deliver(queue->context, record, error);
+	if (record->time <= queue->released && !queue->delivering)
+		return deliver(queue, record, error);
 
 	struct op_queued queued = { .record = *record, .arrival = queue->arrivals++ };
 
@@ -95,20 +104,22 @@ static bool in_order(const struct op_queue *queue)
 
 int op_queue_release(struct op_queue *queue, uint64_t time, struct op_error *error)
 {
-	struct op_queued *waiting = queue->waiting.at;
-	size_t done = 0;
+	size_t done = 0, sorted = queue->waiting.len;
 	int result = 0;
 
 	if (!in_order(queue))
 		op_vec_sort(&queue->waiting, compare_queued);
-	for (; !result && done < queue->waiting.len && waiting[done].record.time <= time; done++) {
-		result = queue->deliver(queue->context, &waiting[done].record, error);
-		free(waiting[done].copies);
-		queue->bytes -= waiting[done].size;
+	for (; !result && done < sorted && queue->waiting.at[done].record.time <= time; done++) {
+		struct op_queued queued = queue->waiting.at[done]; /* the array may move */
+
+		result = deliver(queue, &queued.record, error);
+		free(queued.copies);
+		queue->bytes -= queued.size;
 	}
 	if (done) {
 		queue->waiting.len -= done;
-		memmove(waiting, waiting + done, queue->waiting.len * sizeof(*waiting));
+		memmove(queue->waiting.at, queue->waiting.at + done,
+			queue->waiting.len * sizeof(*queue->waiting.at));
 	}
 	queue->released = OP_MAX(queue->released, time);
 	return result;

@@ -28,9 +28,13 @@ struct op_queue {
 	size_t bytes; /* of their stacks */
 	uint64_t arrivals;
 	uint64_t released; /* the time up to which records have been delivered */
+	bool delivering;
 };
 
-/* Copies the record. One whose time has already been released is delivered at once. */
+/*
+ * Copies the record. One whose time has already been released is delivered at once, unless it is
+ * pushed during a delivery.
+ */
 int op_queue_push(struct op_queue *queue, const struct op_record *record, struct op_error *error);
 /* Delivers the records up to and including `time`. Those of one time keep their order. */
 int op_queue_release(struct op_queue *queue, uint64_t time, struct op_error *error);

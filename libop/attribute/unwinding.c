@@ -7,7 +7,6 @@
 #include "libop/attribute/state.h"
 #include "libop/attribute/vdso.h"
 #include "libop/base/clock.h"
-#include "libop/unwind/table.h"
 
 /* Code that took the place of other code may soon be replaced in its turn, unseen by BPF. */
 #define SETTLING_TIME OP_SECOND

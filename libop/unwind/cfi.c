@@ -140,7 +140,9 @@ static void set_cfa(struct op_rule *rule, enum op_rule_kind kind, uint64_t numbe
 
 static uint8_t next_byte(struct op_cursor *in)
 {
-	return (uint8_t)op_cursor_le(in, 1);
+	const uint8_t *byte = op_cursor_take(in, 1);
+
+	return byte ? *byte : 0;
 }
 
 /* The linker's "plus 8 if (pc & 15) >= N". Returns N, or 0. */

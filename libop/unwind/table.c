@@ -5,6 +5,10 @@
 #include "libop/unwind/cfi.h"
 #include "libop/unwind/gaps.h"
 
+enum {
+	FDES_AT_A_TIME = 2048
+};
+
 /* The code of one FDE, as offsets in the file. */
 struct span {
 	uint32_t start, end;
@@ -14,6 +18,8 @@ struct span {
 
 struct compiler {
 	struct op_draft *draft;
+	struct op_meanwhile meanwhile;
+	size_t fdes;
 	struct op_layout layout;
 	struct op_eh_section sections[2]; /* .eh_frame, then .debug_frame */
 	OP_VEC(struct span) spans;
@@ -32,19 +38,43 @@ size_t op_draft_cells(const struct op_draft *draft)
 	return draft->rows.len + draft->rules.entries.len * OP_RULE_CELLS;
 }
 
+static uint32_t rule_id(struct op_draft *draft, const struct op_rule *rule)
+{
+	uint32_t hash = (uint32_t)rule->cfa_offset + 251U * (uint32_t)rule->offset[OP_SAVED_FP] +
+			1021U * (uint32_t)rule->offset[OP_SAVED_SPARE] + rule->kind;
+	uint16_t *recent = &draft->recent_rules[hash * 0x9e3779b1U >> 24];
+
+	if (*recent && memcmp(op_pool_get(&draft->rules, *recent)->bytes, rule, sizeof(*rule)) == 0)
+		return *recent;
+	uint32_t id = op_pool_add(&draft->rules, rule, sizeof(*rule));
+
+	*recent = id <= UINT16_MAX ? (uint16_t)id : 0;
+	return id;
+}
+
 bool op_draft_add(struct op_draft *draft, uint64_t offset, const struct op_rule *rule)
 {
-	struct op_row row = { (uint32_t)offset, op_pool_add(&draft->rules, rule, sizeof(*rule)) };
+	struct op_row row = { (uint32_t)offset, rule_id(draft, rule) };
 
 	while (draft->rows.len && draft->rows.at[draft->rows.len - 1].offset >= offset)
 		draft->rows.len--;
 	bool repeats = draft->rows.len && draft->rows.at[draft->rows.len - 1].rule == row.rule;
 
-	if (!row.rule || (!repeats && op_vec_push(&draft->rows, row)))
+	if (!repeats && draft->rows.len < draft->rows.cap)
+		draft->rows.at[draft->rows.len++] = row;
+	else if (!repeats && op_vec_push(&draft->rows, row))
+		draft->failure = ENOMEM;
+	if (!row.rule)
 		draft->failure = ENOMEM;
 	else if (op_draft_cells(draft) > draft->limit)
 		draft->failure = E2BIG;
 	return !draft->failure;
+}
+
+static void pace(struct compiler *compiler)
+{
+	if (++compiler->fdes % FDES_AT_A_TIME == 0 && compiler->meanwhile.run)
+		compiler->meanwhile.run(compiler->meanwhile.context);
 }
 
 static int list_spans(struct compiler *compiler, const struct op_extent *extent, bool debug)
@@ -62,6 +92,7 @@ static int list_spans(struct compiler *compiler, const struct op_extent *extent,
 	for (size_t at = 0, record = 0; op_eh_frame_next(section, &at, &fde); record = at) {
 		const struct op_extent *code = op_layout_code(&compiler->layout, fde.start);
 
+		pace(compiler);
 		if (!code || fde.end - code->address > code->size)
 			continue;
 		uint64_t bias = code->offset - code->address;
@@ -98,6 +129,7 @@ static void add_rows(struct compiler *compiler)
 		const struct op_eh_section *section = &compiler->sections[span->debug];
 		size_t at = span->record;
 
+		pace(compiler);
 		if (span->start < covered || !op_eh_frame_next(section, &at, &fde))
 			continue;
 		compiler->bias = span->start - fde.start;
@@ -109,9 +141,10 @@ static void add_rows(struct compiler *compiler)
 	op_gaps_fill(&gaps, covered, UINT32_MAX);
 }
 
-int op_draft_compile(struct op_draft *draft, int fd, size_t limit)
+int op_draft_compile(struct op_draft *draft, int fd, size_t limit, struct op_meanwhile meanwhile)
 {
-	OP_GUARD(compiler_free) struct compiler compiler = { .draft = draft };
+	OP_GUARD(compiler_free)
+	struct compiler compiler = { .draft = draft, .meanwhile = meanwhile };
 
 	draft->limit = limit;
 	if (op_layout_read(&compiler.layout, fd))

@@ -8,16 +8,23 @@
 #include "kernel/abi/unwind.h"
 #include "libop/base/pool.h"
 
+/* A large table takes a good part of a second, and this is called every few milliseconds of it. */
+struct op_meanwhile {
+	void (*run)(void *context); /* NULL for nothing */
+	void *context;
+};
+
 /* A table that is being made. A zeroed one is empty. */
 struct op_draft {
 	OP_VEC(struct op_row) rows; /* whose rules are IDs in the pool */
 	struct op_pool rules;
-	size_t limit; /* in cells */
-	int failure;  /* ENOMEM, or E2BIG past the limit */
+	uint16_t recent_rules[256]; /* IDs, by a hash that is quicker than the pool's */
+	size_t limit;		    /* in cells */
+	int failure;		    /* ENOMEM, or E2BIG past the limit */
 };
 
 /* A file without usable CFI gets a table too. Returns 0 or the draft's failure. */
-int op_draft_compile(struct op_draft *draft, int fd, size_t limit);
+int op_draft_compile(struct op_draft *draft, int fd, size_t limit, struct op_meanwhile meanwhile);
 /* Gives a rule to the code from `offset` on, in place of any that rows from there on gave it. */
 bool op_draft_add(struct op_draft *draft, uint64_t offset, const struct op_rule *rule);
 size_t op_draft_cells(const struct op_draft *draft);

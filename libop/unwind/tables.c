@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include "libop/base/random.h"
-#include "libop/unwind/table.h"
 
 /* A table that was used this lately is not evicted, lest two take turns at being compiled. */
 #define IN_USE_TIME (3 * OP_SECOND)
@@ -139,7 +138,9 @@ const struct op_table *op_tables_load(struct op_tables *tables, uint64_t key, in
 {
 	OP_GUARD(op_draft_free) struct op_draft draft = { 0 };
 	size_t capacity = tables->memory.capacity;
-	int failure = take_memory(tables) ? ENOMEM : op_draft_compile(&draft, fd, capacity);
+	int failure = take_memory(tables)
+			      ? ENOMEM
+			      : op_draft_compile(&draft, fd, capacity, tables->meanwhile);
 	size_t wanted = failure ? SIZE_MAX : op_draft_cells(&draft);
 	bool crowded = !failure && tables->filled + wanted > capacity;
 

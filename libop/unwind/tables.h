@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "kernel/abi/unwind.h"
 #include "libop/base/map.h"
+#include "libop/unwind/table.h"
 
 #define OP_DEFAULT_TABLE_MEMORY (UINT64_C(24) << 20)
 
@@ -23,9 +23,10 @@ struct op_table {
 	uint64_t used; /* the time; if there was no room, that of the attempt */
 };
 
-/* Zero it, and set the first member. */
+/* Zero it, and set the first two members. */
 struct op_tables {
 	struct op_table_memory memory;
+	struct op_meanwhile meanwhile;
 
 	struct op_map by_key;
 	size_t filled;

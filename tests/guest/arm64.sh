@@ -15,7 +15,7 @@ cycles() {
 # default_event MODULE_PARAMETER
 default_event() {
 	insmod "$MODULE" "$1"
-	control --start --callgraph=64
+	control --start --callgraph=64 --unwind=fp
 	deep 20 30
 	dd if=/dev/urandom of=/dev/null bs=1M count=40
 	keep_status
