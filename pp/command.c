@@ -7,6 +7,7 @@
 #include "pp/model/sessions.h"
 #include "pp/view/missing.h"
 #include "pp/view/notices.h"
+#include "pp/view/stack_notices.h"
 
 enum {
 	SESSION_DIR = 256,
@@ -15,9 +16,13 @@ enum {
 	DEBUGINFOD_TIMEOUT,
 };
 
+const struct poptOption pp_share_options[] = { { "threshold", 't', POPT_ARG_STRING, NULL, 't',
+						 "hide what holds a smaller share", "PERCENT" },
+					       { "confidence", 0, POPT_ARG_NONE, NULL, CONFIDENCE,
+						 "add a 95% interval to each percentage", NULL },
+					       POPT_TABLEEND };
+
 const struct poptOption pp_common_options[] = {
-	{ "threshold", 't', POPT_ARG_STRING, NULL, 't', "hide what holds a smaller share",
-	  "PERCENT" },
 	{ "include-symbols", 'i', POPT_ARG_STRING, NULL, 'i', "count only these symbols", "NAMES" },
 	{ "exclude-symbols", 'e', POPT_ARG_STRING, NULL, 'e', "leave out these symbols", "NAMES" },
 	{ "exclude-dependent", 'x', POPT_ARG_NONE, NULL, 'x',
@@ -26,8 +31,6 @@ const struct poptOption pp_common_options[] = {
 	  "LIST" },
 	{ "demangle", 'D', POPT_ARG_STRING, NULL, 'D', "none, normal (the default) or smart",
 	  "STYLE" },
-	{ "confidence", 0, POPT_ARG_NONE, NULL, CONFIDENCE, "add a 95% interval to each percentage",
-	  NULL },
 	{ "session-dir", 0, POPT_ARG_STRING, NULL, SESSION_DIR,
 	  "read this, not ./" OP_LOCAL_SESSION_DIR " or " OP_SYSTEM_SESSION_DIR, "DIR" },
 	{ "image-path", 'p', POPT_ARG_STRING, NULL, 'p', "look here for moved or rebuilt binaries",
@@ -230,6 +233,8 @@ int pp_command_load(struct pp_command *command, struct op_error *error)
 	if (result)
 		return -1;
 	pp_state_columns(&command->profile);
+	pp_state_waiting(&command->profile);
+	pp_state_ends(&command->profile);
 	return pp_state_missing(&command->profile, &command->request.search, error);
 }
 

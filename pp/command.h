@@ -7,6 +7,7 @@
 
 /* For POPT_ARG_INCLUDE_TABLE. Their keys are their letters, or numbers from 256 to 511. */
 extern const struct poptOption pp_common_options[];
+extern const struct poptOption pp_share_options[]; /* for commands that print percentages */
 
 struct pp_command {
 	const struct op_command_line *line;
@@ -20,7 +21,7 @@ struct pp_command {
 	bool answered; /* by --help or the like; there is nothing more to do */
 };
 
-/* Handles an option of pp_common_options. */
+/* Handles an option of those tables. */
 int pp_command_option(struct pp_command *command, int key, const char *value,
 		      struct op_error *error);
 /* Helpers for options: one that holds a path, and one that adds to a comma list. */

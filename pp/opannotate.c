@@ -3,6 +3,7 @@
 #include "pp/command.h"
 #include "pp/view/assembly.h"
 #include "pp/view/source.h"
+#include "pp/view/stack_notices.h"
 
 struct opannotate {
 	struct pp_command command;
@@ -22,7 +23,7 @@ static const struct poptOption options[] = {
 	{ "assembly", 'a', POPT_ARG_NONE, NULL, 'a',
 	  "annotate instructions; with -s, among their lines", NULL },
 	{ "inclusive", 0, POPT_ARG_NONE, NULL, INCLUSIVE,
-	  "add a column that charges inlined code to its calling line", NULL },
+	  "add a column that charges callees to their calling line", NULL },
 	{ "context", 0, POPT_ARG_STRING, NULL, CONTEXT,
 	  "show only this many lines around those with samples", "N" },
 	{ "objdump-params", 0, POPT_ARG_STRING, NULL, OBJDUMP_PARAMS,
@@ -36,6 +37,7 @@ static const struct poptOption options[] = {
 	  "GLOBS" },
 	{ "exclude-file", 0, POPT_ARG_STRING, NULL, EXCLUDE_FILE, "leave out these sources",
 	  "GLOBS" },
+	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)pp_share_options, 0, NULL, NULL },
 	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)pp_common_options, 0, "Common options:", NULL },
 	POPT_TABLEEND
 };
@@ -84,7 +86,6 @@ static int check_options(const struct pp_annotation *annotation, struct op_error
 		const char *name;
 	} need_files[] = {
 		{ annotation->output_dir != NULL, "--output-dir" },
-		{ annotation->inclusive, "--inclusive" },
 		{ sources->include.len > 0, "--include-file" },
 		{ sources->exclude.len > 0, "--exclude-file" },
 	};
@@ -115,8 +116,12 @@ static int run(struct opannotate *annotate, struct op_error *error)
 				 : annotation->inclusive ? PP_DEPTH_INLINES
 							 : PP_DEPTH_LINES;
 	command->request.needs_code = true;
+	if (annotation->inclusive)
+		command->request.stacks = PP_STACKS_ADDRESSES;
 	if (pp_command_load(command, error))
 		return -1;
+	if (annotation->inclusive && !command->profile.ends.stacks)
+		op_warn("note: " PP_NO_STACKS);
 	if (annotation->assembly)
 		return pp_print_assembly(&command->view, &command->request, annotation, error);
 	return pp_print_sources(&command->view, annotation, error);

@@ -1,16 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* opreport: where the samples fell, by image, symbol, line or address. */
+/* opreport: where the samples fell, by image, symbol, line, address or stack. */
+#include <string.h>
+
 #include "pp/command.h"
+#include "pp/view/stack_notices.h"
+
+enum stack_view {
+	FLAT,
+	CALL_GRAPH,
+	CHILDREN,
+	CALLEES,
+	CALLERS,
+};
+
+static const char *const stack_options[] = {
+	[CALL_GRAPH] = "--callgraph",
+	[CHILDREN] = "--children",
+	[CALLEES] = "--tree",
+	[CALLERS] = "--tree=callers",
+};
 
 struct opreport {
 	struct pp_command command;
-	bool symbols;
+	bool symbols, no_inlines;
+	enum stack_view stacks;
 	char *output_file;
 };
 
 enum {
 	INLINES = 512,
 	LINES,
+	NO_INLINES,
+	SHOW_CHILDREN,
+	TREE,
 };
 
 static const struct poptOption options[] = {
@@ -21,6 +43,14 @@ static const struct poptOption options[] = {
 	  "list inlined functions as symbols; implies -l", NULL },
 	{ "lines", 0, POPT_ARG_NONE, NULL, LINES,
 	  "list source lines instead of symbols; implies -l -g", NULL },
+	{ "callgraph", 'c', POPT_ARG_NONE, NULL, 'c', "list each symbol's callers and callees",
+	  NULL },
+	{ "children", 0, POPT_ARG_NONE, NULL, SHOW_CHILDREN,
+	  "list symbols with the samples of their callees", NULL },
+	{ "tree", 0, POPT_ARG_STRING | POPT_ARGFLAG_OPTIONAL, NULL, TREE,
+	  "show the tree of callees, or of callers", "callers" },
+	{ "no-inlines", 0, POPT_ARG_NONE, NULL, NO_INLINES, "leave inlined functions out of stacks",
+	  NULL },
 	{ "debug-info", 'g', POPT_ARG_NONE, NULL, 'g', "show source files and lines", NULL },
 	{ "show-address", 'w', POPT_ARG_NONE, NULL, 'w', "show each symbol's address", NULL },
 	{ "accumulated", 'a', POPT_ARG_NONE, NULL, 'a', "show running totals", NULL },
@@ -32,6 +62,7 @@ static const struct poptOption options[] = {
 	{ "global-percent", '%', POPT_ARG_NONE, NULL, '%',
 	  "give nested rows their share of the grand total", NULL },
 	{ "output-file", 'o', POPT_ARG_STRING, NULL, 'o', "write the report here", "FILE" },
+	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)pp_share_options, 0, NULL, NULL },
 	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)pp_common_options, 0, "Common options:", NULL },
 	POPT_TABLEEND
 };
@@ -71,6 +102,25 @@ static int add_sort_keys(struct pp_order *order, const char *value, struct op_er
 	return 0;
 }
 
+static int show_stacks(struct opreport *report, enum stack_view view, struct op_error *error)
+{
+	if (report->stacks && report->stacks != view)
+		return op_fail(error, EINVAL, "%s cannot be combined with %s",
+			       stack_options[report->stacks], stack_options[view]);
+	report->stacks = view;
+	report->symbols = true;
+	return 0;
+}
+
+static int show_tree(struct opreport *report, const char *value, struct op_error *error)
+{
+	if (!value || strcmp(value, "callees") == 0)
+		return show_stacks(report, CALLEES, error);
+	if (strcmp(value, "callers") == 0)
+		return show_stacks(report, CALLERS, error);
+	return op_fail(error, EINVAL, "--tree takes callees or callers, not \"%s\"", value);
+}
+
 static int handle_option(void *context, int key, const char *value, struct op_error *error)
 {
 	struct opreport *report = context;
@@ -88,6 +138,15 @@ static int handle_option(void *context, int key, const char *value, struct op_er
 		return 0;
 	case LINES:
 		report->symbols = view->locations = view->lines = true;
+		return 0;
+	case 'c':
+		return show_stacks(report, CALL_GRAPH, error);
+	case SHOW_CHILDREN:
+		return show_stacks(report, CHILDREN, error);
+	case TREE:
+		return show_tree(report, value, error);
+	case NO_INLINES:
+		report->no_inlines = true;
 		return 0;
 	case 'g':
 		view->locations = true;
@@ -119,6 +178,28 @@ static int handle_option(void *context, int key, const char *value, struct op_er
 	}
 }
 
+static int check_stack_options(const struct opreport *report, struct op_error *error)
+{
+	const struct pp_view *view = &report->command.view;
+	const struct {
+		bool given;
+		const char *name;
+	} unfit[] = {
+		{ view->details, "--details" },
+		{ view->lines, "--lines" },
+		{ view->accumulated && report->stacks != CALL_GRAPH, "--accumulated" },
+		{ view->global_percent && report->stacks != CALL_GRAPH, "--global-percent" },
+	};
+
+	if (report->no_inlines && report->command.request.inlines_as_symbols)
+		return op_fail(error, EINVAL, "--inlines cannot be combined with --no-inlines");
+	for (size_t i = 0; report->stacks && i < OP_COUNT(unfit); i++)
+		if (unfit[i].given)
+			return op_fail(error, EINVAL, "%s cannot be combined with %s",
+				       stack_options[report->stacks], unfit[i].name);
+	return 0;
+}
+
 static int check_options(const struct opreport *report, struct op_error *error)
 {
 	const struct pp_request *request = &report->command.request;
@@ -139,28 +220,67 @@ static int check_options(const struct opreport *report, struct op_error *error)
 		if (need_symbols[i].given && !report->symbols)
 			return op_fail(error, EINVAL, "%s is meaningless without --symbols",
 				       need_symbols[i].name);
-	if (view->global_percent && report->symbols && !view->details)
+	if (view->global_percent && report->symbols && !view->details && !report->stacks)
 		return op_fail(error, EINVAL,
 			       "--global-percent is meaningless with --symbols, unless --details "
-			       "is given too");
+			       "or --callgraph is given too");
 	if (request->exclude_dependent && (request->merge & PP_MERGE_LIB))
 		return op_fail(error, EINVAL,
 			       "--exclude-dependent cannot be combined with --merge=lib");
 	return 0;
 }
 
+static void complete_request(struct opreport *report)
+{
+	struct pp_request *request = &report->command.request;
+	const struct pp_view *view = &report->command.view;
+	bool lines = view->locations || sorts_by(&view->order, PP_SORT_DEBUG);
+
+	if (report->stacks) {
+		request->stacks = report->stacks >= CALLEES ? PP_STACKS_PATHS : PP_STACKS_FUNCTIONS;
+		request->inlines_need_stacks = !request->inlines_as_symbols;
+		request->inlines_as_symbols = !report->no_inlines;
+	}
+	if (report->symbols)
+		request->depth = lines ? PP_DEPTH_LINES : PP_DEPTH_SYMBOLS;
+	if (request->inlines_as_symbols)
+		request->depth = PP_DEPTH_INLINES;
+}
+
+static int print(const struct opreport *report, struct op_error *error)
+{
+	const struct pp_view *view = &report->command.view;
+
+	if (!view->no_header)
+		pp_print_preamble(view, "");
+	switch (report->stacks) {
+	case FLAT:
+		return report->symbols ? pp_print_symbols(view, error)
+				       : pp_print_summary(view, error);
+	case CALL_GRAPH:
+		return pp_print_call_graph(view, error);
+	case CHILDREN:
+		return pp_print_children(view, error);
+	default:
+		return pp_print_tree(view, report->stacks == CALLERS, error);
+	}
+}
+
 static int run(struct opreport *report, struct op_error *error)
 {
 	struct pp_command *command = &report->command;
 	struct pp_view *view = &command->view;
-	bool lines = view->locations || sorts_by(&view->order, PP_SORT_DEBUG);
 
-	if (report->symbols)
-		command->request.depth = lines ? PP_DEPTH_LINES : PP_DEPTH_SYMBOLS;
-	if (command->request.inlines_as_symbols)
-		command->request.depth = PP_DEPTH_INLINES;
-	if (check_options(report, error) || pp_command_load(command, error))
+	if (check_stack_options(report, error) || check_options(report, error))
 		return -1;
+	complete_request(report);
+	if (pp_command_load(command, error))
+		return -1;
+	if (report->stacks && !command->profile.ends.stacks) {
+		if (report->stacks != CALL_GRAPH)
+			return op_fail(error, ENODATA, PP_NO_STACKS);
+		op_warn("note: " PP_NO_STACKS);
+	}
 	if (report->output_file) {
 		FILE *file = fopen(report->output_file, "we");
 
@@ -168,9 +288,15 @@ static int run(struct opreport *report, struct op_error *error)
 			return op_fail_errno(error, "cannot write %s", report->output_file);
 		view->out = file;
 	}
-	if (!view->no_header)
-		pp_print_preamble(view, "");
-	return report->symbols ? pp_print_symbols(view, error) : pp_print_summary(view, error);
+	return print(report, error);
+}
+
+/* Otherwise popt would take a specification that follows a bare --tree for its value. */
+static void complete_tree_options(int argc, char **argv)
+{
+	for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
+		if (strcmp(argv[i], "--tree") == 0)
+			argv[i] = "--tree=callees";
 }
 
 int main(int argc, char **argv)
@@ -183,6 +309,8 @@ int main(int argc, char **argv)
 	};
 	struct opreport report = { .command = { &line, .dir_notice = "samples directory." } };
 	struct op_error error;
+
+	complete_tree_options(argc, argv);
 	int result = pp_command_parse(&report.command, argc, argv, &report, &error);
 
 	if (!result && !report.command.answered)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "pp/model/assembly.h"
 
+#include "pp/model/inclusive.h"
+
 struct loader {
 	struct pp_assembly *assembly;
 	const struct pp_profile *profile;
@@ -44,6 +46,9 @@ static int decode_sampled(struct loader *loader, struct pp_function *function)
 		const struct op_region *region = region_of(loader, *entry);
 		uint64_t address = (*entry)->vma;
 
+		/* A caller's address lies within its instruction, whose start is not known. */
+		if (!(*entry)->tally.count)
+			continue;
 		if (region && (!function->instructions.len || address >= end_of(function)) &&
 		    add_instruction(loader, function, region, address, region->end))
 			return -1;
@@ -85,13 +90,21 @@ static void count(uint64_t *sum, const struct pp_tally *tally)
 	*sum = op_add_saturated(*sum, tally->count);
 }
 
+static struct pp_instruction *taker_of(const struct loader *loader,
+				       const struct pp_function *function,
+				       const struct pp_entry *entry)
+{
+	return region_of(loader, entry) ? instruction_at(function, entry->vma) : NULL;
+}
+
 static int place_samples(struct loader *loader, struct pp_function *function)
 {
 	op_vec_each(item, &function->row->entries) {
 		const struct pp_entry *entry = *item;
-		struct pp_instruction *taker =
-			region_of(loader, entry) ? instruction_at(function, entry->vma) : NULL;
+		struct pp_instruction *taker = taker_of(loader, function, entry);
 
+		if (!entry->tally.count)
+			continue;
 		if (!taker) {
 			count(&loader->assembly->unplaced, &entry->tally);
 			continue;
@@ -107,6 +120,24 @@ static int place_samples(struct loader *loader, struct pp_function *function)
 	return 0;
 }
 
+static int place_callees(struct loader *loader, struct pp_function *function)
+{
+	const struct pp_entry *const *entries = function->row->entries.at;
+	size_t total = loader->profile->stacks ? function->row->entries.len : 0;
+
+	for (size_t first = 0, end = 0; first < total; first = end) {
+		struct pp_instruction *taker = taker_of(loader, function, entries[end++]);
+
+		while (end < total && taker_of(loader, function, entries[end]) == taker)
+			end++;
+		if (taker && !taker->inclusive &&
+		    pp_inclusive_sum(loader->profile, entries + first, end - first,
+				     &taker->inclusive))
+			return -1;
+	}
+	return 0;
+}
+
 static void keep_near_samples(struct pp_function *function, uint64_t context)
 {
 	struct pp_instruction *all = function->instructions.at;
@@ -115,7 +146,7 @@ static void keep_near_samples(struct pp_function *function, uint64_t context)
 
 	/* Nothing that was dropped since the last kept one has been overwritten yet. */
 	for (size_t i = 0; i < function->instructions.len; i++) {
-		if (all[i].cells) {
+		if (all[i].cells || all[i].inclusive) {
 			for (size_t back = OP_MIN(context, dropped); back; back--)
 				all[kept++] = all[i - back];
 			dropped = 0;
@@ -235,7 +266,8 @@ int pp_assembly_load(struct pp_assembly *assembly, const struct pp_profile *prof
 		if (!function)
 			return op_fail_memory(error);
 		function->row = row;
-		if (decode(&loader, function) || place_samples(&loader, function))
+		if (decode(&loader, function) || place_samples(&loader, function) ||
+		    place_callees(&loader, function))
 			return op_fail_memory(error);
 		keep_near_samples(function, request->context);
 	}
@@ -245,8 +277,10 @@ int pp_assembly_load(struct pp_assembly *assembly, const struct pp_profile *prof
 void pp_assembly_free(struct pp_assembly *assembly)
 {
 	op_vec_each(function, &assembly->functions) {
-		op_vec_each(instruction, &function->instructions)
+		op_vec_each(instruction, &function->instructions) {
 			free(instruction->cells);
+			free(instruction->inclusive);
+		}
 		op_vec_free(&function->instructions);
 	}
 	op_vec_free(&assembly->functions);

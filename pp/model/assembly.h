@@ -16,6 +16,8 @@ enum {
 struct pp_instruction {
 	struct op_instruction code;
 	struct pp_tally *cells; /* by class; NULL without samples */
+	struct pp_tally
+		*inclusive; /* with those of its callees; NULL without any, or without stacks */
 	struct op_location location;
 };
 

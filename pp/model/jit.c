@@ -66,9 +66,8 @@ int pp_jit_index(struct pp_jit *jit, const struct op_catalog *catalog)
 	return op_vec_extend(&jit->images, (size_t)count + 1) ? 0 : -1;
 }
 
-/* The newest block in the key's place that is no newer than the key, or NULL. */
-static const struct pp_jit_block *find_block(const struct pp_jit *jit,
-					     const struct pp_jit_block *key)
+/* How many blocks do not come after the key. */
+static size_t count_up_to(const struct pp_jit *jit, const struct pp_jit_block *key)
 {
 	size_t low = 0, high = jit->blocks.len;
 
@@ -80,6 +79,15 @@ static const struct pp_jit_block *find_block(const struct pp_jit *jit,
 		else
 			high = middle;
 	}
+	return low;
+}
+
+/* The newest block in the key's place that is no newer than the key, or NULL. */
+static const struct pp_jit_block *find_block(const struct pp_jit *jit,
+					     const struct pp_jit_block *key)
+{
+	size_t low = count_up_to(jit, key);
+
 	return low && !compare_places(&jit->blocks.at[low - 1], key) ? &jit->blocks.at[low - 1]
 								     : NULL;
 }
@@ -101,21 +109,29 @@ static uint32_t image_of(struct pp_jit *jit, struct op_catalog *catalog, uint32_
 	return jit->images.at[id];
 }
 
+/* For the lowest of the levels. */
+static struct pp_jit_block key_for(const struct op_catalog *catalog, const struct op_sample *sample,
+				   uint64_t address, uint64_t levels)
+{
+	uint32_t process = op_catalog_thread(catalog, sample->place.thread)->process;
+	uint32_t level = (uint32_t)__builtin_ctzll(levels);
+
+	return (struct pp_jit_block){ process,	    level,	address >> level << level,
+				      sample->time, UINT64_MAX, .code = UINT32_MAX };
+}
+
 int pp_jit_locate(struct pp_jit *jit, struct op_catalog *catalog, const struct op_sample *sample,
 		  uint32_t *image, uint64_t *offset)
 {
 	const struct op_image *memory = op_catalog_image(catalog, *image);
 	const struct pp_jit_block *best = NULL;
 	uint64_t address = memory->start + *offset;
-	struct pp_jit_block key = { op_catalog_thread(catalog, sample->place.thread)->process,
-				    .time = sample->time, .order = UINT64_MAX, .code = UINT32_MAX };
 	bool disputed = false;
 
 	if (memory->kind != OP_IMAGE_ANONYMOUS)
 		return 0;
 	for (uint64_t levels = jit->levels; levels; levels &= levels - 1) {
-		key.level = (uint32_t)__builtin_ctzll(levels);
-		key.start = address >> key.level << key.level;
+		struct pp_jit_block key = key_for(catalog, sample, address, levels);
 		const struct pp_jit_block *block = find_block(jit, &key);
 
 		if (!block)
@@ -129,6 +145,26 @@ int pp_jit_locate(struct pp_jit *jit, struct op_catalog *catalog, const struct o
 	*image = image_of(jit, catalog, best->code);
 	*offset = address;
 	return *image ? disputed && !best->time : -1;
+}
+
+void pp_jit_narrow(const struct pp_jit *jit, const struct op_catalog *catalog,
+		   const struct op_sample *sample, uint32_t image, uint64_t offset,
+		   struct pp_jit_span *span)
+{
+	const struct op_image *memory = op_catalog_image(catalog, image);
+	const struct pp_jit_block *blocks = jit->blocks.at;
+
+	if (memory->kind != OP_IMAGE_ANONYMOUS)
+		return;
+	for (uint64_t levels = jit->levels; levels; levels &= levels - 1) {
+		struct pp_jit_block key = key_for(catalog, sample, memory->start + offset, levels);
+		size_t next = count_up_to(jit, &key);
+
+		if (next && !compare_places(&blocks[next - 1], &key))
+			span->first = OP_MAX(span->first, blocks[next - 1].time);
+		if (next < jit->blocks.len && !compare_places(&blocks[next], &key))
+			span->last = OP_MIN(span->last, blocks[next].time - 1);
+	}
 }
 
 void pp_jit_free(struct pp_jit *jit)

@@ -28,4 +28,14 @@ int pp_jit_index(struct pp_jit *jit, const struct op_catalog *catalog);
  */
 int pp_jit_locate(struct pp_jit *jit, struct op_catalog *catalog, const struct op_sample *sample,
 		  uint32_t *image, uint64_t *offset);
+
+/* The times from `first` to `last`, both included. */
+struct pp_jit_span {
+	uint64_t first, last;
+};
+
+/* Narrows a span around the sample's time to when pp_jit_locate() gives the same function. */
+void pp_jit_narrow(const struct pp_jit *jit, const struct op_catalog *catalog,
+		   const struct op_sample *sample, uint32_t image, uint64_t offset,
+		   struct pp_jit_span *span);
 void pp_jit_free(struct pp_jit *jit);

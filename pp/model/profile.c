@@ -4,10 +4,13 @@
 #include <inttypes.h>
 
 #include "pp/model/classes.h"
+#include "pp/model/ends.h"
+#include "pp/model/inclusive.h"
 #include "pp/model/jit.h"
 #include "pp/model/rows.h"
 #include "pp/model/select.h"
 #include "pp/model/sessions.h"
+#include "pp/model/stacks.h"
 #include "pp/model/symbolize.h"
 
 /* Sums samples by place while they are read, so memory does not grow with a recording's length. */
@@ -16,6 +19,7 @@ struct binner {
 	bool keep_offsets;
 	struct op_pool places; /* a place's ID is the number of its entry */
 	struct pp_jit jit;
+	struct pp_tracer tracer;
 };
 
 static void binner_free(struct binner *binner)
@@ -23,6 +27,7 @@ static void binner_free(struct binner *binner)
 	binner->profile->reader.context = NULL;
 	op_pool_free(&binner->places);
 	pp_jit_free(&binner->jit);
+	pp_tracer_free(&binner->tracer);
 }
 
 static int bin_sample(void *context, uint32_t recording, const struct op_sample *sample,
@@ -43,18 +48,25 @@ static int bin_sample(void *context, uint32_t recording, const struct op_sample 
 
 	if (disputed < 0)
 		return op_fail_memory(error);
+	uint64_t offset = place.offset;
+
 	place.stack = 0;
-	place.state = (uint32_t)disputed; /* keeps such samples in entries of their own */
 	if (!binner->keep_offsets)
 		place.offset = 0;
-	uint32_t id = op_pool_add(&binner->places, &place, sizeof(place));
+	/* A byte more keeps disputed samples in entries of their own. */
+	struct {
+		struct op_place place;
+		char more;
+	} key = { place, 0 };
+	uint32_t id = op_pool_add(&binner->places, &key, sizeof(place) + (size_t)disputed);
 
 	if (!id ||
 	    (id > entries->len &&
-	     op_vec_push(entries, ((struct pp_entry){ .place = place, .disputed = disputed }))))
+	     op_vec_push(entries, ((struct pp_entry){
+					  .place = place, .number = id, .disputed = disputed }))))
 		return op_fail_memory(error);
 	pp_tally_add(&entries->at[id - 1].tally, &tally);
-	return 0;
+	return pp_tracer_add(&binner->tracer, sample, id, offset, error);
 }
 
 static void ignore_warning(void *context, const char *message)
@@ -73,6 +85,7 @@ static int read_with_jit(struct binner *binner, const struct pp_request *request
 	*reader = (struct op_reader){ reader->visit, reader->context, .catalog = reader->catalog };
 	binner->profile->entries.len = 0;
 	op_pool_free(&binner->places);
+	pp_tracer_restart(&binner->tracer);
 	op_warn_to(ignore_warning, NULL);
 	int result = pp_sessions_read(reader, request->session_dir, &request->spec, error);
 
@@ -85,8 +98,11 @@ static int read_entries(struct pp_profile *profile, const struct pp_request *req
 {
 	OP_GUARD(binner_free)
 	struct binner binner = { profile, .keep_offsets = request->depth > PP_DEPTH_IMAGES };
-	const struct op_catalog *catalog = &profile->reader.catalog;
+	struct op_catalog *catalog = &profile->reader.catalog;
 
+	binner.tracer = (struct pp_tracer){ &profile->traces, catalog, &binner.jit,
+					    request->stacks != PP_STACKS_UNUSED,
+					    .keeps_times = request->needs_times };
 	profile->reader.visit = bin_sample;
 	profile->reader.context = &binner;
 	int result =
@@ -94,6 +110,7 @@ static int read_entries(struct pp_profile *profile, const struct pp_request *req
 
 	if (!result && op_catalog_count(catalog, OP_JIT_CODE))
 		result = read_with_jit(&binner, request, error);
+	profile->numbers = (uint32_t)profile->entries.len;
 	for (uint32_t id = op_catalog_count(catalog, OP_RECORDING); id; id--) {
 		profile->recording = op_catalog_recording(catalog, id);
 		profile->separate |= (unsigned)profile->recording->separate;
@@ -139,24 +156,65 @@ static int list_images(struct pp_profile *profile, struct op_error *error)
 	return 0;
 }
 
+static int resolve(struct pp_profile *profile, const struct pp_request *request,
+		   struct op_error *error)
+{
+	struct pp_request fitted = *request;
+
+	if (!profile->ends.stacks && request->inlines_need_stacks)
+		fitted.depth = OP_MIN(request->depth, PP_DEPTH_LINES);
+	if (request->stacks == PP_STACKS_UNUSED ||
+	    (request->stacks == PP_STACKS_ADDRESSES && !profile->ends.stacks))
+		return pp_symbolize(profile, &fitted, error);
+	if (pp_stacks_begin(profile, error) || pp_symbolize(profile, &fitted, error))
+		return -1;
+	return pp_stacks_build(profile, request, error);
+}
+
+/* Returns -1 without memory. */
+static int gather_all(struct pp_profile *profile, bool with_callers)
+{
+	if (pp_row_init(&profile->all, profile))
+		return -1;
+	op_vec_each(entry, &profile->entries)
+		if ((!entry->symbol || entry->symbol->wanted) &&
+		    (entry->tally.count || with_callers) && pp_row_add(&profile->all, entry))
+			return -1;
+	return with_callers ? pp_inclusive_begin(profile) : 0;
+}
+
 int pp_profile_load(struct pp_profile *profile, const struct pp_request *request,
 		    struct op_error *error)
 {
 	if (read_entries(profile, request, error) || list_images(profile, error) ||
 	    pp_select(profile, request, error) || pp_classify(profile, request->merge, error))
 		return -1;
-	if (request->depth > PP_DEPTH_IMAGES && pp_symbolize(profile, request, error))
-		return -1;
-	if (pp_row_init(&profile->all, profile))
+	if (pp_traces_link(profile) || pp_ends_judge(profile, request))
 		return op_fail_memory(error);
-	op_vec_each(entry, &profile->entries)
-		if ((!entry->symbol || entry->symbol->wanted) && pp_row_add(&profile->all, entry))
-			return op_fail_memory(error);
+	if (request->stacks == PP_STACKS_UNUSED)
+		pp_traces_free(&profile->traces);
+	if (request->depth > PP_DEPTH_IMAGES && resolve(profile, request, error))
+		return -1;
+	if (gather_all(profile, profile->stacks && request->stacks == PP_STACKS_ADDRESSES))
+		return op_fail_memory(error);
 	return 0;
+}
+
+const struct pp_entry **pp_entries_by_number(const struct pp_profile *profile)
+{
+	const struct pp_entry **numbered = calloc((size_t)profile->numbers + 1, sizeof(*numbered));
+
+	for (size_t i = 0; numbered && i < profile->entries.len; i++)
+		numbered[profile->entries.at[i].number] = &profile->entries.at[i];
+	return numbered;
 }
 
 void pp_profile_free(struct pp_profile *profile)
 {
+	pp_stacks_free(profile->stacks);
+	pp_traces_free(&profile->traces);
+	for (size_t i = 0; i < OP_COUNT(profile->ends.cuts); i++)
+		op_map_free(&profile->ends.cuts[i].images);
 	pp_row_free(&profile->all);
 	op_vec_free(&profile->classes);
 	op_vec_free(&profile->entries);

@@ -3,6 +3,7 @@
  * The model that every view reads: the selected samples, named and sorted into classes.
  *
  *   sessions.c -> select.c -> classes.c -> symbolize.c -> rows.c
+ *   traces.c   -> ends.c                -> stacks.c    -> graph.c, branches.c, inclusive.c
  */
 #pragma once
 
@@ -12,6 +13,8 @@
 #include "libop/store/reader.h"
 #include "pp/model/spec.h"
 #include "pp/model/tally.h"
+#include "pp/model/traces.h"
+#include "pp/model/tree.h"
 
 enum {
 	PP_MAX_CLASSES = 64
@@ -33,6 +36,14 @@ enum pp_depth {
 	PP_DEPTH_INLINES,
 };
 
+/* What a view does with stacks. All but the first need PP_DEPTH_SYMBOLS. */
+enum pp_stack_use {
+	PP_STACKS_UNUSED,    /* it only tells how they end */
+	PP_STACKS_ADDRESSES, /* if there are any, the callers' entries are in profile->all too */
+	PP_STACKS_FUNCTIONS, /* the symbol filters choose functions, and take no sample away */
+	PP_STACKS_PATHS,     /* the symbol filters choose samples, by their whole stacks */
+};
+
 struct pp_request {
 	char *session_dir;
 	struct pp_spec spec;
@@ -41,6 +52,9 @@ struct pp_request {
 	enum pp_depth depth;
 	bool needs_code;	 /* files are opened even where the recording has the names */
 	bool inlines_as_symbols; /* needs PP_DEPTH_INLINES */
+	enum pp_stack_use stacks;
+	bool inlines_need_stacks; /* without any, the depth is at most PP_DEPTH_LINES */
+	bool needs_times;	  /* fills traces.moments */
 	struct op_search search;
 	enum op_demangling demangling;
 	struct op_list include_symbols, exclude_symbols;
@@ -77,7 +91,7 @@ struct pp_symbol {
 	const char *twin; /* another function that shares its code, or NULL */
 	uint64_t vma, size;
 	bool named, inlined;
-	bool wanted;		     /* by the symbol filters */
+	bool wanted, excluded;	     /* by the symbol filters */
 	struct op_location location; /* of its first instruction */
 	struct op_location opening;
 };
@@ -89,11 +103,12 @@ struct pp_frame {
 	const struct pp_frame *outer; /* that into which the function is inlined, or NULL */
 };
 
-/* The samples of one thread, CPU and event at one address. */
+/* The samples of one thread, CPU, event and state at one address; or none, at a caller's. */
 struct pp_entry {
 	const struct pp_image *application, *image;
 	struct op_place place;
 	struct pp_tally tally;
+	uint32_t number; /* from 1; it stays when the entry moves */
 	uint32_t class;
 	bool disputed; /* it is in generated code for which a perf map has several names */
 
@@ -108,6 +123,7 @@ struct pp_entry {
 struct pp_row {
 	OP_VEC(const struct pp_entry *) entries;
 	struct pp_tally *cells;
+	struct pp_tally *inclusive;  /* with the samples of what they call; or NULL */
 	struct op_location location; /* what a row by file or by line stands for */
 };
 
@@ -124,6 +140,19 @@ struct pp_class {
 	const struct op_event *event;
 };
 
+/* The samples whose stacks were cut for one cause. */
+struct pp_cut {
+	uint64_t samples;
+	struct op_map
+		images; /* samples by the short name of the outermost frame's; NULL for none */
+};
+
+/* Of the selected samples. */
+struct pp_ends {
+	uint64_t stacks, whole;
+	struct pp_cut cuts[OP_STACK_ENDS]; /* the first is for causes that are not known */
+};
+
 struct pp_profile {
 	struct op_reader reader;
 	const struct op_recording *recording; /* the first; NULL if it was lost */
@@ -134,7 +163,12 @@ struct pp_profile {
 
 	OP_VEC(struct pp_image) images; /* by ID; the first is unused */
 	OP_VEC(struct pp_entry) entries;
+	uint32_t numbers;  /* that entries have been given */
 	uint64_t selected; /* samples, before the symbol filters */
+
+	struct pp_traces traces;
+	struct pp_ends ends;
+	struct pp_stacks *stacks; /* NULL unless they are used */
 
 	enum pp_axis axis;
 	OP_VEC(struct pp_class) classes;
@@ -145,6 +179,8 @@ struct pp_profile {
 int pp_profile_load(struct pp_profile *profile, const struct pp_request *request,
 		    struct op_error *error);
 void pp_profile_free(struct pp_profile *profile);
+/* A new array, with NULL for the entries that were dropped. NULL without memory. */
+const struct pp_entry **pp_entries_by_number(const struct pp_profile *profile);
 
 static inline const struct op_process *pp_entry_process(const struct pp_profile *profile,
 							const struct pp_entry *entry)

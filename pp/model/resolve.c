@@ -96,13 +96,16 @@ static int open_file(struct resolver *resolver, const struct pp_site *sites, siz
 	return image->file ? 0 : -1;
 }
 
-static bool is_wanted(const struct pp_request *request, const char *name, const char *raw_name)
+void pp_symbol_filter(struct pp_symbol *symbol, const struct pp_request *request,
+		      const char *raw_name)
 {
 	const struct op_list *include = &request->include_symbols;
 	const struct op_list *exclude = &request->exclude_symbols;
 
-	return (!include->len || op_list_has(include, name) || op_list_has(include, raw_name)) &&
-	       !op_list_has(exclude, name) && !op_list_has(exclude, raw_name);
+	symbol->excluded = op_list_has(exclude, symbol->name) || op_list_has(exclude, raw_name);
+	symbol->wanted =
+		!symbol->excluded && (!include->len || op_list_has(include, symbol->name) ||
+				      op_list_has(include, raw_name));
 }
 
 static struct pp_symbol *new_symbol(struct resolver *resolver, const char *raw_name)
@@ -111,10 +114,10 @@ static struct pp_symbol *new_symbol(struct resolver *resolver, const char *raw_n
 	const char *name = op_demangle(&resolver->profile->strings, raw_name, request->demangling);
 	struct pp_symbol *symbol = name ? allocate(resolver, 1, sizeof(*symbol)) : NULL;
 
-	if (symbol)
-		*symbol = (struct pp_symbol){ .image = resolver->image,
-					      .name = name,
-					      .wanted = is_wanted(request, name, raw_name) };
+	if (!symbol)
+		return NULL;
+	*symbol = (struct pp_symbol){ .image = resolver->image, .name = name };
+	pp_symbol_filter(symbol, request, raw_name);
 	return symbol;
 }
 

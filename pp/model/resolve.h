@@ -21,3 +21,6 @@ struct pp_site {
  */
 int pp_resolve(struct pp_profile *profile, const struct pp_request *request, struct pp_site *sites,
 	       size_t count);
+/* Sets `wanted` and `excluded`, by the symbol's name and by that name before demangling. */
+void pp_symbol_filter(struct pp_symbol *symbol, const struct pp_request *request,
+		      const char *raw_name);

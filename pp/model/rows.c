@@ -9,6 +9,12 @@ int pp_row_init(struct pp_row *row, const struct pp_profile *profile)
 	return row->cells ? 0 : -1;
 }
 
+int pp_row_init_inclusive(struct pp_row *row, const struct pp_profile *profile)
+{
+	row->inclusive = calloc(profile->classes.len, sizeof(*row->inclusive));
+	return row->inclusive ? 0 : -1;
+}
+
 int pp_row_add(struct pp_row *row, const struct pp_entry *entry)
 {
 	pp_tally_add(&row->cells[entry->class], &entry->tally);
@@ -116,7 +122,7 @@ bool pp_row_own_cells(const struct pp_profile *profile, const struct pp_row *row
 		    (by == PP_BY_LINE && location.line != row->location.line))
 			continue;
 		pp_tally_add(&cells[(*entry)->class], &(*entry)->tally);
-		any = true;
+		any |= (*entry)->tally.count != 0;
 	}
 	return any;
 }
@@ -148,22 +154,32 @@ uint64_t pp_row_samples(const struct pp_profile *profile, const struct pp_row *r
 	return samples;
 }
 
-void pp_rows_keep_above(struct pp_rows *rows, const struct pp_profile *profile, double percent)
+bool pp_row_reaches(const struct pp_profile *profile, const struct pp_row *row,
+		    const struct pp_tally *whole, double percent)
+{
+	for (size_t i = 0; i < profile->classes.len; i++)
+		if (pp_percent(pp_row_reach(row)[i].weight, whole[i].weight) >= percent)
+			return true;
+	return false;
+}
+
+void pp_rows_keep_reaching(struct pp_rows *rows, const struct pp_profile *profile,
+			   const struct pp_tally *whole, double percent)
 {
 	size_t kept = 0;
 
 	op_vec_each(row, rows) {
-		bool reaches = false;
-
-		for (size_t i = 0; i < profile->classes.len; i++)
-			reaches |= pp_percent(row->cells[i].weight, profile->all.cells[i].weight) >=
-				   percent;
-		if (reaches)
+		if (pp_row_reaches(profile, row, whole, percent))
 			rows->at[kept++] = *row;
 		else
 			pp_row_free(row);
 	}
 	rows->len = kept;
+}
+
+void pp_rows_keep_above(struct pp_rows *rows, const struct pp_profile *profile, double percent)
+{
+	pp_rows_keep_reaching(rows, profile, pp_row_reach(&profile->all), percent);
 }
 
 struct sorting {
@@ -198,7 +214,7 @@ static int compare_on(const struct pp_row *left, const struct pp_row *right, enu
 	bool long_names = sorting->order->long_names;
 
 	if (key == PP_SORT_SAMPLE)
-		return pp_tally_compare(right->cells, left->cells);
+		return pp_tally_compare(pp_row_reach(right), pp_row_reach(left));
 	if (sorting->by == PP_BY_APPLICATION)
 		key = PP_SORT_APPLICATION;
 	if (sorting->by == PP_BY_IMAGE || sorting->by == PP_BY_BUILD || key == PP_SORT_IMAGE)
@@ -224,6 +240,12 @@ static int compare_rows(const void *a, const void *b, void *context)
 	return order->reverse ? OP_COMPARE(0, result) : result;
 }
 
+int pp_row_compare(const struct pp_row *a, const struct pp_row *b, enum pp_grouping by,
+		   const struct pp_order *order)
+{
+	return compare_rows(a, b, &(struct sorting){ by, order });
+}
+
 void pp_rows_sort(struct pp_rows *rows, enum pp_grouping by, const struct pp_order *order)
 {
 	if (rows->len > 1)
@@ -235,7 +257,8 @@ void pp_row_free(struct pp_row *row)
 {
 	op_vec_free(&row->entries);
 	free(row->cells);
-	row->cells = NULL;
+	free(row->inclusive);
+	row->cells = row->inclusive = NULL;
 }
 
 void pp_rows_free(struct pp_rows *rows)

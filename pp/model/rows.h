@@ -45,6 +45,7 @@ struct pp_order {
 
 /* These return -1 without memory. */
 int pp_row_init(struct pp_row *row, const struct pp_profile *profile);
+int pp_row_init_inclusive(struct pp_row *row, const struct pp_profile *profile);
 int pp_row_add(struct pp_row *row, const struct pp_entry *entry);
 /* The new rows keep the order of the entries, which from PP_DEPTH_SYMBOLS on is by address. */
 int pp_row_split(const struct pp_profile *profile, const struct pp_row *whole, enum pp_grouping by,
@@ -64,15 +65,29 @@ static inline const struct pp_entry *pp_row_entry(const struct pp_row *row)
 	return row->entries.at[0];
 }
 
+/* The cells by which a row is ordered and held against a threshold. */
+static inline const struct pp_tally *pp_row_reach(const struct pp_row *row)
+{
+	return row->inclusive ?: row->cells;
+}
+
 /* Over all classes. */
 uint64_t pp_row_samples(const struct pp_profile *profile, const struct pp_row *row);
 /* The sums of those entries that pp_row_split() would have put in the row. False if none. */
 bool pp_row_own_cells(const struct pp_profile *profile, const struct pp_row *row,
 		      enum pp_grouping by, struct pp_tally *cells);
+/* Whether the row holds that percentage of `whole` in any class. */
+bool pp_row_reaches(const struct pp_profile *profile, const struct pp_row *row,
+		    const struct pp_tally *whole, double percent);
+/* Drops the rows that do not. */
+void pp_rows_keep_reaching(struct pp_rows *rows, const struct pp_profile *profile,
+			   const struct pp_tally *whole, double percent);
 /* Drops the rows that hold less than `percent` of every class. */
 void pp_rows_keep_above(struct pp_rows *rows, const struct pp_profile *profile, double percent);
 /* For rows by application, image, symbol, or image and line, which `by` must tell. */
 void pp_rows_sort(struct pp_rows *rows, enum pp_grouping by, const struct pp_order *order);
+int pp_row_compare(const struct pp_row *a, const struct pp_row *b, enum pp_grouping by,
+		   const struct pp_order *order);
 
 void pp_row_free(struct pp_row *row);
 void pp_rows_free(struct pp_rows *rows);

@@ -6,18 +6,16 @@
 
 #include "libop/base/map.h"
 
-static const struct pp_image *application_of(const struct pp_profile *profile,
-					     const struct pp_entry *entry)
+const struct pp_image *pp_application_of(const struct pp_profile *profile,
+					 const struct pp_image *image, uint32_t program)
 {
-	const struct op_image *image = entry->image->stored;
-	uint32_t program = pp_entry_process(profile, entry)->program;
 	bool dependent = true;
 
-	if (op_image_in_kernel(image))
+	if (op_image_in_kernel(image->stored))
 		dependent = profile->separate & OP_SEPARATE_KERNEL;
-	else if (image->kind == OP_IMAGE_FILE)
+	else if (image->stored->kind == OP_IMAGE_FILE)
 		dependent = profile->separate & OP_SEPARATE_LIB;
-	return dependent && program ? &profile->images.at[program] : entry->image;
+	return dependent && program ? &profile->images.at[program] : image;
 }
 
 static bool looks_at_both_images(enum pp_tag tag)
@@ -45,6 +43,8 @@ static struct pp_subject subject_of(const struct pp_profile *profile, const stru
 		return (struct pp_subject){ NULL, op_catalog_thread(catalog, place->thread)->tid };
 	case PP_TAG_CPU:
 		return (struct pp_subject){ NULL, place->cpu };
+	case PP_TAG_STATE:
+		return (struct pp_subject){ .name = pp_state_name(place->state) };
 	case PP_TAG_LIB_IMAGE:
 		return (struct pp_subject){ .name = entry->image->stored->path };
 	default:
@@ -95,7 +95,7 @@ static const char *plural_of(enum pp_tag tag)
 		[PP_TAG_IMAGE] = "Applications", [PP_TAG_EVENT] = "Events",
 		[PP_TAG_COUNT] = "Counts",	 [PP_TAG_UNIT_MASK] = "Unit masks",
 		[PP_TAG_TGID] = "Processes",	 [PP_TAG_TID] = "Threads",
-		[PP_TAG_CPU] = "CPUs",
+		[PP_TAG_CPU] = "CPUs",		 [PP_TAG_STATE] = "States",
 	};
 
 	return plurals[tag] ?: "Images";
@@ -176,7 +176,8 @@ int pp_select(struct pp_profile *profile, const struct pp_request *request, stru
 		return op_fail_memory(error);
 	op_vec_each(entry, &profile->entries) {
 		entry->image = &profile->images.at[entry->place.image];
-		entry->application = application_of(profile, entry);
+		entry->application = pp_application_of(profile, entry->image,
+						       pp_entry_process(profile, entry)->program);
 	}
 	for (enum pp_tag tag = PP_TAG_IMAGE; tag < PP_TAGS; tag++)
 		if (request->spec.values[tag].len &&

@@ -4,6 +4,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "libop/store/sample.h"
+
 static const char *const tag_names[PP_TAGS] = {
 	[PP_TAG_SESSION] = "session:",
 	[PP_TAG_SESSION_EXCLUDE] = "session-exclude:",
@@ -16,6 +18,7 @@ static const char *const tag_names[PP_TAGS] = {
 	[PP_TAG_TGID] = "tgid:",
 	[PP_TAG_TID] = "tid:",
 	[PP_TAG_CPU] = "cpu:",
+	[PP_TAG_STATE] = "state:",
 	[PP_TAG_NONE] = "",
 };
 
@@ -27,6 +30,17 @@ const char *pp_tag_name(enum pp_tag tag)
 bool pp_tag_is_numeric(enum pp_tag tag)
 {
 	return tag >= PP_TAG_COUNT && tag <= PP_TAG_CPU;
+}
+
+const char *pp_state_name(uint32_t state)
+{
+	static const char *const names[OP_STATES] = {
+		[OP_STATE_RUNNING] = "running",
+		[OP_STATE_RUNNABLE] = "runnable",
+		[OP_STATE_BLOCKED] = "blocked",
+	};
+
+	return state < OP_STATES ? names[state] : "unknown";
 }
 
 static bool names_images(enum pp_tag tag)

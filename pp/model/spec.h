@@ -19,6 +19,7 @@ enum pp_tag {
 	PP_TAG_TGID,
 	PP_TAG_TID,
 	PP_TAG_CPU,
+	PP_TAG_STATE,
 	PP_TAG_NONE, /* a bare word */
 	PP_TAGS
 };
@@ -41,6 +42,8 @@ struct pp_spec {
 /* With its colon; "" for a bare word. */
 const char *pp_tag_name(enum pp_tag tag);
 bool pp_tag_is_numeric(enum pp_tag tag);
+/* Of an op_state; "unknown" for any other number. */
+const char *pp_state_name(uint32_t state);
 
 /* Adds one command-line argument. */
 int pp_spec_add(struct pp_spec *spec, const char *term, struct op_error *error);

@@ -63,9 +63,9 @@ void pp_print_banner(const struct pp_view *view, const struct pp_annotation *ann
 	else
 		describe_source(out, view->threshold);
 	if (annotation->inclusive)
-		fputs(" * Columns: a line's own samples, then with those of the code inlined "
-		      "there\n",
-		      out);
+		fprintf(out,
+			" * Columns: a line's own samples, then with those of the code %s there\n",
+			view->profile->stacks ? "called or inlined" : "inlined");
 	fputs(" * \n", out);
 	pp_print_preamble(view, " * ");
 	fputs(" */\n", out);
@@ -74,7 +74,7 @@ void pp_print_banner(const struct pp_view *view, const struct pp_annotation *ann
 void pp_print_cells(const struct pp_view *view, const struct pp_tally *cells)
 {
 	for (size_t i = 0; i < view->profile->classes.len; i++) {
-		const struct pp_tally *total = &view->profile->all.cells[i];
+		const struct pp_tally *total = &pp_row_reach(&view->profile->all)[i];
 
 		/* A count that fills its cell must not run into the percentage before it. */
 		fprintf(view->out, "%s%6" PRIu64 " %s", i && cells[i].count > 99999 ? " " : "",
@@ -83,6 +83,15 @@ void pp_print_cells(const struct pp_view *view, const struct pp_tally *cells)
 			fprintf(view->out, " %*s", PP_INTERVAL_WIDTH,
 				pp_format_interval(&cells[i], total).text);
 	}
+}
+
+void pp_print_total(const struct pp_view *view, const struct pp_row *function)
+{
+	pp_print_cells(view, function->cells);
+	if (!function->inclusive)
+		return;
+	fputs(" |", view->out);
+	pp_print_cells(view, function->inclusive);
 }
 
 struct pp_page pp_page_on(const struct pp_view *view, const struct pp_annotation *annotation,
@@ -120,8 +129,8 @@ static const char *colour_of(const struct pp_profile *profile, const struct pp_t
 	double highest = 0;
 
 	for (size_t i = 0; cells && i < profile->classes.len; i++)
-		highest =
-			OP_MAX(highest, pp_percent(cells[i].weight, profile->all.cells[i].weight));
+		highest = OP_MAX(highest, pp_percent(cells[i].weight,
+						     pp_row_reach(&profile->all)[i].weight));
 	return highest >= HOT_PERCENT ? HOT_COLOUR : highest >= WARM_PERCENT ? WARM_COLOUR : NULL;
 }
 

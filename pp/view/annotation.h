@@ -20,6 +20,8 @@ void pp_annotation_free(struct pp_annotation *annotation);
 void pp_print_banner(const struct pp_view *view, const struct pp_annotation *annotation);
 /* A count and a share for each class. */
 void pp_print_cells(const struct pp_view *view, const struct pp_tally *cells);
+/* A function's cells, followed by its inclusive ones if it has any. */
+void pp_print_total(const struct pp_view *view, const struct pp_row *function);
 
 /* A stream of annotated lines. */
 struct pp_page {

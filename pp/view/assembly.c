@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "pp/model/inclusive.h"
 #include "pp/view/format.h"
 #include "pp/view/interleave.h"
 
@@ -94,7 +95,7 @@ static void print_label(struct printer *printer, const struct pp_function *funct
 	fputs(">: /* ", out);
 	op_print_name(out, name);
 	fputs(" total: ", out);
-	pp_print_cells(&printer->page.view, function->row->cells);
+	pp_print_total(&printer->page.view, function->row);
 	fputs(" */\n", out);
 }
 
@@ -103,7 +104,9 @@ static void print_instruction(struct printer *printer, const struct pp_instructi
 	const struct op_instruction *code = &instruction->code;
 	FILE *out = printer->page.view.out;
 
-	pp_begin_line(&printer->page, (struct pp_margin){ .own = instruction->cells });
+	pp_begin_line(&printer->page,
+		      (struct pp_margin){ instruction->cells,
+					  instruction->inclusive ?: instruction->cells });
 	fprintf(out, "%*" PRIx64 ":\t", address_width(printer, printer->region), code->address);
 	if (printer->page.annotation->objdump.raw_bytes) {
 		for (size_t i = 0; i < code->size; i++)
@@ -169,7 +172,8 @@ static int print_image(struct printer *printer, const struct pp_row *image, stru
 	OP_GUARD(pp_rows_free) struct pp_rows symbols = { 0 };
 	size_t shown = 0;
 
-	if (pp_row_split(view->profile, image, PP_BY_SYMBOL, &symbols))
+	if (pp_row_split(view->profile, image, PP_BY_SYMBOL, &symbols) ||
+	    pp_rows_charge(view->profile, &symbols))
 		return op_fail_memory(error);
 	pp_rows_keep_above(&symbols, view->profile, view->threshold);
 	if (!symbols.len)

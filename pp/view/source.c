@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "pp/model/inclusive.h"
 #include "pp/view/format.h"
 
 /* A run of rows that is sorted by line, and used up from the front. */
@@ -41,13 +42,13 @@ static const struct pp_row *take(struct run *run)
 	return run->at++;
 }
 
-/* `own` is room for the samples that are not those of inlined calls. */
+/* `own` is room for the samples that are not those of calls. */
 static struct pp_margin margin_of(const struct listing *listing, const struct pp_row *row,
 				  enum pp_grouping by, struct pp_tally *own)
 {
 	bool any = pp_row_own_cells(listing->page.view.profile, row, by, own);
 
-	return (struct pp_margin){ any ? own : NULL, row->cells };
+	return (struct pp_margin){ any ? own : NULL, pp_row_reach(row) };
 }
 
 /* The comment for the next `count` functions, which it uses up. */
@@ -55,6 +56,9 @@ static void print_function_totals(struct listing *listing, size_t count)
 {
 	const struct pp_view *view = &listing->page.view;
 	struct pp_tally total[PP_MAX_CLASSES] = { 0 };
+	/* The inclusive samples of several functions may overlap, and so have no sum. */
+	struct pp_row sum = { .cells = total,
+			      .inclusive = count == 1 ? listing->functions.at->inclusive : NULL };
 
 	fputs(" /* ", view->out);
 	for (size_t i = 0; i < count; i++) {
@@ -65,12 +69,12 @@ static void print_function_totals(struct listing *listing, size_t count)
 		op_print_name(view->out, pp_row_entry(function)->symbol->name);
 		fputc(' ', view->out);
 		if (count > 1) {
-			pp_print_cells(view, function->cells);
+			pp_print_total(view, function);
 			fputs(", ", view->out);
 		}
 	}
 	fputs("total: ", view->out);
-	pp_print_cells(view, total);
+	pp_print_total(view, &sum);
 	fputs(" */", view->out);
 }
 
@@ -154,7 +158,7 @@ static void print_file_total(struct listing *listing)
 	op_print_name(out, listing->path);
 	fputs("\"\n * \n * ", out);
 	pp_row_own_cells(page->view.profile, listing->file, PP_BY_FILE, own);
-	pp_print_columns(page, (struct pp_margin){ own, listing->file->cells });
+	pp_print_columns(page, (struct pp_margin){ own, pp_row_reach(listing->file) });
 	fputs("\n */\n\n", out);
 	if (listing->line_zero) {
 		fputs("<credited to line zero> ", out);
@@ -222,7 +226,8 @@ static int print_file(const struct pp_view *view, const struct pp_annotation *an
 				   .path = file->location.file };
 	struct pp_copy copy;
 
-	if (pp_row_split_inclusive(view->profile, file, PP_BY_LINE, &listing.line_rows))
+	if (pp_row_split_inclusive(view->profile, file, PP_BY_LINE, &listing.line_rows) ||
+	    pp_rows_charge(view->profile, &listing.line_rows))
 		return op_fail_memory(error);
 	op_vec_sort(&listing.line_rows, compare_lines);
 	listing.lines = run_in(&listing.line_rows, listing.path, line_of);
@@ -275,7 +280,7 @@ static int compare_files(const void *left, const void *right)
 {
 	const struct pp_row *a = left, *b = right;
 
-	return pp_tally_compare(b->cells, a->cells)
+	return pp_tally_compare(pp_row_reach(b), pp_row_reach(a))
 		       ?: strcmp(a->location.file ?: "", b->location.file ?: "");
 }
 
@@ -295,7 +300,8 @@ static int account_for_lineless(const struct pp_profile *profile, uint64_t *hidd
 	if (pp_row_init(&lineless, profile))
 		return -1;
 	op_vec_each(entry, &profile->all.entries)
-		if (!(*entry)->location.file && pp_row_add(&lineless, *entry))
+		if (!(*entry)->location.file && (*entry)->tally.count &&
+		    pp_row_add(&lineless, *entry))
 			return -1;
 	*hidden -= pp_row_samples(profile, &lineless);
 	return lineless.entries.len ? state_lineless(profile, &lineless) : 0;
@@ -310,6 +316,7 @@ int pp_print_sources(const struct pp_view *view, const struct pp_annotation *ann
 
 	if (pp_row_split_inclusive(profile, &profile->all, PP_BY_FILE, &files) ||
 	    pp_row_split(profile, &profile->all, PP_BY_SYMBOL, &functions) ||
+	    pp_rows_charge(profile, &files) || pp_rows_charge(profile, &functions) ||
 	    account_for_lineless(profile, &hidden))
 		return op_fail_memory(error);
 	pp_rows_keep_above(&files, profile, view->threshold);

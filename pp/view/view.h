@@ -29,6 +29,13 @@ int pp_print_summary(const struct pp_view *view, struct op_error *error);
 /* One row per symbol or line, with its addresses below it if view->details. */
 int pp_print_symbols(const struct pp_view *view, struct op_error *error);
 
+/* These need profile->stacks. A block for each function, with its callers and callees. */
+int pp_print_call_graph(const struct pp_view *view, struct op_error *error);
+/* One row per function, with the samples of what it calls and without. */
+int pp_print_children(const struct pp_view *view, struct op_error *error);
+/* One row per path of calls: from the roots down, or from the sampled functions up. */
+int pp_print_tree(const struct pp_view *view, bool callers, struct op_error *error);
+
 static inline const char *pp_image_name(const struct pp_view *view, const struct pp_image *image)
 {
 	return view->long_names ? image->name : image->short_name;

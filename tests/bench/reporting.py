@@ -7,8 +7,8 @@ import re
 import shutil
 import statistics
 
-from measuring import (BUILD, MB, OPERF_FAST, PERF_FAST, TESTS, Cost, Failure, interleave, measure,
-                       output, ratio, ratio_text, row, spread, verdict)
+from measuring import (BUILD, MB, OPERF, OPERF_FAST, PERF, PERF_FAST, TESTS, Cost, Failure,
+                       interleave, measure, output, ratio, ratio_text, row, spread, verdict)
 
 PYTHON = "/usr/bin/python3.11"
 HOTTEST = "_PyEval_EvalFrameDefault"
@@ -63,6 +63,10 @@ def assembly(rounds: int) -> None:
     outrun([*OPANNOTATE, "-a", "-i", HOTTEST], theirs, 3, rounds)
 
 
+def empty_cache() -> None:
+    shutil.rmtree(os.environ["XDG_CACHE_HOME"], ignore_errors=True)
+
+
 def lines(rounds: int) -> None:
     """Its report by line, with and without what earlier runs have left in the cache"""
     record_python()
@@ -70,8 +74,7 @@ def lines(rounds: int) -> None:
     addresses = re.findall(r"^  ([0-9a-f]+) ", output([*OPREPORT, "-d", f"image:{PYTHON}"]), re.M)
     pathlib.Path("addresses").write_text("".join(f"0x{address}\n" for address in addresses))
     peer = ["sh", "-c", f"exec llvm-symbolizer -e {PYTHON} <addresses"]
-    first = interleave({"ours": report, "llvm": peer}, rounds, lambda: shutil.rmtree(
-        os.environ["XDG_CACHE_HOME"], ignore_errors=True))
+    first = interleave({"ours": report, "llvm": peer}, rounds, empty_cache)
     measure(report)
     repeat = interleave({"ours": report}, rounds, lambda: None)["ours"]
     perf = 1000 * measure(["perf", "report", *PERF_INPUT, "--sort", "sym,srcline"]).wall
@@ -87,6 +90,33 @@ def lines(rounds: int) -> None:
     row("llvm-symbolizer's memory", f"{first['llvm'][0].peak_bytes / MB:8.1f} MB")
     peak = max(cost.peak_bytes for cost in first["ours"] + repeat)
     verdict("Oprism's memory", f"{peak / MB:8.1f} MB", "<= 100 MB", peak <= 100 * MB)
+
+
+def callgraph(rounds: int) -> None:
+    """The call graph with inlines on a first run, and its size, on `mixed.py 40` at 1 kHz"""
+    os.makedirs("stacks", exist_ok=True)
+    measure([*OPERF, "-F", "1000", "-g", "-d", "stacks", *mixed(40)])
+    measure([*PERF, "-F", "1000", "--call-graph", "dwarf", "-o", "stacks.data", *mixed(40)])
+    report = [OPREPORT[0], "--session-dir=stacks", "--callgraph"]
+    measure(report)
+    text = pathlib.Path("output.log").read_text(errors="replace")
+    found = re.search(r"(\d+) of (\d+) samples .* have whole stacks", text)
+    if not found or "(inlined)" not in text:
+        raise Failure("Python has no inlined frames; run utils/install-packages bench")
+    whole, samples = int(found[1]), int(found[2])
+    verdict("whole stacks", f"{100 * whole / samples:8.2f} %", ">= 99 %", whole >= 0.99 * samples)
+
+    theirs = len(output(["perf", "script", "-i", "stacks.data", "-F", "tid"]).split())
+    stored = sum(path.stat().st_size for path in pathlib.Path("stacks").glob("samples/current/*"))
+    row("perf, bytes a sample", f"{os.path.getsize('stacks.data') / theirs:8.1f}")
+    verdict("Oprism, bytes a sample", f"{stored / samples:8.1f}", "<= 30", stored <= 30 * samples)
+
+    perf = 1000 * measure(["perf", "report", "--stdio", "-i", "stacks.data"]).wall
+    ours = milliseconds(interleave({"ours": report}, rounds, empty_cache)["ours"])
+    row("perf, one run", f"{perf:8.0f} ms")
+    row("Oprism, first run", spread(ours, " ms"))
+    gain = perf / statistics.median(ours)
+    verdict("perf / Oprism", f"{gain:8.0f}", ">= 20", gain >= 20)
 
 
 def record_programs(directory: str, count: int) -> None:
@@ -112,4 +142,4 @@ def scaling(rounds: int) -> None:
         verdict(f"ten times the {name}", ratio_text(large, small), "<= 10", met)
 
 
-BENCHMARKS = [symbols, assembly, lines, scaling]
+BENCHMARKS = [symbols, assembly, lines, callgraph, scaling]

@@ -14,6 +14,12 @@ from support import BUILD, program, run
 FILE, KERNEL, MODULE, VDSO, ANONYMOUS, KERNEL_OTHER = range(1, 7)
 SEPARATE_LIB, SEPARATE_KERNEL, SEPARATE_THREAD, SEPARATE_CPU = 1, 2, 4, 8
 TIMER_FLAGS = 15
+(ROOT, DEPTH, FRAME_POINTERS, NO_TABLE, BAD_RULE, UNREADABLE, COPY_END, OTHER_STACK, NOT_READY,
+ NO_ROOM, FOREIGN) = range(1, 12)
+INTERRUPTED, SIGNAL = 1, 2
+RUNNING, RUNNABLE, BLOCKED = range(3)
+NO_CPU = 2**32 - 1
+NO_STACKS = "no call stacks. Record with operf -g, or after opcontrol --callgraph=N."
 PREAMBLE = ("CPU: CPU with timer interrupt, speed 2000 MHz (estimated)\n"
             "Profiling through timer interrupt\n")
 TOO_STRICT = "error: no sample files found: profile specification too strict ?\n"
@@ -24,8 +30,8 @@ needs_disassembler = pytest.mark.skipif(not DISASSEMBLES, reason="built without 
 class Session:
     """A script for make_session. Each definition returns its ID."""
 
-    def __init__(self, separate=SEPARATE_LIB | SEPARATE_KERNEL, khz=2000000):
-        self.lines = [("recording", separate, khz)]
+    def __init__(self, separate=SEPARATE_LIB | SEPARATE_KERNEL, khz=2000000, binned=False):
+        self.lines = [("recording", separate, khz, int(binned))]
         self.known = {}
 
     def define(self, verb, *fields):
@@ -46,17 +52,54 @@ class Session:
         return self.define("image", kind, str(path), identity if kind == FILE else
                            identity.replace("auto", ""), *where)
 
-    def thread(self, program, pid=100, tid=None):
-        return self.define("thread", self.define("process", pid, program), tid or pid, "name")
+    def thread(self, program, pid=100, tid=None, name="name"):
+        return self.define("thread", self.define("process", pid, program), tid or pid, name)
 
-    def sample(self, image, offset, count, thread=None, cpu=0, event=None, weight=0):
+    def stack(self, *frames, end=ROOT):
+        """Callers, the outermost first. Each is an image, an offset and perhaps flags."""
+        node = self.define("stack", 0, 0, end, 0)
+        for frame in frames:
+            node = self.define("stack", node, *(*frame, 0)[:3])
+        return node
+
+    def sample(self, image, offset, count, thread=None, cpu=0, event=None, weight=0, stack=0,
+               state=RUNNING, time=0):
         """By default, the timer's sample in a process whose program is the image."""
         return self.add("sample", event or self.event(), thread or self.thread(image), cpu, image,
-                        offset, count, weight)
+                        offset, count, weight, stack, state, time)
 
     def write(self, name="current", directory="data"):
         script = "".join("\t".join(map(str, line)) + "\n" for line in self.lines)
         run("make_session", directory, name, input=script)
+
+
+class Calls(Session):
+    """A session of the program "demo", whose functions need no file. Each has 16 bytes."""
+
+    def __init__(self, *args, **options):
+        super().__init__(*args, **options)
+        self.program = self.image("/opt/demo", identity="")
+        self.starts = {}
+
+    def place(self, frame):
+        """The start of "function" or "library:function"; "?" has no name. Tuples pass through."""
+        if isinstance(frame, tuple):
+            return frame
+        library, _, name = frame.rpartition(".so:")
+        image = self.image(f"/opt/{library}.so", identity="") if library else self.program
+        start = self.starts.setdefault(frame, 16 * len(self.starts) + 16)
+        if name != "?":
+            self.define("symbol", image, start, 16, name)
+        return image, start
+
+    def call(self, path, count=1, end=ROOT, site=16, **options):
+        """A sample of a path from the root. By default, each call ends its function."""
+        *callers, leaf = path.split() if isinstance(path, str) else path
+        frames = [frame if isinstance(frame, tuple) else
+                  (self.place(frame)[0], self.place(frame)[1] + site) for frame in callers]
+        options.setdefault("thread", self.thread(self.program))
+        return self.sample(*self.place(leaf), count, stack=end and self.stack(*frames, end=end),
+                           **options)
 
 
 class Binary:
@@ -110,6 +153,18 @@ def opreport(*args, **options):
 
 def opannotate(*args, **options):
     return run("opannotate", "--session-dir=data", *args, **options)
+
+
+def opexport(*args, **options):
+    return run("opexport", "--session-dir=data", *args, **options)
+
+
+def folded(*args):
+    """From each stack to its count."""
+    lines = [line.rsplit(" ", 1) for line in
+             opexport("--format=folded", *args).stdout.split("\n")[:-1]]
+    assert len(dict(lines)) == len(lines)
+    return {stack: int(count) for stack, count in lines}
 
 
 def on_terminal(*args, **variables):

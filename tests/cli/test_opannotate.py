@@ -267,7 +267,7 @@ def test_context(demo, context, lines):
 
 @pytest.mark.parametrize("args", [
     "", "-s -m lib", "-s -b /x", "-s -o demo", "-a -o out", "-a --include-file=x",
-    "-a -s --exclude-file=x", "-a --inclusive", "-s --objdump-params=-l", "-s --context=-1",
+    "-a -s --exclude-file=x", "-s --objdump-params=-l", "-s --context=-1",
     "-a --objdump-params=--visualize-jumps", "-a --objdump-params=-M", "-a --objdump-params=-M,-l",
     "-a --objdump-params=intel"])
 def test_refusals(demo, args):

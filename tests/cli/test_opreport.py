@@ -285,7 +285,7 @@ def test_losses_are_stated(cause, count, expected):
 
 @pytest.mark.parametrize("args", [
     "-g", "-a", "-w", "-i x", "-e x", "-s vma", "-l -%", "-x -m lib", "-t 101", "-t nan", "-t x",
-    "-m x", "-s x", "-D x", "-V x", "-c", "-X", "tid:x", "image:", "{ }", "archive:x",
+    "-m x", "-s x", "-D x", "-V x", "-c -d", "-X", "tid:x", "image:", "{ }", "archive:x",
     "-o no/such/file", "-o /dev/full"])
 def test_refusals(args):
     machine()

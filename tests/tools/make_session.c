@@ -3,7 +3,7 @@
  * Writes one segment from a script on standard input, so that reports can be tested on known
  * answers. Usage: make_session SESSION_DIR [NAME]. Fields are separated by tabs:
  *
- *   recording SEPARATE CPU_KHZ            optional, and first; SEPARATE is a sum of op_separate
+ *   recording SEPARATE CPU_KHZ [BINNED]   optional, and first; SEPARATE is a sum of op_separate
  *   note      TEXT
  *   event     NAME COUNT PERIOD FLAGS DESCRIPTION
  *   image     KIND PATH IDENTITY [PID START END]    the identity "auto" is read from the file
@@ -11,11 +11,13 @@
  *   process   PID PROGRAM
  *   thread    PROCESS TID NAME
  *   code      PROCESS ADDRESS SIZE TIME ORDER NAME
- *   sample    EVENT THREAD CPU IMAGE OFFSET COUNT [WEIGHT]
+ *   stack     PARENT IMAGE OFFSET FLAGS   without a parent, OFFSET is an op_stack_end
+ *   sample    EVENT THREAD CPU IMAGE OFFSET COUNT [WEIGHT STACK STATE TIME]
  *   loss      CAUSE COUNT
  *   flush
  *
- * Distinct definitions get the IDs 1, 2, ... within their kind.
+ * Distinct definitions get the IDs 1, 2, ... within their kind. A sample's TIME is by default
+ * later than that of the line before.
  */
 #include <string.h>
 
@@ -96,6 +98,13 @@ static uint32_t define(struct op_catalog *catalog, const char *verb)
 		new.thread.name = text();
 		return op_catalog_add(catalog, OP_THREAD, &new);
 	}
+	if (strcmp(verb, "stack") == 0) {
+		new.stack.parent = id();
+		new.stack.image = id();
+		new.stack.offset = number();
+		new.stack.flags = number();
+		return op_catalog_add(catalog, OP_STACK, &new);
+	}
 	if (strcmp(verb, "code") == 0) {
 		new.jit_code.process = id();
 		new.jit_code.address = number();
@@ -111,7 +120,7 @@ static uint32_t define(struct op_catalog *catalog, const char *verb)
 static int obey(struct op_writer *writer, const char *verb, uint64_t time, struct op_error *error)
 {
 	if (strcmp(verb, "sample") == 0) {
-		struct op_sample sample = { .time = time };
+		struct op_sample sample = { 0 };
 
 		sample.place.event = id();
 		sample.place.thread = id();
@@ -120,6 +129,9 @@ static int obey(struct op_writer *writer, const char *verb, uint64_t time, struc
 		sample.place.offset = number();
 		sample.count = number();
 		sample.weight = number();
+		sample.place.stack = id();
+		sample.place.state = id();
+		sample.time = number() ?: time;
 		return op_writer_add(writer, &sample, error);
 	}
 	if (strcmp(verb, "loss") == 0) {
@@ -148,6 +160,7 @@ static int write_segment(int dir, struct op_error *error)
 	op_auto_free char *line = NULL;
 	uint64_t time = recording.start_time;
 	size_t size = 0;
+	bool binned = false;
 	int result = 0;
 
 	while (!result && getline(&line, &size, stdin) > 0) {
@@ -158,10 +171,11 @@ static int write_segment(int dir, struct op_error *error)
 		if (strcmp(verb, "recording") == 0) {
 			recording.separate = number();
 			recording.cpu_khz = number();
+			binned = number();
 			continue;
 		}
 		if (!writer)
-			writer = op_writer_open(dir, &(struct op_access){ 0 }, false, &recording,
+			writer = op_writer_open(dir, &(struct op_access){ 0 }, binned, &recording,
 						error);
 		time += 1000000;
 		result = writer ? obey(writer, verb, time, error) : -1;
