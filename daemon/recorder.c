@@ -77,8 +77,6 @@ static int make_attributor(struct op_recorder *recorder, struct op_attributor_co
 	const struct op_recorder_config *config = &recorder->config;
 
 	attribution->meanwhile = (struct op_meanwhile){ keep_up, recorder };
-	attribution->tables = recorder->source->tables;
-	attribution->tables.capacity = op_source_table_cells(&config->source);
 	if (config->keep.limit)
 		attribution->keeper = recorder->keeper =
 			op_keeper_create(&config->keep, &config->access);
@@ -88,6 +86,29 @@ static int make_attributor(struct op_recorder *recorder, struct op_attributor_co
 					     .preview = op_attributor_preview,
 					     .context = recorder->attributor };
 	return recorder->attributor ? 0 : op_fail_memory(error);
+}
+
+static int make_source(struct op_recorder *recorder, op_source_open_fn *open_source,
+		       struct op_error *error)
+{
+	const struct op_source_config *config = &recorder->config.source;
+	struct op_kernel *kernel = op_attributor_kernel(recorder->attributor);
+	bool samples_kernel = false;
+
+	for (size_t i = 0; i < config->events.len; i++)
+		samples_kernel |= config->events.at[i].kernel;
+	/* Copies of stacks would fill their buffers while the recorder was at this. */
+	if (config->stack_depth && samples_kernel)
+		op_kernel_begin_loading(kernel);
+	recorder->source = open_source(config, error);
+	op_kernel_await_loading(kernel);
+	if (!recorder->source)
+		return -1;
+	struct op_table_memory memory = recorder->source->tables;
+
+	memory.capacity = op_source_table_cells(config);
+	op_attributor_place_tables(recorder->attributor, &memory);
+	return 0;
 }
 
 struct op_recorder *op_recorder_create(const struct op_recorder_config *config,
@@ -105,6 +126,7 @@ struct op_recorder *op_recorder_create(const struct op_recorder_config *config,
 		.kernel = config->kernel,
 		.images = config->images,
 		.follows_threads = config->source.scope != OP_SCOPE_MACHINE,
+		.wall = config->source.wall,
 		.stack_depth = config->source.stack_depth,
 	};
 
@@ -115,8 +137,7 @@ struct op_recorder *op_recorder_create(const struct op_recorder_config *config,
 	for (size_t i = 0; i < attribution.event_count; i++)
 		describe_event(&recorder->events[i], &config->source.events.at[i],
 			       config->source.wall);
-	recorder->source = open_source(&config->source, error);
-	if (recorder->source && !make_attributor(recorder, &attribution, error))
+	if (!make_attributor(recorder, &attribution, error) && !make_source(recorder, open_source, error))
 		return recorder;
 	op_recorder_free(recorder);
 	return NULL;

@@ -86,6 +86,7 @@ static int run(struct opexport *export, struct op_error *error)
 		return op_fail(error, EINVAL, "--weights is meaningless with --format=%s",
 			       export->format->name);
 	request->stacks = PP_STACKS_PATHS;
+	request->hides_lines = true;
 	request->needs_times = export->format->timed;
 	request->inlines_as_symbols = !export->no_inlines;
 	request->depth = export->no_inlines ? PP_DEPTH_SYMBOLS : PP_DEPTH_INLINES;

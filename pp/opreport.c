@@ -238,6 +238,7 @@ static void complete_request(struct opreport *report)
 
 	if (report->stacks) {
 		request->stacks = report->stacks >= CALLEES ? PP_STACKS_PATHS : PP_STACKS_FUNCTIONS;
+		request->hides_lines = !lines;
 		request->inlines_need_stacks = !request->inlines_as_symbols;
 		request->inlines_as_symbols = !report->no_inlines;
 	}

@@ -83,6 +83,7 @@ void perf_describe_stack(const struct perf_source *perf, const struct perf_strea
 
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attr->sample_max_stack = (uint16_t)perf->kernel_stack_limit;
+	attr->exclude_callchain_kernel = attr->exclude_kernel;
 	attr->exclude_callchain_user = method == OP_UNWIND_BPF;
 	if (method == OP_UNWIND_BPF)
 		return;

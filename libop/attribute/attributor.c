@@ -31,7 +31,6 @@ struct op_attributor *op_attributor_create(const struct op_attributor_config *co
 	if (!attributor)
 		return NULL;
 	attributor->config = *config;
-	attributor->tables.memory = config->tables;
 	attributor->tables.meanwhile = config->meanwhile;
 	attributor->random.state = op_random_seed();
 	attributor->files.keeper = config->keeper;
@@ -41,6 +40,11 @@ struct op_attributor *op_attributor_create(const struct op_attributor_config *co
 		return attributor;
 	op_attributor_free(attributor);
 	return NULL;
+}
+
+void op_attributor_place_tables(struct op_attributor *attributor, const struct op_table_memory *memory)
+{
+	attributor->tables.memory = *memory;
 }
 
 int op_attributor_attach(struct op_attributor *attributor, struct op_writer *writer,
@@ -142,7 +146,7 @@ int attribute_sample(struct op_attributor *attributor, struct op_task *task,
 	if (raw->stack_end == OP_STACK_UNSEEN && !raw->address)
 		leaf.image = op_catalog_add(
 			attributor->catalog, OP_IMAGE,
-			&(struct op_image){ OP_IMAGE_KERNEL_OTHER, .path = "[off-cpu]" });
+			&(struct op_image){ OP_IMAGE_KERNEL_OTHER, .path = "[unseen]" });
 	else if (attribute_locate(attributor, &spot, &leaf))
 		return op_fail_memory(error);
 	/* In a gap, even the process behind a kernel sample may have been replaced. */
@@ -195,9 +199,9 @@ static int take_sample(struct op_attributor *attributor, const struct op_record 
 			       "the source gave a sample of an event that it does not have");
 	if (!task || attribute_unwind(attributor, task->process, &record, callers))
 		return op_fail_memory(error);
-	if (attribute_wait(attributor, task, &record, error))
+	if (attributor->config.wall && attribute_wait(attributor, task, &record, error))
 		return -1;
-	return record.type == OP_RECORD_SAMPLE
+	return record.type == OP_RECORD_SAMPLE && record.sample.count
 		       ? attribute_sample(attributor, task, &record, OP_STATE_RUNNING, error)
 		       : 0;
 }
@@ -206,8 +210,9 @@ static int take_switch(struct op_attributor *attributor, const struct op_record 
 		       struct op_error *error)
 {
 	struct op_task *task = op_tasks_get(&attributor->tasks, record);
+	struct op_record copy = *record;
 
-	return task ? attribute_wait(attributor, task, record, error) : op_fail_memory(error);
+	return task ? attribute_wait(attributor, task, &copy, error) : op_fail_memory(error);
 }
 
 /* The kernel ends a thread's events, as if it had exited, when it executes a privileged program. */

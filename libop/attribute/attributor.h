@@ -22,8 +22,8 @@ struct op_attributor_config {
 	const struct op_list *images;
 	bool follows_threads;	  /* rather than CPUs */
 	struct op_keeper *keeper; /* NULL to keep no binaries */
+	bool wall; /* the one event is elapsed time, and threads' switches are reported */
 	unsigned stack_depth;
-	struct op_table_memory tables;
 	struct op_meanwhile meanwhile; /* it may add to the queue that is being delivered */
 };
 
@@ -31,6 +31,8 @@ struct op_attributor;
 
 /* NULL without memory. */
 struct op_attributor *op_attributor_create(const struct op_attributor_config *config);
+/* Says where unwind tables are to lie. Call it before the first record. */
+void op_attributor_place_tables(struct op_attributor *attributor, const struct op_table_memory *memory);
 /* Directs samples to a new segment, whose times are monotonic ones plus `clock_offset`. */
 int op_attributor_attach(struct op_attributor *attributor, struct op_writer *writer,
 			 uint64_t clock_offset, struct op_error *error);

@@ -3,6 +3,7 @@
 
 #include <elf.h>
 #include <limits.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "libop/attribute/generated.h"
@@ -30,6 +31,8 @@ struct op_kernel {
 	struct op_kernel_config config;
 	char kallsyms_path[PATH_MAX];
 	bool loaded, hidden;
+	bool preloading;
+	pthread_t loader;
 	uint64_t start, size;
 	struct op_identity identity;
 	struct op_kallsyms core;
@@ -99,6 +102,24 @@ static void load(struct op_kernel *kernel)
 	} else {
 		kernel->hidden = true;
 	}
+}
+
+static void *preload(void *kernel)
+{
+	load(kernel);
+	return NULL;
+}
+
+void op_kernel_begin_loading(struct op_kernel *kernel)
+{
+	kernel->preloading = pthread_create(&kernel->loader, NULL, preload, kernel) == 0;
+}
+
+void op_kernel_await_loading(struct op_kernel *kernel)
+{
+	if (kernel->preloading)
+		pthread_join(kernel->loader, NULL);
+	kernel->preloading = false;
 }
 
 static bool in_core(struct op_kernel *kernel, uint64_t address)

@@ -25,6 +25,12 @@ struct op_kernel;
 /* Lists the modules, and reads nothing else until it is needed. NULL without memory. */
 struct op_kernel *op_kernel_create(const struct op_kernel_config *config);
 /*
+ * Reads the kernel's names in another thread, rather than at the first sample that needs them.
+ * Nothing else may be done with the kernel between these two.
+ */
+void op_kernel_begin_loading(struct op_kernel *kernel);
+void op_kernel_await_loading(struct op_kernel *kernel);
+/*
  * Call it whenever records have been collected, before any is released. It returns 1 if it must see
  * the records of the time that it took: then collect and call it again. -1 without memory.
  */

@@ -75,9 +75,9 @@ int attribute_unwind(struct op_attributor *attributor, struct op_task_process *p
 		     struct op_record *record, uint64_t callers[OP_MAX_STACK_DEPTH]);
 
 /* waits.c */
-/* Takes a record of a thread that is to do with its waiting, or shows that it is not waiting. */
-int attribute_wait(struct op_attributor *attributor, struct op_task *task,
-		   const struct op_record *record, struct op_error *error);
+/* Takes a switch, or a record with a sample. It sets the count of a sample on the CPU. */
+int attribute_wait(struct op_attributor *attributor, struct op_task *task, struct op_record *record,
+		   struct op_error *error);
 /* Writes the samples of waits that are still going on, up to `time`. */
 int attribute_waits(struct op_attributor *attributor, uint64_t time, struct op_error *error);
 void attribute_forget_waits(struct op_attributor *attributor);

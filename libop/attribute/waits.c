@@ -2,14 +2,23 @@
 /*
  * A wait is sampled as if the timer ticked on through it, from a random phase. So a wait that is
  * shorter than the period is sometimes one sample and sometimes none, and is right on average.
+ *
+ * The real timer misses ticks while a hypervisor has taken the CPU away, and the waits miss none.
+ * So a running thread's samples count for the time that it has been on the CPU since the last.
  */
 #include "libop/attribute/state.h"
+
+enum {
+	TIMER_NOISE = 4 /* the samples by which a jittered or thinned timer may be behind */
+};
 
 struct wait {
 	struct op_task *task;
 	enum op_state state;	 /* OP_STATE_RUNNING while there is only a stack for the next */
 	struct op_record record; /* its time is that of the next tick */
 	uint64_t *callers;
+	uint64_t running_since; /* 0 unless it is known to be on a CPU */
+	int64_t uncounted;	/* time on a CPU */
 };
 
 static void wait_free(struct wait *wait)
@@ -22,6 +31,11 @@ static void wait_free(struct wait *wait)
 static uint64_t period_of(const struct op_attributor *attributor)
 {
 	return attributor->config.events[0].period;
+}
+
+static bool samples_kernel(const struct op_attributor *attributor)
+{
+	return attributor->config.events[0].flags & OP_EVENT_KERNEL;
 }
 
 static void forget_stack(struct wait *wait)
@@ -42,9 +56,17 @@ static int keep_stack(struct wait *wait, const struct op_sample_record *sample)
 	return 0;
 }
 
+static void add_time_on_cpu(struct wait *wait, uint64_t time, bool runs_on)
+{
+	if (wait->running_since && time > wait->running_since)
+		wait->uncounted += (int64_t)(time - wait->running_since);
+	wait->running_since = runs_on ? time : 0;
+}
+
 static void begin(struct op_attributor *attributor, struct wait *wait, enum op_state state,
 		  uint64_t time)
 {
+	add_time_on_cpu(wait, time, false);
 	wait->state = state;
 	wait->record.time = time + op_random_next(&attributor->random) % period_of(attributor);
 }
@@ -101,24 +123,50 @@ static struct wait *wait_of(struct op_attributor *attributor, struct op_task *ta
 	return slot->pointer = wait;
 }
 
-int attribute_wait(struct op_attributor *attributor, struct op_task *task,
-		   const struct op_record *record, struct op_error *error)
+/* Time in a kernel that is not sampled must not be charged to the code that follows it. */
+static int count_unsampled(struct op_attributor *attributor, struct wait *wait, uint64_t time,
+			   struct op_error *error)
 {
-	if (record->type == OP_RECORD_SAMPLE) {
-		struct wait *wait = op_map_pointer(&attributor->waits, task->tid);
+	int64_t period = (int64_t)period_of(attributor);
+	struct op_record record = { time,
+				    .sample = { .cpu = OP_NO_CPU, .stack_end = OP_STACK_UNSEEN } };
 
-		if (wait)
-			abandon(attributor, wait, record->time);
+	if (samples_kernel(attributor) || wait->uncounted < 2 * TIMER_NOISE * period)
 		return 0;
-	}
+	record.sample.count = (uint64_t)(wait->uncounted / period - TIMER_NOISE);
+	wait->uncounted -= (int64_t)record.sample.count * period;
+	return attribute_sample(attributor, wait->task, &record, OP_STATE_RUNNING, error);
+}
+
+static void weigh(const struct op_attributor *attributor, struct wait *wait,
+		  struct op_record *record)
+{
+	int64_t period = (int64_t)period_of(attributor);
+	bool known = wait->running_since;
+
+	add_time_on_cpu(wait, record->time, true);
+	if (known && samples_kernel(attributor))
+		record->sample.count = (uint64_t)((wait->uncounted + period / 2) / period);
+	wait->uncounted = known ? wait->uncounted - (int64_t)record->sample.count * period : 0;
+}
+
+int attribute_wait(struct op_attributor *attributor, struct op_task *task, struct op_record *record,
+		   struct op_error *error)
+{
 	struct wait *wait = wait_of(attributor, task);
 
 	if (!wait)
 		return op_fail_memory(error);
+	if (record->type == OP_RECORD_SAMPLE) {
+		abandon(attributor, wait, record->time);
+		weigh(attributor, wait, record);
+		return count_unsampled(attributor, wait, record->time, error);
+	}
 	if (record->type == OP_RECORD_SWITCH && record->state == OP_STATE_RUNNING) {
 		int result = count(attributor, wait, record->time, error);
 
 		wait->state = OP_STATE_RUNNING;
+		wait->running_since = record->time;
 		forget_stack(wait);
 		return result;
 	}
@@ -126,7 +174,7 @@ int attribute_wait(struct op_attributor *attributor, struct op_task *task,
 		abandon(attributor, wait, record->time);
 	if (record->type == OP_RECORD_SWITCH) {
 		begin(attributor, wait, record->state, record->time);
-		return 0;
+		return count_unsampled(attributor, wait, record->time, error);
 	}
 	/* A thread that is found blocked may have been so since before the recording. */
 	if (!record->sample.kernel && wait->state == OP_STATE_RUNNING)

@@ -187,6 +187,17 @@ int op_symtab_add_elf(struct op_symtab *table, const struct op_elf *elf)
 	return add_section(table, elf, SHT_SYMTAB) ?: add_section(table, elf, SHT_DYNSYM);
 }
 
+int op_symtab_add_chosen(struct op_symtab *table, const struct op_elf *elf,
+			 const char *const *names)
+{
+	for (struct walk walk = walk_over(elf, op_elf_section(elf, SHT_SYMTAB)); walk_next(&walk);)
+		for (const char *const *name = names; *name && walk.symbol.st_size; name++)
+			if (**name == *walk.name && strcmp(*name, walk.name) == 0 &&
+			    walk.symbol.st_value < code_end(&walk) && add_symbol(table, &walk, 0))
+				return -1;
+	return 0;
+}
+
 static int compare_extents(const void *left, const void *right)
 {
 	const struct op_function *a = left, *b = right;

@@ -32,6 +32,9 @@ struct op_symtab {
 int op_symtab_add(struct op_symtab *table, uint64_t start, uint64_t size, const char *name);
 /* Adds the code symbols of .symtab and .dynsym. */
 int op_symtab_add_elf(struct op_symtab *table, const struct op_elf *elf);
+/* Adds only those of .symtab that have a size and one of the names, which end with NULL. */
+int op_symtab_add_chosen(struct op_symtab *table, const struct op_elf *elf,
+			 const char *const *names);
 /* Before the table is finished: the indirect function that has this resolver, or NULL. */
 const char *op_symtab_indirect(const struct op_symtab *table, uint64_t resolver);
 

@@ -80,6 +80,23 @@ int pp_code_open(struct pp_code *code, const struct op_search *search,
 	return read_names(code);
 }
 
+int pp_code_open_for(struct pp_code *code, const struct op_search *search,
+		     const struct op_image *image, const char *const *names)
+{
+	code->image = image;
+	code->state = op_binary_open(&code->binary, search, image->path, image->identity);
+	if (code->state != OP_BINARY_FOUND)
+		return 0;
+	const struct op_elf *symbols = op_binary_symbols(&code->binary);
+
+	if (!op_elf_section(symbols, SHT_SYMTAB))
+		return read_names(code);
+	if (op_symtab_add_chosen(&code->names, symbols, names))
+		return -1;
+	op_symtab_finish(&code->names);
+	return 0;
+}
+
 int pp_code_fetch_names(struct pp_code *code, const struct op_search *search)
 {
 	/* A search for lines has asked already. */

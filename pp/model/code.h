@@ -17,6 +17,12 @@ struct pp_code {
 /* Leaves it closed if the image has no file, or if `state` tells of trouble. -1 without memory. */
 int pp_code_open(struct pp_code *code, const struct op_search *search,
 		 const struct pp_image *sampled);
+/*
+ * The same for an image of the kind OP_IMAGE_FILE, but faster: names that are not in the list,
+ * which ends with NULL, may be missing.
+ */
+int pp_code_open_for(struct pp_code *code, const struct op_search *search,
+		     const struct op_image *image, const char *const *names);
 /* Replaces the names of open code if debuginfod has better ones. -1 without memory. */
 int pp_code_fetch_names(struct pp_code *code, const struct op_search *search);
 void pp_code_close(struct pp_code *code);

@@ -32,13 +32,13 @@ static void judge_free(struct judge *judge)
 	free(judge->unread);
 }
 
+static const char *const start_names[] = { "main", "start_thread", "runtime.goexit",
+					   "runtime.goexit.abi0", NULL };
+
 static bool is_start(const struct op_function *function)
 {
-	static const char *const names[] = { "main", "start_thread", "runtime.goexit",
-					     "runtime.goexit.abi0" };
-
-	for (size_t i = 0; function && function->name && i < OP_COUNT(names); i++)
-		if (strcmp(function->name, names[i]) == 0)
+	for (size_t i = 0; function && function->name && start_names[i]; i++)
+		if (strcmp(function->name, start_names[i]) == 0)
 			return true;
 	return false;
 }
@@ -95,7 +95,8 @@ static int settle(struct judge *judge, size_t index, uint32_t caller)
 	OP_GUARD(pp_code_close) struct pp_code code = { 0 };
 	uint64_t address;
 
-	if (pp_code_open(&code, judge->search, &judge->profile->images.at[image]))
+	if (pp_code_open_for(&code, judge->search, judge->profile->images.at[image].stored,
+			     start_names))
 		return -1;
 	for (size_t i = judge->unread[image]; i; i = all[i].next)
 		all[i].starts |= pp_code_address(&code, all[i].offset, &address) &&

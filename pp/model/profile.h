@@ -54,7 +54,8 @@ struct pp_request {
 	bool inlines_as_symbols; /* needs PP_DEPTH_INLINES */
 	enum pp_stack_use stacks;
 	bool inlines_need_stacks; /* without any, the depth is at most PP_DEPTH_LINES */
-	bool needs_times;	  /* fills traces.moments */
+	bool hides_lines; /* DWARF is read only for inlined calls, so its absence needs no note */
+	bool needs_times; /* fills traces.moments */
 	struct op_search search;
 	enum op_demangling demangling;
 	struct op_list include_symbols, exclude_symbols;

@@ -80,7 +80,9 @@ static void complete_entry(struct pp_profile *profile, const struct pp_request *
 	image->samples = op_add_saturated(image->samples, count);
 	if (!entry->symbol->wanted)
 		return;
-	image->debug_gaps[site->gap] = op_add_saturated(image->debug_gaps[site->gap], count);
+	if (site->gap != OP_DEBUG_ABSENT || !request->hides_lines)
+		image->debug_gaps[site->gap] =
+			op_add_saturated(image->debug_gaps[site->gap], count);
 	if (!entry->symbol->named)
 		image->unnamed = op_add_saturated(image->unnamed, count);
 }

@@ -84,8 +84,8 @@ static inline uint64_t pp_call_offset(const struct op_stack *frame)
  */
 static inline uint64_t pp_frame_limit(uint64_t stored)
 {
-	return (1 << 22) + 32 * stored;
+	return (1 << 18) + 32 * stored;
 }
 
 #define pp_fail_frames(error)                                                                      \
-	op_fail(error, E2BIG, "the stacks unfold into too many frames; read fewer sessions at once")
+	op_fail(error, E2BIG, "the stacks unfold into too many frames; select fewer samples")

@@ -14,7 +14,7 @@ enum {
 
 static const struct {
 	const char *cause, *remedy;
-} causes[OP_STACK_ENDS] = {
+} causes[] = {
 	[0] = { "of a cause that this release does not know", "A newer Oprism can tell more." },
 	[OP_STACK_DEPTH] = { "they reached the depth limit",
 			     "Raise operf --max-depth=N or opcontrol --callgraph=N, up to 1024." },
@@ -37,9 +37,16 @@ static const struct {
 				 "or run longer." },
 	[OP_STACK_NO_ROOM] = { "there was no room for the code's unwind table",
 			       "Raise --unwind-memory=SIZE." },
-	[OP_STACK_FOREIGN] = { "the process is a 32-bit one",
-			       "Build it for 64 bits, or with -fno-omit-frame-pointer." },
+	[OP_STACK_FOREIGN] = { "the process is a 32-bit one", "Build it for 64 bits." },
+	[OP_STACK_KERNEL_LIMIT] = { "they reached the kernel's depth limit",
+				    "Raise kernel.perf_event_max_stack with sysctl." },
+	[OP_STACK_UNSEEN] = { "the thread was off the CPU, and its stack or registers could not be "
+			      "read",
+			      "That affects threads that already slept when recording began: start "
+			      "the program under operf." },
 };
+
+_Static_assert(OP_COUNT(causes) == OP_STACK_ENDS, "a stack end has no words");
 
 static const char *image_of(const struct op_map_slot *slot)
 {

@@ -15,9 +15,11 @@ from collections.abc import Sequence
 
 import recording
 import reporting
+import stacks
 from measuring import CPUS, TESTS, Failure, output
 
-BENCHMARKS = {bench.__name__: bench for bench in recording.BENCHMARKS + reporting.BENCHMARKS}
+BENCHMARKS = {bench.__name__: bench
+              for bench in recording.BENCHMARKS + stacks.BENCHMARKS + reporting.BENCHMARKS}
 
 
 def run(names: Sequence[str], rounds: int) -> None:

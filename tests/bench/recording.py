@@ -40,11 +40,9 @@ def on_every_cpu(command: str, also: str = "") -> list[str]:
     return ["sh", "-c", f"{command} & " * len(CPUS) + also + "wait"]
 
 
-def overhead(rounds: int) -> None:
-    """Added CPU of program plus recorder on `deep 20 200`, less start-up"""
-    recorders: dict[str, list[str]] = {
-        "bare": [], "floor, 10 kHz": FLOOR_FAST, "operf, 10 kHz": OPERF_FAST,
-        "perf, 10 kHz": PERF_FAST, "operf, default rate": OPERF}
+def added_cpu(given: dict[str, list[str]], rounds: int) -> dict[str, list[float]]:
+    """Prints and returns the percent that each recorder adds to `deep 20 200`, in each round."""
+    recorders: dict[str, list[str]] = {"bare": [], **given}
     starts = interleave({name: [*prefix, *PINNED, "true"] for name, prefix in recorders.items()}, 5)
     runs = interleave({name: prefix + PINNED + DEEP for name, prefix in recorders.items()}, rounds)
 
@@ -62,6 +60,13 @@ def overhead(rounds: int) -> None:
         if recorders[name] is not FLOOR_FAST:
             own = net(name, lambda cost: cost.own_cpu)
             row("  in the recorder itself", spread([100 * a / b for a, b in zip(own, bare)], " %"))
+    return added
+
+
+def overhead(rounds: int) -> None:
+    """Added CPU of program plus recorder on `deep 20 200`, less start-up"""
+    added = added_cpu({"floor, 10 kHz": FLOOR_FAST, "operf, 10 kHz": OPERF_FAST,
+                       "perf, 10 kHz": PERF_FAST, "operf, default rate": OPERF}, rounds)
     ours, floor = added["operf, 10 kHz"], added["floor, 10 kHz"]
     row("perf / floor", ratio_text(added["perf, 10 kHz"], floor))
     row("operf / perf", ratio_text(ours, added["perf, 10 kHz"]))

@@ -2,6 +2,7 @@
 """Runs operf on real programs, and reads the results. Tolerances allow for a noisy machine."""
 import collections
 import contextlib
+import functools
 import math
 import os
 import pathlib
@@ -10,6 +11,7 @@ import re
 import shutil
 import signal
 import subprocess
+import tempfile
 import time
 
 import pytest
@@ -101,3 +103,29 @@ def become_user(work):
     def as_user(name, *args, **options):
         return run(shutil.copy(program(name), work), *args, **who, **options)
     return as_user
+
+
+def folded(*args):
+    """The samples of each stack, as a tuple of names from its root, without inlined functions."""
+    lines = run("opexport", "--format=folded", "--no-inlines", *args).stdout.splitlines()
+    return collections.Counter({tuple(stack.split(";")): int(count)
+                                for stack, count in (line.rsplit(" ", 1) for line in lines)})
+
+
+def under(stacks, *names):
+    """The samples whose stacks have these functions, each calling the next."""
+    return sum(count for stack, count in stacks.items()
+               if any(stack[at:at + len(names)] == names for at in range(len(stack))))
+
+
+@functools.cache
+def why_no_bpf():
+    with tempfile.TemporaryDirectory() as folder:
+        trial = operf("--unwind=bpf", "-d", folder, "true", status=None)
+    assert trial.returncode == 0 or "did not take it" not in trial.stderr, trial.stderr
+    return trial.stderr.splitlines()[0] if trial.returncode else None
+
+
+def require_method(method):
+    if method == "bpf" and why_no_bpf():
+        pytest.skip(why_no_bpf())

@@ -9,10 +9,10 @@ import re
 import pytest
 
 from reports import (ANONYMOUS, BAD_RULE, BLOCKED, COPY_END, DEPTH, FOREIGN, FRAME_POINTERS,
-                     INTERRUPTED, KERNEL, NO_CPU, NO_ROOM, NO_STACKS, NO_TABLE, NOT_READY,
-                     OTHER_STACK, PREAMBLE, ROOT, RUNNABLE, SEPARATE_LIB, SEPARATE_THREAD, SIGNAL,
-                     UNREADABLE, Binary, Calls, Session, counts, folded, needs_disassembler,
-                     opannotate, opreport, rows)
+                     INTERRUPTED, KERNEL, KERNEL_LIMIT, NO_CPU, NO_ROOM, NO_STACKS, NO_TABLE,
+                     NOT_READY, OTHER_STACK, PREAMBLE, ROOT, RUNNABLE, SEPARATE_LIB,
+                     SEPARATE_THREAD, SIGNAL, UNREADABLE, UNSEEN, Binary, Calls, Session, counts,
+                     folded, needs_disassembler, opannotate, opreport, rows)
 from support import build, needs, run
 
 pytestmark = pytest.mark.usefixtures("work")
@@ -201,13 +201,25 @@ def test_trees_of_deep_stacks_stay_small(view, functions):
 def test_depth_has_no_limit():
     calls = Calls()
     a, b = calls.place("a"), calls.place("b")
-    stack = calls.stack(*[(a[0], a[1] + 1), (b[0], b[1] + 1)] * 50000)
+    stack = calls.stack(*[(a[0], a[1] + 1), (b[0], b[1] + 1)] * 20000)
     calls.sample(*a, 7, stack=stack).write()
     small = ["sh", "-c", 'ulimit -s 512 && exec "$@"', "sh", opreport("-v").args[0],
              "--session-dir=data", "-n"]
-    for view, length in ("-c", 11), ("--tree", 100001), ("--tree=callers", 100001):
+    for view, length in ("-c", 11), ("--tree", 40001), ("--tree=callers", 40001):
         assert run(*small, view).stdout.count("\n") == length
-    assert folded() == {"a;b;" * 50000 + "a": 7}
+    assert folded() == {"a;b;" * 20000 + "a": 7}
+
+
+def test_stacks_that_unfold_without_bound_are_refused():
+    calls = Calls()
+    image, start = calls.place("a")
+    stack = calls.stack(*[(image, start + 1)] * 700)
+    for pid in range(1, 701):
+        thread = calls.thread(calls.image(f"/opt/{pid}", identity=""), pid)
+        calls.sample(image, start, 1, thread, stack=stack)
+    calls.write()
+    assert "too many frames" in opreport("-c", status=1).stderr
+    assert rows("--children", "-m", "lib") == [["700", "100.000", "700", "100.000", "a"]]
 
 
 def test_special_frames():
@@ -229,6 +241,7 @@ def test_special_frames():
     assert "33.3% have no stack" in done.stderr
     assert re.search(r"/opt/a.so could not .* Its 4 samples", done.stderr)
     assert "recursive" not in opreport("--tree").stdout
+    assert "--vmlinux" not in opreport("-c").stderr and "--vmlinux" in opreport("-cg").stderr
 
 
 def test_generated_callers_are_named_by_process_and_time():
@@ -257,7 +270,8 @@ def test_each_cause_has_its_remedy():
             FRAME_POINTERS: "--unwind=auto, or build with -fno-omit", BAD_RULE: "--unwind=fp",
             UNREADABLE: "could not be read", COPY_END: "whole stack, or build with -fno-omit",
             OTHER_STACK: "BPF walks the whole stack.", NOT_READY: "run longer", FOREIGN: "32-bit",
-            NO_ROOM: "--unwind-memory=SIZE", 0xffffffff01: "newer Oprism"}.items():
+            NO_ROOM: "--unwind-memory=SIZE", KERNEL_LIMIT: "perf_event_max_stack",
+            UNSEEN: "off the CPU", 0xffffffff01: "newer Oprism"}.items():
         Calls().call("main f", 3).call("libx.so:g f", 1, end).write(str(end))
         whole, cut = notes(f"session:{end}")
         assert whole == "3 of 4 samples (75%) have whole stacks."
