@@ -172,10 +172,8 @@ static void set_cfa_expression(struct machine *machine, struct op_cursor in)
 	}
 	if (in.left)
 		kind = next_byte(&in) == DEREF ? OP_RULE_INDIRECT : OP_RULE_UNSUPPORTED;
-	if (in.left && next_byte(&in) == PLUS_UCONST)
+	if (in.left && *in.at == PLUS_UCONST && op_cursor_take(&in, 1))
 		operand = op_cursor_varint(&in);
-	else if (kind == OP_RULE_INDIRECT && in.at[-1] != DEREF)
-		kind = OP_RULE_UNSUPPORTED;
 	if (kind == OP_RULE_INDIRECT && machine->cie->signal_frame && number == OP_REG_SP &&
 	    offset == SIGNAL_SP_OFFSET)
 		kind = OP_RULE_SIGNAL;

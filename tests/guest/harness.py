@@ -77,6 +77,13 @@ class Scenario:
     def counts(self, *options: str, session: str = "data") -> dict[str, int]:
         return counts(self.report(*options, session=session))
 
+    def folded(self) -> dict[tuple[str, ...], int]:
+        """The samples of each stack, by its functions from the root."""
+        text = output(BUILD / "bin/opexport", f"--session-dir={self.path / 'data'}",
+                      "--format=folded", "--no-inlines").decode()
+        return {tuple(stack.split(";")): int(count)
+                for stack, count in (line.rsplit(" ", 1) for line in text.splitlines())}
+
     def dump(self, kind: str, session: str = "data") -> list[list[str]]:
         """The fields of dump_session's lines of one kind, without the first."""
         text = output(BUILD / "obj/tests/tools/dump_session",

@@ -68,12 +68,15 @@ def installation(arch: str) -> Path:
 
 
 def build_program(kernel: Kernel, recipe: str, folder: Path) -> None:
-    """A recipe is a source of tests/guest or tests/workloads, and then the compiler's flags."""
+    """A recipe is a source of tests/guest or tests/workloads, and then the compiler's flags.
+
+    The program has the name of its source, unless -o gives another.
+    """
     name, *flags = recipe.split()
     own = TESTS / "guest" / name
     source = Path(shutil.copy(own if own.exists() else WORKLOADS / name, folder))
     output(*compiler(kernel.arch), "-O2", "-g", "-D_GNU_SOURCE", f"-I{TOP}", f"-I{WORKLOADS}",
-           "-o", source.with_suffix(""), source, *flags)
+           "-o", source.with_suffix(""), source, *flags, cwd=folder)
 
 
 def build_test_modules(kernel: Kernel, recipes: list[str], folder: Path) -> None:

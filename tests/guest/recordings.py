@@ -45,8 +45,8 @@ def stacks(scenario: Scenario, program: str) -> collections.Counter[Stack]:
 def assert_whole_stacks(scenario: Scenario) -> None:
     """For a recording of `deep 20` and of busybox reading /dev/urandom."""
     frames = stacks(scenario, "deep").most_common(1)[0][0].frames
-    # leaf, 21 of descend, and main. A leaf with no frame of its own hides its caller.
-    assert frames.count("deep") in (22, 23, 24) and "libc.so.6" in frames, frames
+    # leaf, 21 of descend, and main; and _start, where libc keeps frame pointers too.
+    assert frames.count("deep") in (23, 24) and "libc.so.6" in frames, frames
 
     reading = {stack.frames: count for stack, count in stacks(scenario, "busybox").items()
                if stack.frames[0].startswith("chacha")}

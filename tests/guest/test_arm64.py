@@ -6,6 +6,7 @@ import os
 import pytest
 
 import kernel_code
+import unwinding
 from harness import HERE, assert_shares, boot, counts
 from recordings import DEEP, SPLIT, assert_whole_stacks, backend, samples_on_cpu
 
@@ -14,8 +15,9 @@ KERNELS = ["arm64-6.12"] + ["arm64-6.1"] * bool(os.environ.get("OPRISM_GUEST_ALL
 
 @pytest.fixture(scope="module", params=KERNELS)
 def guest(request):
-    return boot(request.param, (HERE / "arm64.sh").read_text() + kernel_code.SCRIPT,
-                ["split.c", DEEP, "requests.c", *kernel_code.PROGRAMS])
+    script = (HERE / "arm64.sh").read_text() + kernel_code.SCRIPT + unwinding.SCRIPT
+    return boot(request.param, script,
+                ["split.c", DEEP, "requests.c", *kernel_code.PROGRAMS, *unwinding.PROGRAMS])
 
 
 @pytest.mark.parametrize("chosen", ["module", "perf"])
@@ -69,6 +71,10 @@ def test_ocount_scales_counters_that_take_turns(guest):
 def test_the_nmi_timer_is_refused(guest):
     start = guest["no_nmi"].command("start")
     assert start.status == 1 and "x86" in start.stderr
+
+
+class TestUnwinding(unwinding.Unwinding):
+    pass
 
 
 class TestKernelCode(kernel_code.KernelCode):

@@ -8,12 +8,13 @@ import pytest
 
 import kernel_code
 import kernels
+import unwinding
 from harness import HERE, assert_shares, boot, counts
 from recordings import (CUT, DEEP, SPLIT, assert_whole_stacks, backend, samples_on_cpu, source,
                         stacks)
 
 PROGRAMS = ["split.c", "lockstep.c", "spinner.c", DEEP, "repeats.c", "requests.c",
-            "sample_once.c", "halves.ko", *kernel_code.PROGRAMS]
+            "sample_once.c", "halves.ko", *kernel_code.PROGRAMS, *unwinding.PROGRAMS]
 KERNELS = ["amd64-6.1", "amd64-6.12"]
 RANDOMIZED = "amd64-6.12"
 FULL_BUFFER, MISSED_TICKS = "1", "10"  # causes of loss
@@ -29,8 +30,8 @@ def same_build(kernel):
 def guest(request):
     kernels.prefetch()
     stand_in = f"stand_in.c {same_build(kernels.kernel(request.param))}"
-    return boot(request.param, (HERE / "x86.sh").read_text() + kernel_code.SCRIPT,
-                [*PROGRAMS, stand_in], kaslr=request.param == RANDOMIZED)
+    script = (HERE / "x86.sh").read_text() + kernel_code.SCRIPT + unwinding.SCRIPT
+    return boot(request.param, script, [*PROGRAMS, stand_in], kaslr=request.param == RANDOMIZED)
 
 
 def loaded(command):
@@ -243,6 +244,10 @@ def test_a_kprobe_is_sampled_beside_the_modules_timer(guest):
 
 def test_the_lack_of_counters_is_an_exit_status(guest):
     assert guest["probes"].command("check").status == errno.ENOENT
+
+
+class TestUnwinding(unwinding.Unwinding):
+    pass
 
 
 class TestKernelCode(kernel_code.KernelCode):
