@@ -391,7 +391,7 @@ def test_callees_are_charged_to_their_instructions(recursion):
 @pytest.mark.sampling
 def test_a_real_recording():
     os.mkdir("data")
-    run("operf", "-d", "data", "-g", build("deep.c", None, "-O0"), 20, 15)
+    run("operf", "-d", "data", "--unwind=fp", build("deep.c", None, "-O0"), 20, 15)
     stacks = folded()
     whole = sum(count for stack, count in stacks.items()
                 if "main;" + "descend;" * 21 + "leaf" in stack and "[truncated]" not in stack)
