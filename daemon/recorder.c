@@ -10,6 +10,7 @@
 
 /* A record reaches its buffer just after it is timed, unless its CPU is taken away in between. */
 #define ORDERING_DELAY (25 * OP_MILLISECOND)
+#define KEEP_UP_INTERVAL OP_MILLISECOND
 #define RELEASE_INTERVAL (50 * OP_MILLISECOND)
 /* A segment's definitions stay in memory until it ends, so these bound the recorder's memory. */
 #define SEGMENT_TIME (600 * OP_SECOND)
@@ -31,6 +32,7 @@ struct op_recorder {
 	struct op_source *source;
 	struct op_queue queue;
 	bool releasing;
+	uint64_t kept_up;
 	struct op_error failure; /* of keep_up() */
 	struct op_attributor *attributor;
 	struct op_keeper *keeper; /* NULL if no binaries are kept */
@@ -66,9 +68,12 @@ static void keep_up(void *context)
 	struct op_recorder *recorder = context;
 	struct op_source *source = recorder->source;
 
-	if (recorder->releasing && !recorder->failure.code &&
-	    recorder->queue.bytes < MAX_BYTES_MEANWHILE)
-		source->ops->collect(source, &recorder->queue, &recorder->failure);
+	if (!recorder->releasing || recorder->failure.code ||
+	    recorder->queue.bytes >= MAX_BYTES_MEANWHILE ||
+	    op_now() < recorder->kept_up + KEEP_UP_INTERVAL)
+		return;
+	source->ops->collect(source, &recorder->queue, &recorder->failure);
+	recorder->kept_up = op_now();
 }
 
 static int make_attributor(struct op_recorder *recorder, struct op_attributor_config *attribution,
@@ -137,7 +142,8 @@ struct op_recorder *op_recorder_create(const struct op_recorder_config *config,
 	for (size_t i = 0; i < attribution.event_count; i++)
 		describe_event(&recorder->events[i], &config->source.events.at[i],
 			       config->source.wall);
-	if (!make_attributor(recorder, &attribution, error) && !make_source(recorder, open_source, error))
+	if (!make_attributor(recorder, &attribution, error) &&
+	    !make_source(recorder, open_source, error))
 		return recorder;
 	op_recorder_free(recorder);
 	return NULL;

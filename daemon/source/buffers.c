@@ -65,7 +65,9 @@ size_t op_buffer_size(const struct op_source_config *config, size_t cpus)
 	if (asked) /* a ring must hold one deep stack at the least */
 		return op_buffer_round_up(
 			OP_MAX(asked * sample_size(config), config->stack_depth ? 32 * KIB : 0));
-	if (takes_copies(config)) /* the more room, the deeper the stacks that can be copied */
+	if (config->stack_depth && config->unwind == OP_UNWIND_COPY) /* at best, 256 samples */
+		return op_buffer_round_up(OP_MIN(OP_MAX(32 * MIB / cpus, MIB), 16 * MIB));
+	if (takes_copies(config))
 		return op_buffer_round_up(OP_MIN(OP_MAX(16 * MIB / cpus, MIB), 4 * MIB));
 	return op_buffer_round_up(
 		OP_MIN(OP_MAX(rate * sample_size(config), op_buffer_allowance(cpus)), 4 * MIB));
@@ -77,5 +79,5 @@ size_t op_buffer_watermark(const struct op_source_config *config, size_t size)
 
 	if (reserve && reserve < size)
 		return size - reserve;
-	return takes_copies(config) ? size / 8 : size / 2;
+	return takes_copies(config) ? OP_MIN(size / 8, MIB) : size / 2;
 }

@@ -14,6 +14,7 @@
 #define OP_REG_FP 29
 #define OP_REG_SPARE 19
 #define OP_REG_RETURN 30
+#define OP_VDSO_SIZE 8192 /* at most */
 #else
 #define OP_REGISTERS 16
 #define OP_REG_SP 7
@@ -31,8 +32,9 @@ enum op_rule_kind {
 	OP_RULE_PLT,	       /* as PLAIN, but 8 more from byte `operand` of each 16 */
 	OP_RULE_CLONE,	       /* as PLAIN in the parent; the child has no caller */
 	OP_RULE_FRAME_POINTER, /* it has no CFI, but is taken to keep a frame pointer */
-	OP_RULE_SIGNAL,	       /* the kernel has saved all registers on the stack */
-	OP_RULE_ROOT,	       /* there is no caller */
+	OP_RULE_VDSO,	/* the same for arm64's vDSO, unless the link register leads out of it */
+	OP_RULE_SIGNAL, /* the kernel has saved all registers on the stack */
+	OP_RULE_ROOT,	/* there is no caller */
 	OP_RULE_UNSUPPORTED,
 };
 

@@ -96,6 +96,24 @@ OP_WALK_FUNCTION enum op_walk_result op_walk_frame_pointer(struct op_walk *walk,
 	return OP_WALK_GOES_ON;
 }
 
+#ifdef __aarch64__
+OP_WALK_FUNCTION enum op_walk_result op_walk_vdso(struct op_walk *walk, void *stack)
+{
+	__u64 link, saved = 0;
+
+	if (!op_walk_get(walk, OP_REG_RETURN, &link))
+		return op_walk_frame_pointer(walk, stack);
+	link &= OP_CODE_ADDRESS;
+	op_walk_read(stack, walk->registers[OP_REG_FP] + 8, &saved);
+	if (link - walk->pc + OP_VDSO_SIZE < 2 * OP_VDSO_SIZE || (saved & OP_CODE_ADDRESS) == link)
+		return op_walk_frame_pointer(walk, stack);
+	walk->pc = link;
+	walk->known &= 1U << OP_REG_FP;
+	walk->exact = walk->chained = false;
+	return OP_WALK_GOES_ON;
+}
+#endif
+
 OP_WALK_FUNCTION enum op_walk_result
 op_walk_cfa(const struct op_walk *walk, const struct op_rule *rule, void *stack, __u64 *cfa)
 {
@@ -159,6 +177,10 @@ OP_WALK_FUNCTION enum op_walk_result op_walk_step(struct op_walk *walk, const st
 		return op_walk_signal(walk, stack);
 	case OP_RULE_FRAME_POINTER:
 		return op_walk_frame_pointer(walk, stack);
+#ifdef __aarch64__
+	case OP_RULE_VDSO:
+		return op_walk_vdso(walk, stack);
+#endif
 	case OP_RULE_CLONE:
 		if (!op_walk_get(walk, 0, &pc))
 			return OP_WALK_NO_REGISTER;

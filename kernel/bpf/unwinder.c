@@ -90,6 +90,13 @@ static __always_inline void *item(void *array, __u32 index)
 	return bpf_map_lookup_elem(array, &index);
 }
 
+/* So that the compiler checks the very register that it goes on to use, as verifiers ask. */
+static __always_inline __u64 opaque(__u64 value)
+{
+	asm volatile("" : "+r"(value));
+	return value;
+}
+
 static __always_inline bool op_walk_read(void *stack, __u64 address, __u64 *word)
 {
 	return !bpf_probe_read_user(word, sizeof(*word), (const void *)address);
@@ -100,7 +107,7 @@ static __always_inline bool op_walk_read(void *stack, __u64 address, __u64 *word
 static long bisect_mappings(__u32 round, struct context *context)
 {
 	struct work *work = context->work;
-	__u64 middle = (work->low + work->high) / 2;
+	__u64 middle = opaque((work->low + work->high) / 2);
 
 	if (work->high - work->low <= 1 || middle >= OP_BPF_MAPPINGS)
 		return 1;
@@ -135,7 +142,7 @@ static __always_inline bool find_rule(struct context *context, __u64 address, st
 	work->low = 0;
 	work->high = context->space->count;
 	bpf_loop(16, bisect_mappings, context, 0);
-	__u64 index = work->low;
+	__u64 index = opaque(work->low);
 
 	if (index >= OP_BPF_MAPPINGS || !work->high)
 		return false;
@@ -172,7 +179,7 @@ static long take_frame(__u32 round, struct context *context)
 {
 	struct work *work = context->work;
 	struct op_walk *walk = &work->handover.walk;
-	__u64 address = op_walk_address(walk), depth = work->out.depth;
+	__u64 address = op_walk_address(walk), depth = opaque(work->out.depth);
 	struct recent_rule *recent =
 		&context->recent->rules[(address ^ address >> 9) & (RECENT_RULES - 1)];
 
@@ -299,7 +306,7 @@ int oprism_unwind(struct bpf_perf_event_data *event)
 	/* Late in an exit, and in an exec until the program is loaded, there is no user stack. */
 	if (!(task->flags & (PF_KTHREAD | PF_IO_WORKER)) && task->mm && task->mm->start_code)
 		walk_stack(&context, task);
-	__u64 size = __builtin_offsetof(struct op_bpf_frames, frames) + 8ULL * out->depth;
+	__u64 size = opaque(__builtin_offsetof(struct op_bpf_frames, frames) + 8ULL * out->depth);
 
 	if (size <= sizeof(*out))
 		bpf_perf_event_output(event, &quiet, BPF_F_CURRENT_CPU, out, size);

@@ -85,7 +85,7 @@ bool op_rule_keeps_frame(const struct op_rule *rule)
 	if (has_record && (OP_REG_RETURN < OP_REGISTERS || rule->cfa_register == OP_REG_FP))
 		return true;
 	/* The second is GCC's realigned stack, which has a copy of the return address. */
-	return rule->kind == OP_RULE_FRAME_POINTER ||
+	return rule->kind == OP_RULE_FRAME_POINTER || rule->kind == OP_RULE_VDSO ||
 	       (rule->place[OP_SAVED_FP] == OP_AT_FP && !rule->offset[OP_SAVED_FP]);
 }
 

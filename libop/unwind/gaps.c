@@ -82,17 +82,21 @@ static void give_stubs(const struct window *window, enum op_stub_kind kind)
 
 static void give_code(struct window *window, size_t entry)
 {
+	/* mov x8, #rt_sigreturn; svc #0 */
+	size_t trampoline = FIND(window, 0, "\x68\x11\x80\xd2\x01\x00\x00\xd4");
+
 	/* mov x29, sp; or Go's sub x29, sp, #8 */
 	if (FIND(window, 0, "\xfd\x03\x00\x91") != NOT_FOUND ||
 	    FIND(window, 0, "\xfd\x23\x00\xd1") != NOT_FOUND)
 		window->usual = of_kind(OP_RULE_FRAME_POINTER);
+	if (trampoline != NOT_FOUND && window->gaps->layout->code[0].size <= OP_VDSO_SIZE)
+		window->usual = of_kind(OP_RULE_VDSO);
 	give(window, 0, window->usual);
 	if (MATCHES(window, entry, "\x1d\x00\x80\xd2")) { /* mov x29, #0 */
 		give(window, entry, of_kind(OP_RULE_ROOT));
 		give(window, entry + 64, window->usual);
 	}
-	/* mov x8, #rt_sigreturn; svc #0 */
-	give_trampoline(window, FIND(window, 0, "\x68\x11\x80\xd2\x01\x00\x00\xd4"), 8);
+	give_trampoline(window, trampoline, 8);
 }
 
 #else

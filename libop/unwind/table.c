@@ -6,7 +6,7 @@
 #include "libop/unwind/gaps.h"
 
 enum {
-	FDES_AT_A_TIME = 2048
+	FDES_AT_A_TIME = 128
 };
 
 /* The code of one FDE, as offsets in the file. */

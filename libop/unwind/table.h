@@ -8,7 +8,7 @@
 #include "kernel/abi/unwind.h"
 #include "libop/base/pool.h"
 
-/* A large table takes a good part of a second, and this is called every few milliseconds of it. */
+/* A large table takes a good part of a second, and this is called often meanwhile. */
 struct op_meanwhile {
 	void (*run)(void *context); /* NULL for nothing */
 	void *context;
