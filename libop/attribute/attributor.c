@@ -34,7 +34,8 @@ struct op_attributor *op_attributor_create(const struct op_attributor_config *co
 	attributor->tables.meanwhile = config->meanwhile;
 	attributor->random.state = op_random_seed();
 	attributor->files.keeper = config->keeper;
-	attributor->kernel = op_kernel_create(&config->kernel);
+	attributor->config.kernel.meanwhile = config->meanwhile;
+	attributor->kernel = op_kernel_create(&attributor->config.kernel);
 	attributor->jit = op_jit_create(define_process, attributor);
 	if (attributor->kernel && attributor->jit)
 		return attributor;
@@ -42,7 +43,8 @@ struct op_attributor *op_attributor_create(const struct op_attributor_config *co
 	return NULL;
 }
 
-void op_attributor_place_tables(struct op_attributor *attributor, const struct op_table_memory *memory)
+void op_attributor_place_tables(struct op_attributor *attributor,
+				const struct op_table_memory *memory)
 {
 	attributor->tables.memory = *memory;
 }

@@ -158,7 +158,7 @@ int op_generated_list(struct op_generated *listing, const char *kallsyms_path, b
 	OP_GUARD(op_kallsyms_free) struct op_kallsyms table = { 0 };
 	op_auto_map struct op_map lengths = { 0 };
 
-	op_kallsyms_read_others(&table, kallsyms_path);
+	op_kallsyms_read_others(&table, kallsyms_path, (struct op_meanwhile){ 0 });
 	if (ask_kernel && read_lengths(&lengths))
 		return -1;
 	op_vec_each(symbol, &table.symbols)

@@ -186,13 +186,15 @@ int op_kallsyms_read_core(struct op_kallsyms *table, const char *path, uint64_t 
 	return 0;
 }
 
-int op_kallsyms_read_others(struct op_kallsyms *table, const char *path)
+int op_kallsyms_read_others(struct op_kallsyms *table, const char *path,
+			    struct op_meanwhile meanwhile)
 {
 	op_auto_fclose FILE *file = fopen(path, "re");
 	struct line line;
 
 	op_kallsyms_free(table);
-	while (file && next_function(file, &line)) {
+	for (size_t lines = 1; file && next_function(file, &line); lines++) {
+		op_pace(meanwhile, lines);
 		if (line.owner[0] && add_symbol(table, line.name, line.owner, line.address)) {
 			op_kallsyms_free(table);
 			return -1;

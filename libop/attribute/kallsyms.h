@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "libop/base/buf.h"
+#include "libop/base/util.h"
 #include "libop/base/vec.h"
 
 struct op_kallsym {
@@ -32,7 +33,8 @@ uint64_t op_kallsyms_text_start(const char *path);
 int op_kallsyms_read_core(struct op_kallsyms *table, const char *path, uint64_t text_start,
 			  const char *identity);
 /* Reads the functions of modules and of generated code, at their addresses. */
-int op_kallsyms_read_others(struct op_kallsyms *table, const char *path);
+int op_kallsyms_read_others(struct op_kallsyms *table, const char *path,
+			    struct op_meanwhile meanwhile);
 /* Replaces a table by one owner's symbols within a range, as offsets from its start. */
 int op_kallsyms_extract(struct op_kallsyms *table, const struct op_kallsyms *from,
 			const char *owner, uint64_t start, uint64_t size);

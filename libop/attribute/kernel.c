@@ -82,6 +82,7 @@ struct op_kernel *op_kernel_create(const struct op_kernel_config *config)
 	snprintf(kernel->kallsyms_path, sizeof(kernel->kallsyms_path), "%s" OP_KALLSYMS_PATH,
 		 kernel->config.root);
 	kernel->modules.root = kernel->config.root;
+	kernel->modules.meanwhile = config->meanwhile;
 	if (!op_modules_look(&kernel->modules))
 		return kernel;
 	op_kernel_free(kernel);

@@ -15,6 +15,7 @@ struct op_kernel_config {
 	bool no_names;	     /* --no-vmlinux */
 	uint64_t start, end; /* of the kernel's text; used only where kallsyms hides addresses */
 	const char *root;    /* holds proc/ and sys/; NULL for "/" */
+	struct op_meanwhile meanwhile; /* while the names of modules are read */
 };
 
 /* Fails unless the file is the running kernel's ELF image, as far as build IDs can tell. */

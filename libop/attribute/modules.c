@@ -152,7 +152,7 @@ int op_modules_name(struct op_modules *modules, const char *kallsyms_path)
 	uint64_t began = op_now();
 
 	/* Only a module that is there both before and after the reading has its names in it. */
-	op_kallsyms_read_others(&table, kallsyms_path);
+	op_kallsyms_read_others(&table, kallsyms_path, modules->meanwhile);
 	if (read_list(modules))
 		return -1;
 	op_vec_each(each, &modules->all) {

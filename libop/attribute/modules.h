@@ -23,9 +23,10 @@ struct op_module {
 	uint32_t image; /* the caller's */
 };
 
-/* Zero it, and set `root`. */
+/* Zero it, and set the first two members. */
 struct op_modules {
 	const char *root;
+	struct op_meanwhile meanwhile;
 	OP_VEC(struct op_module *) all;
 	uint64_t listed_at, checked_at;
 	long uevents;

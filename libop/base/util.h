@@ -36,6 +36,18 @@ static inline uint64_t op_signed_bits(uint64_t value, unsigned bits)
 	return bits && bits < 64 && value >> (bits - 1) ? value | UINT64_MAX << bits : value;
 }
 
+/* What a slow job is to call often, so that its caller does not fall behind. It may be zeroed. */
+struct op_meanwhile {
+	void (*run)(void *context);
+	void *context;
+};
+
+static inline void op_pace(struct op_meanwhile meanwhile, size_t steps_done)
+{
+	if (steps_done % 128 == 0 && meanwhile.run)
+		meanwhile.run(meanwhile.context);
+}
+
 /* Closes *fd if it is open, and marks it closed. Keeps errno. */
 static inline void op_close(int *fd)
 {

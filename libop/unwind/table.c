@@ -5,10 +5,6 @@
 #include "libop/unwind/cfi.h"
 #include "libop/unwind/gaps.h"
 
-enum {
-	FDES_AT_A_TIME = 128
-};
-
 /* The code of one FDE, as offsets in the file. */
 struct span {
 	uint32_t start, end;
@@ -71,12 +67,6 @@ bool op_draft_add(struct op_draft *draft, uint64_t offset, const struct op_rule 
 	return !draft->failure;
 }
 
-static void pace(struct compiler *compiler)
-{
-	if (++compiler->fdes % FDES_AT_A_TIME == 0 && compiler->meanwhile.run)
-		compiler->meanwhile.run(compiler->meanwhile.context);
-}
-
 static int list_spans(struct compiler *compiler, const struct op_extent *extent, bool debug)
 {
 	struct op_eh_section *section = &compiler->sections[debug];
@@ -92,7 +82,7 @@ static int list_spans(struct compiler *compiler, const struct op_extent *extent,
 	for (size_t at = 0, record = 0; op_eh_frame_next(section, &at, &fde); record = at) {
 		const struct op_extent *code = op_layout_code(&compiler->layout, fde.start);
 
-		pace(compiler);
+		op_pace(compiler->meanwhile, ++compiler->fdes);
 		if (!code || fde.end - code->address > code->size)
 			continue;
 		uint64_t bias = code->offset - code->address;
@@ -129,7 +119,7 @@ static void add_rows(struct compiler *compiler)
 		const struct op_eh_section *section = &compiler->sections[span->debug];
 		size_t at = span->record;
 
-		pace(compiler);
+		op_pace(compiler->meanwhile, ++compiler->fdes);
 		if (span->start < covered || !op_eh_frame_next(section, &at, &fde))
 			continue;
 		compiler->bias = span->start - fde.start;

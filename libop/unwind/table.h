@@ -3,16 +3,9 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
 #include "kernel/abi/unwind.h"
 #include "libop/base/pool.h"
-
-/* A large table takes a good part of a second, and this is called often meanwhile. */
-struct op_meanwhile {
-	void (*run)(void *context); /* NULL for nothing */
-	void *context;
-};
+#include "libop/base/util.h"
 
 /* A table that is being made. A zeroed one is empty. */
 struct op_draft {

@@ -2,6 +2,8 @@
 """The module in x86-64 guests. x86.sh has the scenarios."""
 import collections
 import errno
+import functools
+import os
 import re
 
 import pytest
@@ -17,6 +19,7 @@ PROGRAMS = ["split.c", "lockstep.c", "spinner.c", DEEP, "repeats.c", "requests.c
             "sample_once.c", "halves.ko", *kernel_code.PROGRAMS, *unwinding.PROGRAMS]
 KERNELS = ["amd64-6.1", "amd64-6.12"]
 RANDOMIZED = "amd64-6.12"
+THOROUGH = KERNELS if os.environ.get("OPRISM_GUEST_ALL") else [RANDOMIZED]
 FULL_BUFFER, MISSED_TICKS = "1", "10"  # causes of loss
 
 
@@ -26,12 +29,24 @@ def same_build(kernel):
     return "-Wl,--build-id=0x" + re.findall(r"Build ID: (\w+)", notes)[0]
 
 
+@functools.cache
+def booted(name):
+    kernels.prefetch()
+    stand_in = f"stand_in.c {same_build(kernels.kernel(name))}"
+    script = (HERE / "x86.sh").read_text() + kernel_code.SCRIPT + unwinding.SCRIPT
+    return boot(name, f"THOROUGH={str(name in THOROUGH).lower()}\n{script}", [*PROGRAMS, stand_in],
+                kaslr=name == RANDOMIZED)
+
+
 @pytest.fixture(scope="module", params=KERNELS)
 def guest(request):
-    kernels.prefetch()
-    stand_in = f"stand_in.c {same_build(kernels.kernel(request.param))}"
-    script = (HERE / "x86.sh").read_text() + kernel_code.SCRIPT + unwinding.SCRIPT
-    return boot(request.param, script, [*PROGRAMS, stand_in], kaslr=request.param == RANDOMIZED)
+    return booted(request.param)
+
+
+@pytest.fixture(scope="module", params=THOROUGH)
+def thorough(request):
+    """A guest that has run every scenario."""
+    return booted(request.param)
 
 
 def loaded(command):
@@ -56,8 +71,8 @@ def test_the_walk_through_finds_the_split(guest):
                   **{"3600000": 60, "1800000": 30, "600000": 10})
 
 
-def test_without_a_module_init_says_why_it_falls_back(guest):
-    bare = guest["without_a_module"]
+def test_without_a_module_init_says_why_it_falls_back(thorough):
+    bare = thorough["without_a_module"]
     init = bare.command("init")
     assert init.status == 0 and init.stderr.count("\n") == 1
     assert "perf_event" in init.stderr and "no oprofile.ko" in init.stderr
@@ -65,14 +80,14 @@ def test_without_a_module_init_says_why_it_falls_back(guest):
     assert bare.command("insist").status == 1 and "oprofile.ko" in bare.command("insist").stderr
 
 
-def test_a_backend_that_fails_is_not_stored(guest):
-    bare = guest["without_a_module"]
+def test_a_backend_that_fails_is_not_stored(thorough):
+    bare = thorough["without_a_module"]
     assert bare.command("refused").status == 1 and "oprofile.ko" in bare.command("refused").stderr
     assert bare.command("init").status == 0
 
 
-def test_both_backends_give_one_profile(guest):
-    module, perf = guest["walk_through"], guest["by_perf"]
+def test_both_backends_give_one_profile(thorough):
+    module, perf = thorough["walk_through"], thorough["by_perf"]
     assert backend(perf) == "perf" and source(perf) != source(module)
     ours, theirs = (each.counts("-l", "image:split") for each in (module, perf))
     assert_shares(theirs, **SPLIT)
@@ -80,15 +95,15 @@ def test_both_backends_give_one_profile(guest):
     assert_shares(ours, points=5, **{name: 100 * theirs[name] / total for name in SPLIT})
 
 
-def test_operf_loads_the_module_only_on_request(guest):
-    choice = guest["operf_choice"]
+def test_operf_loads_the_module_only_on_request(thorough):
+    choice = thorough["operf_choice"]
     assert not loaded(choice.command("loaded"))
     assert "perf" in source(choice, "unloaded") and "module" in source(choice)
     assert_shares(choice.counts("-l", "image:split"), **SPLIT)
 
 
-def test_the_timer_does_not_keep_step(guest):
-    timer = guest["forced_timer"]
+def test_the_timer_does_not_keep_step(thorough):
+    timer = thorough["forced_timer"]
     assert timer.command("parameter").stdout == "Y\n" and backend(timer) == "module"
     assert [event[1] for event in timer.dump("event")] == ["TIMER"]
     assert_shares(timer.counts("-l", "image:lockstep"), points=4, early=25, late=75)
@@ -117,8 +132,8 @@ def test_stacks_are_walked_from_an_nmi(guest):
     assert right >= 0.9 * sum(masked.values()) > 0, masked
 
 
-def test_the_timer_cannot_see_that_code(guest):
-    share, total = masked_share(guest["halves-TIMER-1"])
+def test_the_timer_cannot_see_that_code(thorough):
+    share, total = masked_share(thorough["halves-TIMER-1"])
     assert total >= 100 and share < 1
 
 
@@ -126,8 +141,8 @@ def test_kernel_and_user_stacks(guest):
     assert_whole_stacks(guest["stacks"])
 
 
-def test_stacks_are_cut_at_the_depth(guest):
-    found = stacks(guest["short_stacks"], "deep")
+def test_stacks_are_cut_at_the_depth(thorough):
+    found = stacks(thorough["short_stacks"], "deep")
     assert max(len(stack.frames) for stack in found) == 1 + 5
     assert found.most_common(1)[0][0].end == CUT
 
@@ -142,17 +157,17 @@ def test_kernel_names_are_right_wherever_the_kernel_lies(guest):
     assert guest["stacks"].counts("-l", "image:kallsyms")["chacha_permute"] > 50
 
 
-def test_a_vmlinux_gives_lines_wherever_the_kernel_lies(guest, work):
+def test_a_vmlinux_gives_lines_wherever_the_kernel_lies(thorough, work):
     """Debian's file is too large to fetch. This one has one function, with a line for each byte."""
-    vmlinux = guest["vmlinux"]
+    vmlinux = thorough["vmlinux"]
     assert "is not the running kernel" in vmlinux.command("wrong").stderr
     (_, image, start, size, _), = [row for row in vmlinux.dump("symbol")
                                    if row[4] == "chacha_permute"]
     body = "".join(f".loc 1 {line + 1}\nnop\n" for line in range(int(size)))
     (work / "kernel.s").write_text(f'.file 1 "chacha.c"\n_stext: .org {start}\n'
                                    f"permute: {body}.size permute, {size}\n")
-    kernels.output("gcc", "-nostdlib", "-static", same_build(guest.kernel),
-                   "-Wl,-Ttext=0xffffffff81000000,-e,0", "-o", guest.job / "programs/stand_in",
+    kernels.output("gcc", "-nostdlib", "-static", same_build(thorough.kernel),
+                   "-Wl,-Ttext=0xffffffff81000000,-e,0", "-o", thorough.job / "programs/stand_in",
                    work / "kernel.s")
     expected = collections.Counter()
     for row in vmlinux.dump("sample"):
@@ -163,25 +178,32 @@ def test_a_vmlinux_gives_lines_wherever_the_kernel_lies(guest, work):
     assert expected.total() > 20 and {int(line): int(count) for count, line in found} == expected
 
 
-@pytest.mark.parametrize("chosen, event", [("module", "TIMER"), ("module", "NMI_TIMER"),
-                                           ("perf", "TIMER")])
-def test_a_cpu_is_sampled_whenever_it_is_online(guest, chosen, event):
+def assert_sampled_when_online(guest, chosen, event):
     hotplug = guest[f"hotplug-{chosen}-{event}"]
     assert backend(hotplug) == chosen
     assert 50 < samples_on_cpu(hotplug, 1, "spinner") < 1000
     assert samples_on_cpu(hotplug, 1, "split") > 50
 
 
-def test_ticks_with_no_cpu_to_send_them_are_counted(guest):
-    assert int(dict(guest["hotplug-module-NMI_TIMER"].dump("loss"))[MISSED_TICKS]) > 200
+def test_a_cpu_is_sampled_whenever_it_is_online(guest):
+    assert_sampled_when_online(guest, "module", "TIMER")
 
 
-def test_a_command_is_followed_to_a_cpu_that_was_offline(guest):
-    assert 50 < samples_on_cpu(guest["hotplug_under_a_command"], 1, "spinner") < 1000
+@pytest.mark.parametrize("chosen, event", [("module", "NMI_TIMER"), ("perf", "TIMER")])
+def test_the_other_timers_follow_a_cpu_too(thorough, chosen, event):
+    assert_sampled_when_online(thorough, chosen, event)
 
 
-def test_the_nmi_timer_needs_two_cpus(guest):
-    start = guest["nmi_on_one_cpu"].command("start")
+def test_ticks_with_no_cpu_to_send_them_are_counted(thorough):
+    assert int(dict(thorough["hotplug-module-NMI_TIMER"].dump("loss"))[MISSED_TICKS]) > 200
+
+
+def test_a_command_is_followed_to_a_cpu_that_was_offline(thorough):
+    assert 50 < samples_on_cpu(thorough["hotplug_under_a_command"], 1, "spinner") < 1000
+
+
+def test_the_nmi_timer_needs_two_cpus(thorough):
+    start = thorough["nmi_on_one_cpu"].command("start")
     assert start.status == 1 and "CPU" in start.stderr
 
 
@@ -222,8 +244,8 @@ def test_a_user_who_may_not_profile_is_told_what_to_do(guest):
     assert "sysctl kernel.perf_event_paranoid=" in operf.stderr
 
 
-def test_kprobes_count_calls_and_returns(guest):
-    probes = guest["probes"]
+def test_kprobes_count_calls_and_returns(thorough):
+    probes = thorough["probes"]
     assert "kretprobe:FUNCTION" in probes.command("kinds").stdout
     assert probes.command("count").stdout.split() == [
         "kprobe:vfs_write,300,100.00", "kretprobe:vfs_write,300,100.00",
@@ -233,8 +255,8 @@ def test_kprobes_count_calls_and_returns(guest):
     assert "tracefs" not in probes.command("mounts").stdout
 
 
-def test_a_kprobe_is_sampled_beside_the_modules_timer(guest):
-    probes = guest["probes"]
+def test_a_kprobe_is_sampled_beside_the_modules_timer(thorough):
+    probes = thorough["probes"]
     assert backend(probes) == "module"
     writes = probes.counts("-l", "event:kprobe:vfs_write")
     # Others write now and then too.
@@ -242,8 +264,8 @@ def test_a_kprobe_is_sampled_beside_the_modules_timer(guest):
     assert probes.counts("-l", "event:TIMER")["work"] > 50
 
 
-def test_the_lack_of_counters_is_an_exit_status(guest):
-    assert guest["probes"].command("check").status == errno.ENOENT
+def test_the_lack_of_counters_is_an_exit_status(thorough):
+    assert thorough["probes"].command("check").status == errno.ENOENT
 
 
 class TestUnwinding(unwinding.Unwinding):

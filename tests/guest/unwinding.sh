@@ -5,14 +5,15 @@
 # The module is there, but it is perf_event that can walk such stacks.
 tables_in_the_daemon() {
 	insmod "$MODULE"
-	control --start --callgraph=512 --event=TIMER:4000000
+	control --start --callgraph=512 --event=TIMER:5000000
+	catch_up
 	bare_deep "$1" 60
 	keep_status
 	control --shutdown
 }
 
 hard_stacks() {
-	keep operf operf -d data -V all --wall -F 250 stacks 400000 prologue nested_signals vdso stubs \
+	keep operf operf -d data -V all --wall -F 100 stacks 500000 prologue nested_signals vdso stubs \
 		realigned thread kernel
 }
 

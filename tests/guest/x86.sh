@@ -213,24 +213,27 @@ malformed() {
 ocount -e task-clock /rescue/busybox sleep 3600 >/dev/null 2>&1 &
 
 scenario walk_through
-scenario without_a_module
-scenario by_perf
-scenario operf_choice
-scenario forced_timer
+# These depend little on the kernel's version.
+if $THOROUGH; then
+	scenario without_a_module
+	scenario by_perf
+	scenario operf_choice
+	scenario halves TIMER 1
+	scenario short_stacks
+	scenario vmlinux
+	scenario hotplug module NMI_TIMER
+	scenario hotplug perf TIMER
+	scenario hotplug_under_a_command
+	scenario nmi_on_one_cpu
+	scenario probes
+	scenario forced_timer
+fi
 scenario halves NMI_TIMER 0
 scenario halves NMI_TIMER 1
-scenario halves TIMER 1
 scenario stacks
-scenario short_stacks
-scenario vmlinux
 scenario hotplug module TIMER
-scenario hotplug module NMI_TIMER
-scenario hotplug perf TIMER
-scenario hotplug_under_a_command
-scenario nmi_on_one_cpu
 scenario overflow
 scenario killed_daemon
 scenario cycles
 scenario ordinary_user
-scenario probes
 scenario malformed
