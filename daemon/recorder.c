@@ -111,6 +111,8 @@ static int make_source(struct op_recorder *recorder, op_source_open_fn *open_sou
 		return -1;
 	struct op_table_memory memory = recorder->source->tables;
 
+	if (recorder->source->unwind == OP_UNWIND_BPF)
+		op_kernel_hide_bpf(kernel);
 	memory.capacity = op_source_table_cells(config);
 	op_attributor_place_tables(recorder->attributor, &memory);
 	return 0;

@@ -429,7 +429,7 @@ void op_settings_describe(const struct op_settings *settings, struct op_buf *out
 		op_buf_printf(out, "Limit on kept binaries: %s\n", settings->keep_binaries);
 	if (settings->timestamps)
 		op_buf_printf(out, "Timestamps: on\n");
-	if (settings->stack_depth)
+	if (settings->stack_depth && settings->unwind)
 		op_buf_printf(out, "Unwinding: %s\n", op_unwind_name(settings->unwind));
 	if (settings->table_memory)
 		op_buf_printf(out, "Memory for unwind tables: %" PRIu64 "\n",

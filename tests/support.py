@@ -42,6 +42,12 @@ def build(source, output=None, *flags, compiler="gcc"):
     return output
 
 
+def build_go(*args):
+    """Without fetching anything."""
+    run("go", "build", *args,
+        env={**os.environ, "GOFLAGS": "", "GOPROXY": "off", "GOTOOLCHAIN": "local"})
+
+
 def needs(tool):
     """Marks a test that uses another program."""
     return pytest.mark.skipif(not shutil.which(tool), reason=f"{tool} is not installed")

@@ -143,7 +143,7 @@ static int drain_samples(struct module_source *module, uint32_t cpu, struct op_q
 		 tail = ring->header->tail;
 	uint64_t callers[OP_MAX_STACK_DEPTH];
 	struct op_user_stack user;
-	struct oprofile_top top;
+	struct oprofile_top top = { 0 };
 
 	while (tail != head) {
 		struct oprofile_sample raw = { 0 };

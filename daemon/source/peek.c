@@ -10,7 +10,7 @@
 
 enum {
 	PIECE = 4096,
-	MAX_PIECES = 256
+	MAX_PIECES = 64
 };
 
 /* The line is "running", or ends in the two registers. */

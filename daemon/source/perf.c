@@ -18,9 +18,10 @@ enum {
 static int set_alarm(struct perf_source *perf, struct op_error *error)
 {
 	uint64_t delay = perf_timer_delay(perf);
-	struct itimerspec when = {
-		.it_value = op_timespec(perf_must_peek(perf) ? OP_MIN(delay, PEEK_INTERVAL) : delay)
-	};
+	struct itimerspec when = { .it_value =
+					   op_timespec(perf_must_peek(perf) || perf->switched.len
+							       ? OP_MIN(delay, PEEK_INTERVAL)
+							       : delay) };
 
 	if (timerfd_settime(perf->alarm, 0, &when, NULL))
 		return op_fail_errno(error, "cannot set the recorder's timer");

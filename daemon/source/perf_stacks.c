@@ -149,6 +149,8 @@ int perf_decode_walked(struct perf_source *perf, struct perf_buffer *buffer, str
 {
 	struct op_cursor raw = op_cursor_part(&in, op_cursor_u32(&in)), head = raw;
 
+	if (!raw.at)
+		return 0;
 	if (!buffer->walked)
 		buffer->walked = calloc(1, sizeof(*buffer->walked));
 	struct perf_walked *walked = buffer->walked;
@@ -164,9 +166,11 @@ int perf_decode_walked(struct perf_source *perf, struct perf_buffer *buffer, str
 		return 0;
 	case OP_BPF_PIECE:
 		return take_piece(walked, raw);
-	default:
+	case OP_BPF_FRAMES:
 		memcpy(&walked->frames, raw.at, OP_MIN(raw.left, sizeof(walked->frames)));
 		walked->has_frames = walked->frames.depth <= OP_BPF_MAX_FRAMES;
+		return 0;
+	default:
 		return 0;
 	}
 }

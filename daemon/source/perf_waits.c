@@ -6,6 +6,10 @@
 #include "daemon/source/peek.h"
 #include "daemon/source/perf.h"
 
+enum {
+	MAX_QUEUED_BYTES = 16 << 20
+};
+
 static bool samples_switches(const struct perf_source *perf)
 {
 	return perf->config.events.at[0].kernel;
@@ -92,10 +96,17 @@ int perf_find_sleepers(struct perf_source *perf, struct op_error *error)
 
 int perf_peek(struct perf_source *perf, struct op_queue *queue, struct op_error *error)
 {
-	op_map_each(slot, &perf->switched)
-		if (slot->number & 1 && op_peek_at_thread((uint32_t)(slot->key >> 32),
-							  (uint32_t)slot->key, queue, error))
+	op_map_each(slot, &perf->switched) {
+		if (!(slot->number & 1))
+			continue;
+		/* The others stay for the next time, when the queue has been emptied. */
+		if (queue->bytes > MAX_QUEUED_BYTES)
+			return 0;
+		slot->number--;
+		if (op_peek_at_thread((uint32_t)(slot->key >> 32), (uint32_t)slot->key, queue,
+				      error))
 			return -1;
+	}
 	op_map_free(&perf->switched);
 	return 0;
 }

@@ -38,6 +38,14 @@ enum op_rule_kind {
 	OP_RULE_UNSUPPORTED,
 };
 
+/* The operand of the two kinds of rule for which there is no CFI. */
+enum op_rule_hint {
+	OP_HINT_NONE,
+	OP_HINT_PADDING, /* NONE: it only aligns the next function */
+	OP_HINT_FRAMED,	 /* FRAME_POINTER: the frame is known to be there */
+	OP_HINT_BARE,	 /* FRAME_POINTER: it is not, so the rule is PLAIN for an interrupted pc */
+};
+
 enum op_saved_value {
 	OP_SAVED_RETURN,
 	OP_SAVED_FP,
@@ -103,7 +111,7 @@ enum op_walk_result {
 #define OP_WALKED_ADDRESS ((1ULL << 56) - 1)
 #define OP_WALKED_EXACT (1ULL << 56)
 #define OP_WALKED_SIGNAL (1ULL << 57)
-#define OP_WALKED_UNTABLED (1ULL << 58) /* its caller was sought by the frame pointer */
+#define OP_WALKED_UNTABLED (1ULL << 58) /* its caller is a guess, by the frame pointer */
 
 /* What the BPF program knows of a process. */
 

@@ -39,7 +39,7 @@ OP_WALK_FUNCTION __u64 op_walk_frame(__u64 pc, bool exact, const struct op_rule 
 {
 	return pc | (exact ? OP_WALKED_EXACT : 0) |
 	       (rule->kind == OP_RULE_SIGNAL ? OP_WALKED_EXACT | OP_WALKED_SIGNAL : 0) |
-	       (rule->kind == OP_RULE_FRAME_POINTER ? OP_WALKED_UNTABLED : 0);
+	       (rule->kind == OP_RULE_FRAME_POINTER && !rule->operand ? OP_WALKED_UNTABLED : 0);
 }
 
 OP_WALK_FUNCTION bool op_walk_get(const struct op_walk *walk, __u32 number, __u64 *value)
@@ -168,6 +168,9 @@ OP_WALK_FUNCTION enum op_walk_result op_walk_step(struct op_walk *walk, const st
 
 	switch (rule->kind) {
 	case OP_RULE_NONE:
+		/* No call returns to a function's first byte. makecontext() has planted that. */
+		if (rule->operand == OP_HINT_PADDING && !walk->exact && walk->pc % 16 == 0)
+			return OP_WALK_AT_ROOT;
 		return OP_WALK_NO_TABLE;
 	case OP_RULE_ROOT:
 		return OP_WALK_AT_ROOT;
@@ -176,6 +179,8 @@ OP_WALK_FUNCTION enum op_walk_result op_walk_step(struct op_walk *walk, const st
 	case OP_RULE_SIGNAL:
 		return op_walk_signal(walk, stack);
 	case OP_RULE_FRAME_POINTER:
+		if (rule->operand == OP_HINT_BARE && walk->exact)
+			break;
 		return op_walk_frame_pointer(walk, stack);
 #ifdef __aarch64__
 	case OP_RULE_VDSO:
@@ -200,15 +205,16 @@ OP_WALK_FUNCTION enum op_walk_result op_walk_step(struct op_walk *walk, const st
 	pc &= OP_CODE_ADDRESS;
 	if (!op_walk_is_code(pc) || (cfa == walk->registers[OP_REG_SP] && !walk->exact))
 		return OP_WALK_UNREADABLE;
-	__u32 has_fp = op_walk_saved(walk, rule, OP_SAVED_FP, OP_REG_FP, cfa, stack, &fp);
-	__u32 has_spare =
+	bool has_fp = op_walk_saved(walk, rule, OP_SAVED_FP, OP_REG_FP, cfa, stack, &fp);
+	bool has_spare =
 		op_walk_saved(walk, rule, OP_SAVED_SPARE, OP_REG_SPARE, cfa, stack, &spare);
 
 	walk->pc = pc;
 	walk->registers[OP_REG_SP] = cfa;
 	walk->registers[OP_REG_FP] = fp;
 	walk->registers[OP_REG_SPARE] = spare;
-	walk->known = 1U << OP_REG_SP | has_fp << OP_REG_FP | has_spare << OP_REG_SPARE;
+	walk->known = 1U << OP_REG_SP | (has_fp ? 1U << OP_REG_FP : 0) |
+		      (has_spare ? 1U << OP_REG_SPARE : 0);
 	walk->exact = walk->chained = false;
 	return OP_WALK_GOES_ON;
 }

@@ -151,7 +151,7 @@ static __always_inline bool find_rule(struct context *context, __u64 address, st
 	if (address - mapping.start >= mapping.size)
 		return false;
 	if (!mapping.rows) {
-		rule->kind = OP_RULE_FRAME_POINTER;
+		*rule = (struct op_rule){ .kind = OP_RULE_FRAME_POINTER };
 		return true;
 	}
 	work->sought = address - mapping.start + mapping.offset;

@@ -271,6 +271,8 @@ int op_attributor_take(void *context, const struct op_record *record, struct op_
 	case OP_RECORD_SWITCH:
 		return take_switch(attributor, record, error);
 	case OP_RECORD_LOSS:
+		if (record->loss.cause == OP_LOSS_BUFFER)
+			attribute_doubt_waits(attributor);
 		op_writer_lose(attributor->writer, record->loss.cause, record->loss.count,
 			       wall_time);
 		return 0;

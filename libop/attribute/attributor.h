@@ -32,7 +32,8 @@ struct op_attributor;
 /* NULL without memory. */
 struct op_attributor *op_attributor_create(const struct op_attributor_config *config);
 /* Says where unwind tables are to lie. Call it before the first record. */
-void op_attributor_place_tables(struct op_attributor *attributor, const struct op_table_memory *memory);
+void op_attributor_place_tables(struct op_attributor *attributor,
+				const struct op_table_memory *memory);
 /* Directs samples to a new segment, whose times are monotonic ones plus `clock_offset`. */
 int op_attributor_attach(struct op_attributor *attributor, struct op_writer *writer,
 			 uint64_t clock_offset, struct op_error *error);

@@ -31,7 +31,7 @@ struct op_kernel {
 	struct op_kernel_config config;
 	char kallsyms_path[PATH_MAX];
 	bool loaded, hidden;
-	bool preloading;
+	bool preloading, hides_bpf;
 	pthread_t loader;
 	uint64_t start, size;
 	struct op_identity identity;
@@ -210,6 +210,27 @@ static uint32_t add_image(struct op_catalog *catalog, enum op_image_kind kind, c
 	return op_catalog_add(catalog, OP_IMAGE, &image);
 }
 
+void op_kernel_hide_bpf(struct op_kernel *kernel)
+{
+	kernel->hides_bpf = true;
+}
+
+/* The dropped samples leave no trace, but those around them do. False without memory. */
+static bool note_hidden_bpf(struct op_catalog *catalog, const char *function)
+{
+	static const char *const entries[] = { "__sys_bpf", "trace_call_bpf", "kprobe_perf_func",
+					       "perf_trace_run_bpf_submit" };
+	const struct op_note note = {
+		"time in BPF maps and tracing programs is missing: under the BPF unwinder, the "
+		"kernel drops samples there. Record with --unwind=copy to see it."
+	};
+
+	for (size_t i = 0; i < OP_COUNT(entries); i++)
+		if (strcmp(function, entries[i]) == 0)
+			return op_catalog_add(catalog, OP_NOTE, &note);
+	return true;
+}
+
 /* Returns the symbol's image, or 0 without memory. */
 static uint32_t add_symbol(struct op_kernel *kernel, struct op_catalog *catalog,
 			   const struct op_symbol *symbol)
@@ -219,7 +240,7 @@ static uint32_t add_symbol(struct op_kernel *kernel, struct op_catalog *catalog,
 	struct op_map_slot *slot =
 		op_map_put(&kernel->symbols, (uint64_t)symbol->image << 32 | symbol->offset);
 
-	if (slot && !slot->number)
+	if (slot && !slot->number && (!kernel->hides_bpf || note_hidden_bpf(catalog, symbol->name)))
 		slot->number = op_catalog_add(catalog, OP_SYMBOL, symbol);
 	return slot && slot->number ? symbol->image : 0;
 }

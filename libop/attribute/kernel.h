@@ -31,6 +31,8 @@ struct op_kernel *op_kernel_create(const struct op_kernel_config *config);
  */
 void op_kernel_begin_loading(struct op_kernel *kernel);
 void op_kernel_await_loading(struct op_kernel *kernel);
+/* Says that samples pass through a BPF program, so that none is taken inside another. */
+void op_kernel_hide_bpf(struct op_kernel *kernel);
 /*
  * Call it whenever records have been collected, before any is released. It returns 1 if it must see
  * the records of the time that it took: then collect and call it again. -1 without memory.

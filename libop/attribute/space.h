@@ -24,6 +24,7 @@ struct op_region {
 	bool reuses_addresses;	   /* other code has been there */
 	bool walked;		   /* a stack has passed through it */
 	uint64_t table;		   /* then, the key of its unwind table; 0 if it has none */
+	unsigned guesses;	   /* samples in it whose callers came from frame pointers alone */
 	char path[];
 };
 

@@ -80,4 +80,6 @@ int attribute_wait(struct op_attributor *attributor, struct op_task *task, struc
 		   struct op_error *error);
 /* Writes the samples of waits that are still going on, up to `time`. */
 int attribute_waits(struct op_attributor *attributor, uint64_t time, struct op_error *error);
+/* Records were lost, so a thread may have waited unnoticed. */
+void attribute_doubt_waits(struct op_attributor *attributor);
 void attribute_forget_waits(struct op_attributor *attributor);

@@ -13,7 +13,8 @@
 #define USE_INTERVAL OP_SECOND
 
 enum {
-	VDSO_KEY = 1
+	VDSO_KEY = 1,
+	GUESSES_TO_NOTE = 10 /* in one mapping */
 };
 
 struct unwinding {
@@ -69,6 +70,8 @@ static int find_code(void *context, uint64_t address, struct op_code *code)
 	region->walked = true;
 	if (table && !table->cells)
 		code->obstacle = OP_STACK_NO_ROOM;
+	else if (!table && region->kind != OP_IMAGE_ANONYMOUS)
+		code->obstacle = OP_STACK_NO_FILE;
 	else if (table)
 		code->rule =
 			*op_table_find(unwinding->attributor->tables.memory.cells + table->first,
@@ -166,6 +169,27 @@ static int walk(struct unwinding *unwinding, const struct op_user_stack *user, u
 	return 0;
 }
 
+/* A function without a frame cannot be told from its caller, so the stack may seem whole. */
+static int note_guess(const struct unwinding *unwinding, const struct op_frames *frames)
+{
+	if (frames->len < 2 || !(frames->at[0] & OP_WALKED_UNTABLED))
+		return 0;
+	const struct op_mapping *mapping =
+		op_space_find(&unwinding->process->space, frames->at[0] & OP_WALKED_ADDRESS);
+	op_auto_buf struct op_buf text = { 0 };
+
+	if (!mapping || ++mapping->region->guesses % (GUESSES_TO_NOTE * 100) != GUESSES_TO_NOTE)
+		return 0;
+	op_buf_printf(&text,
+		      "%s%s has no unwind tables, so frame pointers gave its callers. A function "
+		      "that had no frame when it was sampled lacks its direct caller.",
+		      mapping->region->kind == OP_IMAGE_FILE ? "code in " : "generated code",
+		      mapping->region->kind == OP_IMAGE_FILE ? mapping->region->path : "");
+	struct op_note note = { op_buf_text(&text) };
+
+	return op_catalog_add(unwinding->attributor->catalog, OP_NOTE, &note) ? 0 : -1;
+}
+
 /* Until an exec has loaded its program, the thread has the registers of the last one. */
 static bool has_stale_registers(struct op_task_process *process, const struct op_user_stack *user)
 {
@@ -185,13 +209,16 @@ int attribute_unwind(struct op_attributor *attributor, struct op_task_process *p
 	struct op_frames frames;
 
 	sample->user = NULL;
+	if (user && attributor->in_gap)
+		sample->stack_end = OP_STACK_UNSEEN;
 	if (!user || attributor->in_gap)
 		return 0;
 	if (has_stale_registers(process, user) && sample->kernel) {
 		sample->stack_end = OP_STACK_ROOT;
 		return 0;
 	}
-	if (walk(&unwinding, user, attributor->config.stack_depth - depth + own, &frames))
+	if (walk(&unwinding, user, attributor->config.stack_depth - depth + own, &frames) ||
+	    note_guess(&unwinding, &frames))
 		return -1;
 	for (unsigned i = 0; i < depth; i++)
 		callers[i] = sample->callers[i];

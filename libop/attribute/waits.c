@@ -4,7 +4,7 @@
  * shorter than the period is sometimes one sample and sometimes none, and is right on average.
  *
  * The real timer misses ticks while a hypervisor has taken the CPU away, and the waits miss none.
- * So a running thread's samples count for the time that it has been on the CPU since the last.
+ * So a running thread's samples are kept within a few periods of its time on the CPU.
  */
 #include "libop/attribute/state.h"
 
@@ -138,16 +138,21 @@ static int count_unsampled(struct op_attributor *attributor, struct wait *wait, 
 	return attribute_sample(attributor, wait->task, &record, OP_STATE_RUNNING, error);
 }
 
+/* Within the noise the timer's own count stands, since only that is right for a short thread. */
 static void weigh(const struct op_attributor *attributor, struct wait *wait,
 		  struct op_record *record)
 {
-	int64_t period = (int64_t)period_of(attributor);
-	bool known = wait->running_since;
+	int64_t period = (int64_t)period_of(attributor), count = (int64_t)record->sample.count;
 
 	add_time_on_cpu(wait, record->time, true);
-	if (known && samples_kernel(attributor))
-		record->sample.count = (uint64_t)((wait->uncounted + period / 2) / period);
-	wait->uncounted = known ? wait->uncounted - (int64_t)record->sample.count * period : 0;
+	int64_t behind = wait->uncounted / period - count;
+
+	if (behind > TIMER_NOISE && samples_kernel(attributor))
+		count += behind - TIMER_NOISE;
+	else if (behind < -TIMER_NOISE)
+		count--;
+	record->sample.count = (uint64_t)count;
+	wait->uncounted -= count * period;
 }
 
 int attribute_wait(struct op_attributor *attributor, struct op_task *task, struct op_record *record,
@@ -205,6 +210,16 @@ int attribute_waits(struct op_attributor *attributor, uint64_t time, struct op_e
 	}
 	op_vec_free(&over);
 	return result;
+}
+
+void attribute_doubt_waits(struct op_attributor *attributor)
+{
+	op_map_each(slot, &attributor->waits) {
+		struct wait *wait = slot->pointer;
+
+		wait->running_since = 0;
+		wait->uncounted = 0;
+	}
 }
 
 void attribute_forget_waits(struct op_attributor *attributor)

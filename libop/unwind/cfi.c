@@ -226,7 +226,8 @@ static void run_on_register(struct machine *machine, enum instruction code, stru
 		return save(machine, number, OP_OUT_OF_REACH, 0);
 	case VAL_OFFSET:
 	case VAL_OFFSET_SF:
-		op_cursor_signed_varint(in);
+		if (!op_cursor_signed_varint(in) && number == OP_REG_SP)
+			return;
 		return save(machine, number, OP_OUT_OF_REACH, 0);
 	case DEF_CFA:
 		return set_cfa(rule, OP_RULE_PLAIN, number, (int64_t)op_cursor_varint(in), 0);

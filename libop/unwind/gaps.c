@@ -231,6 +231,7 @@ static void fill(struct op_gaps *gaps, const struct op_extent *code, uint64_t st
 				 .size = OP_MIN(end - start, sizeof(bytes)) };
 	bool padding = end - start < ALIGNMENT && end % ALIGNMENT == 0 && !stubs;
 
+	window.usual.operand = padding ? OP_HINT_PADDING : OP_HINT_NONE;
 	give(&window, 0, window.usual);
 	if (start == end || padding || gaps->bytes_read > MAX_BYTES_READ ||
 	    op_read_at(gaps->layout->fd, bytes, window.size, start))

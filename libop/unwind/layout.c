@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libop/unwind/layout.h"
 
+#include <zlib.h>
+
 #include "libop/base/file.h"
 #include "libop/image/headers.h"
 
@@ -25,12 +27,15 @@ static void take_section(struct op_layout *layout, const char *name, const Elf64
 		      { ".init", OP_STUBS_INIT },     { ".fini", OP_STUBS_INIT } };
 	struct op_extent extent = { section->sh_addr, section->sh_offset, section->sh_size };
 
-	if (section->sh_type == SHT_NOBITS || section->sh_flags & SHF_COMPRESSED)
+	if (section->sh_type == SHT_NOBITS)
 		return;
 	if (strcmp(name, ".eh_frame") == 0)
 		layout->eh_frame = extent;
-	if (strcmp(name, ".debug_frame") == 0)
+	if (strcmp(name, ".debug_frame") == 0) {
 		layout->debug_frame = extent;
+		layout->debug_frame_is_packed = section->sh_flags & SHF_COMPRESSED;
+	}
+	layout->is_go |= strcmp(name, ".go.buildinfo") == 0;
 	for (size_t i = 0; i < OP_COUNT(stubs); i++)
 		if (strcmp(name, stubs[i].name) == 0 && layout->stub_count < OP_MAX_STUB_SECTIONS)
 			layout->stubs[layout->stub_count++] =
@@ -105,6 +110,45 @@ bool op_layout_read(struct op_layout *layout, int fd)
 	if (!layout->eh_frame.size && index.p_type)
 		follow_header(layout, &index);
 	return true;
+}
+
+/* A section that cannot be unpacked is left empty. */
+static int unpack(struct op_eh_section *section)
+{
+	op_auto_free uint8_t *packed = (uint8_t *)section->bytes;
+	struct op_cursor in = op_cursor_over(packed, section->size);
+	uint32_t method = (uint32_t)op_cursor_u64(&in);
+	uLongf size = op_cursor_u64(&in);
+
+	op_cursor_u64(&in); /* its alignment */
+	section->bytes = NULL;
+	section->size = 0;
+	if (in.failed || method != ELFCOMPRESS_ZLIB || !size)
+		return 0;
+	if (size > OP_MAX_CFI_SIZE)
+		return E2BIG;
+	uint8_t *bytes = malloc(size);
+
+	section->bytes = bytes;
+	if (bytes && uncompress(bytes, &size, in.at, in.left) == Z_OK)
+		section->size = size;
+	return bytes ? 0 : ENOMEM;
+}
+
+int op_layout_read_cfi(const struct op_layout *layout, bool debug, struct op_eh_section *section)
+{
+	const struct op_extent *extent = debug ? &layout->debug_frame : &layout->eh_frame;
+
+	*section = (struct op_eh_section){ .address = extent->address, 8, debug };
+	if (!extent->size || extent->size > OP_MAX_CFI_SIZE)
+		return extent->size ? E2BIG : 0;
+	uint8_t *bytes = malloc(extent->size);
+
+	section->bytes = bytes;
+	if (!bytes || op_read_at(layout->fd, bytes, extent->size, extent->offset))
+		return bytes ? 0 : ENOMEM;
+	section->size = extent->size;
+	return debug && layout->debug_frame_is_packed ? unpack(section) : 0;
 }
 
 const struct op_extent *op_layout_code(const struct op_layout *layout, uint64_t address)

@@ -32,9 +32,13 @@ struct op_layout {
 	} stubs[OP_MAX_STUB_SECTIONS];
 	size_t stub_count;
 	struct op_extent eh_frame, debug_frame; /* of size 0 if absent */
+	bool debug_frame_is_packed;
+	bool is_go;
 };
 
 /* False unless it is an ELF file of the recorder's own architecture. It borrows the descriptor. */
 bool op_layout_read(struct op_layout *layout, int fd);
+/* Reads one of its two sections of CFI, whose bytes are to be freed. Returns 0, ENOMEM or E2BIG. */
+int op_layout_read_cfi(const struct op_layout *layout, bool debug, struct op_eh_section *section);
 /* The segment of code that holds the address, or NULL. */
 const struct op_extent *op_layout_code(const struct op_layout *layout, uint64_t address);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libop/unwind/table.h"
 
-#include "libop/base/file.h"
 #include "libop/unwind/cfi.h"
 #include "libop/unwind/gaps.h"
 
@@ -20,6 +19,7 @@ struct compiler {
 	struct op_eh_section sections[2]; /* .eh_frame, then .debug_frame */
 	OP_VEC(struct span) spans;
 	uint64_t bias; /* from the running FDE's addresses to offsets */
+	bool in_go;
 };
 
 static void compiler_free(struct compiler *compiler)
@@ -67,18 +67,14 @@ bool op_draft_add(struct op_draft *draft, uint64_t offset, const struct op_rule 
 	return !draft->failure;
 }
 
-static int list_spans(struct compiler *compiler, const struct op_extent *extent, bool debug)
+static int list_spans(struct compiler *compiler, bool debug)
 {
 	struct op_eh_section *section = &compiler->sections[debug];
+	int failure = op_layout_read_cfi(&compiler->layout, debug, section);
 	struct op_fde fde;
 
-	if (!extent->size || extent->size > OP_MAX_CFI_SIZE)
-		return extent->size ? E2BIG : 0;
-	uint8_t *bytes = malloc(extent->size);
-
-	*section = (struct op_eh_section){ bytes, extent->size, extent->address, 8, debug };
-	if (!bytes || op_read_at(compiler->layout.fd, bytes, extent->size, extent->offset))
-		return bytes ? 0 : ENOMEM;
+	if (failure)
+		return failure;
 	for (size_t at = 0, record = 0; op_eh_frame_next(section, &at, &fde); record = at) {
 		const struct op_extent *code = op_layout_code(&compiler->layout, fde.start);
 
@@ -102,17 +98,35 @@ static int compare_spans(const void *left, const void *right)
 	return OP_COMPARE(a->start, b->start) ?: OP_COMPARE(a->debug, b->debug);
 }
 
-static bool take_rule(void *context, uint64_t address, const struct op_rule *rule)
+/*
+ * Go's CFI does not follow its changes of stack, and its frame pointers do. They miss only the
+ * caller of a function that has no frame.
+ */
+static struct op_rule rule_for_go(const struct op_rule *given)
+{
+	struct op_rule rule = op_rule_of_leaf(0);
+
+	if (given->cfa_offset != rule.cfa_offset)
+		return (struct op_rule){ .kind = OP_RULE_FRAME_POINTER, .operand = OP_HINT_FRAMED };
+	rule.kind = OP_RULE_FRAME_POINTER;
+	rule.operand = OP_HINT_BARE;
+	return rule;
+}
+
+static bool take_rule(void *context, uint64_t address, const struct op_rule *given)
 {
 	struct compiler *compiler = context;
+	struct op_rule rule =
+		compiler->in_go && given->kind == OP_RULE_PLAIN ? rule_for_go(given) : *given;
 
-	return op_draft_add(compiler->draft, address + compiler->bias, rule);
+	return op_draft_add(compiler->draft, address + compiler->bias, &rule);
 }
 
 static void add_rows(struct compiler *compiler)
 {
 	struct op_gaps gaps = { compiler->draft, .layout = &compiler->layout };
 	uint64_t covered = 0;
+	bool after_signal = false; /* a thread in sigreturn has its pc past that code */
 	struct op_fde fde;
 
 	op_vec_each(span, &compiler->spans) {
@@ -123,12 +137,14 @@ static void add_rows(struct compiler *compiler)
 		if (span->start < covered || !op_eh_frame_next(section, &at, &fde))
 			continue;
 		compiler->bias = span->start - fde.start;
-		if (!op_gaps_fill(&gaps, covered, span->start) ||
+		compiler->in_go = span->debug && compiler->layout.is_go;
+		if (!op_gaps_fill(&gaps, covered + after_signal, span->start) ||
 		    !op_cfi_run(section, &fde, take_rule, compiler))
 			return;
 		covered = span->end;
+		after_signal = fde.cie.signal_frame;
 	}
-	op_gaps_fill(&gaps, covered, UINT32_MAX);
+	op_gaps_fill(&gaps, covered + after_signal, UINT32_MAX);
 }
 
 int op_draft_compile(struct op_draft *draft, int fd, size_t limit, struct op_meanwhile meanwhile)
@@ -138,9 +154,7 @@ int op_draft_compile(struct op_draft *draft, int fd, size_t limit, struct op_mea
 
 	draft->limit = limit;
 	if (op_layout_read(&compiler.layout, fd))
-		draft->failure =
-			list_spans(&compiler, &compiler.layout.eh_frame, false)
-				?: list_spans(&compiler, &compiler.layout.debug_frame, true);
+		draft->failure = list_spans(&compiler, false) ?: list_spans(&compiler, true);
 	op_vec_sort(&compiler.spans, compare_spans);
 	if (!draft->failure && op_draft_add(draft, 0, &(struct op_rule){ .kind = OP_RULE_NONE }))
 		add_rows(&compiler);

@@ -61,10 +61,14 @@ static int add_frame(struct walker *walker, uint64_t pc, bool exact, struct op_c
 		if (walker->find_code(walker->context, pc - !exact, code))
 			return -1;
 		/* Whoever asks for frame pointers vouches for code that has no tables. */
+		if (walker->stack->method == OP_UNWIND_FP && code->obstacle == OP_STACK_NO_FILE)
+			code->obstacle = 0;
 		if (walker->stack->method == OP_UNWIND_FP && !code->obstacle &&
-		    code->rule.kind == OP_RULE_NONE)
+		    code->rule.kind == OP_RULE_NONE && !code->rule.operand)
 			code->rule.kind = OP_RULE_FRAME_POINTER;
-		frames->at[frames->len++] = op_walk_frame(pc, exact, &code->rule);
+		/* What lies in no code is no caller. */
+		if (code->obstacle != OP_STACK_UNREADABLE || !frames->len)
+			frames->at[frames->len++] = op_walk_frame(pc, exact, &code->rule);
 	}
 	frames->end = code->obstacle ?: code->rule.kind == OP_RULE_ROOT ? OP_STACK_ROOT : 0;
 	return 0;
@@ -97,7 +101,8 @@ static int follow_chain(struct walker *walker, unsigned link)
 		}
 		if (add_frame(walker, stack->chain[link], false, &code))
 			return -1;
-		if (!walker->frames->end && !op_rule_keeps_frame(&code.rule))
+		if (walker->frames->end == OP_STACK_UNREADABLE ||
+		    (!walker->frames->end && !op_rule_keeps_frame(&code.rule)))
 			walker->frames->end = OP_STACK_FRAME_POINTERS;
 	}
 	return 0;
@@ -140,6 +145,8 @@ static int walk_copy(struct walker *walker)
 
 		if (add_frame(walker, walk.pc, walk.exact, &code))
 			return -1;
+		if (walker->frames->end == OP_STACK_UNREADABLE && walk.chained)
+			walker->frames->end = OP_STACK_FRAME_POINTERS;
 		if (walker->frames->end)
 			return 0;
 		in_libraries &= code.in_library;

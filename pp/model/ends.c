@@ -32,8 +32,13 @@ static void judge_free(struct judge *judge)
 	free(judge->unread);
 }
 
-static const char *const start_names[] = { "main", "start_thread", "runtime.goexit",
-					   "runtime.goexit.abi0", NULL };
+static const char *const start_names[] = { "main",
+					   "start_thread",
+					   "runtime.goexit",
+					   "runtime.goexit.abi0",
+					   "runtime.mstart.abi0",
+					   "runtime.mcall",
+					   NULL };
 
 static bool is_start(const struct op_function *function)
 {

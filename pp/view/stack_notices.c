@@ -10,7 +10,9 @@ enum {
 	MAX_CAUSES = 3 /* the rest are summed */
 };
 
-#define AS_ROOT "Record as root, where BPF walks the whole stack"
+#define AS_ROOT                                                                                    \
+	"Record as root on x86-64, where BPF walks the whole stack of any event but a tracepoint " \
+	"or probe"
 
 static const struct {
 	const char *cause, *remedy;
@@ -40,10 +42,11 @@ static const struct {
 	[OP_STACK_FOREIGN] = { "the process is a 32-bit one", "Build it for 64 bits." },
 	[OP_STACK_KERNEL_LIMIT] = { "they reached the kernel's depth limit",
 				    "Raise kernel.perf_event_max_stack with sysctl." },
-	[OP_STACK_UNSEEN] = { "the thread was off the CPU, and its stack or registers could not be "
-			      "read",
-			      "That affects threads that already slept when recording began: start "
-			      "the program under operf." },
+	[OP_STACK_UNSEEN] = { "the thread was off the CPU or in the kernel, and its stack or "
+			      "registers could not be read",
+			      "Record as root, from before the thread begins to wait." },
+	[OP_STACK_NO_FILE] = { "the recorder could not open the code's file",
+			       "Record as root, and leave the file in place while it runs." },
 };
 
 _Static_assert(OP_COUNT(causes) == OP_STACK_ENDS, "a stack end has no words");
@@ -125,8 +128,7 @@ void pp_state_waiting(const struct pp_profile *profile)
 	}
 	if (total)
 		op_warn("note: of this wall-clock time, threads were running for %s, runnable for "
-			"%s "
-			"and blocked for %s. Select with state:running,runnable,blocked.",
+			"%s and blocked for %s. Select with state:running,runnable,blocked.",
 			pp_format_rough(times[OP_STATE_RUNNING], total).text,
 			pp_format_rough(times[OP_STATE_RUNNABLE], total).text,
 			pp_format_rough(times[OP_STATE_BLOCKED], total).text);

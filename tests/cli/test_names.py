@@ -12,7 +12,7 @@ import pytest
 
 from reports import (VDSO, Binary, build_id, counts, describe, named, names_at, opreport, rows,
                      symbol_names)
-from support import build, needs, run
+from support import build, build_go, needs, run
 
 pytestmark = pytest.mark.usefixtures("work")
 LINKERS = [pytest.param(name, marks=needs(f"ld.{name}")) for name in ("bfd", "gold", "lld", "mold")]
@@ -367,8 +367,7 @@ func main() { new(counter).add(sink) }
 @needs("go")
 @pytest.mark.parametrize("flags", ["-ldflags=-w", "-ldflags=-linkmode=external"])
 def test_go_programs_keep_names_and_lines_when_stripped(flags, work):
-    run("go", "build", flags, "-o", "program", write("main.go", GO),
-        env={**os.environ, "GOFLAGS": "", "GOPROXY": "off", "GOTOOLCHAIN": "local"})
+    build_go(flags, "-o", "program", write("main.go", GO))
     binary = Binary(work / "program")
     expected = owners(binary, ["main.(*counter).add", "main.main", "runtime.mallocgc"])
     assert names_at(binary, expected) == expected

@@ -10,7 +10,7 @@ import pytest
 
 from recorders import (MARKS, as_root, assert_shares, become_user, folded, operf, recording,
                        require_method, under, wait_for_samples)
-from support import WORKLOADS, build, needs, run
+from support import WORKLOADS, build, build_go, needs, run
 
 pytestmark = MARKS
 FRAME_POINTERS = ["-fno-omit-frame-pointer", "-momit-leaf-frame-pointer"]
@@ -71,7 +71,8 @@ def test_an_ordinary_user_gets_whole_stacks(work):
 def test_a_copy_that_ends_is_marked_and_explained():
     operf("--unwind=copy", build("deep.c"), 100, 30)
     stacks = folded()
-    assert under(stacks, CUT, "descend") > 0.9 * stacks.total() and not under(stacks, "main", "leaf")
+    assert under(stacks, CUT, "descend") > 0.9 * stacks.total()
+    assert not under(stacks, "main", "leaf")
     assert re.search("cut in deep.*, because the copy of the stack ended.*root", notices())
 
 
@@ -160,7 +161,8 @@ def test_cplusplus_and_its_exceptions(by_tables):
 
 
 def test_short_processes_have_stacks_from_their_first_samples(by_tables):
-    operf(by_tables, "sh", "-c", f"for i in $(seq 100); do {build('stacks.c')} 2000 realigned; done")
+    build("stacks.c")
+    operf(by_tables, "sh", "-c", "for i in $(seq 100); do ./stacks 2000 realigned; done")
     stacks = folded()
     assert whole_share(stacks) > 0.9
     assert_mostly(stacks, "main", "realigned", "work")
@@ -180,10 +182,27 @@ def test_code_without_tables_is_named(by_tables):
     assert re.search("cut in deep.*, because.*-fasynchronous-unwind-tables", notices())
     operf(by_tables, build("deep.c", None, *flags, "-O0"), 3, 10)
     assert_mostly(folded(), *chain(3))
+    assert "deep has no unwind tables, so frame pointers gave its callers" in notices()
+
+
+@needs("go")
+def test_go(by_tables):
+    build_go("-o", "callers", WORKLOADS / "callers.go")
+    operf(by_tables, "./callers")
+    stacks = folded()
+    assert_shares({name: under(stacks, "main.main", f"main.{name}", "main.leaf")
+                   for name in ("thrice", "once")}, thrice=75, once=25)
+    assert whole_share(stacks) > 0.9 and not under(stacks, "main.main", "main.leaf")
+
+
+def test_fibres_and_returns_from_signals(by_tables):
+    operf(by_tables, build("stacks.c"), 200000, "fibre", "many_signals")
+    assert under(folded(), "in_fibre", "work") > 50 and "neither unwind tables" not in notices()
+    assert not under(folded(), CUT, "in_fibre") and whole_share(folded()) > 0.8
 
 
 def test_debug_frame_serves_too(by_tables):
-    operf(by_tables, build("deep.c", None, "-fno-asynchronous-unwind-tables"), 3, 20)
+    operf(by_tables, build("deep.c", None, "-gz", "-fno-asynchronous-unwind-tables"), 3, 20)
     assert_mostly(folded(), *chain(3))
 
 
@@ -200,8 +219,8 @@ def test_a_library_in_anothers_place_is_not_walked_by_its_table(by_bpf):
     operf(by_bpf, build("swapped.c"), 120000, "./one.so", "./two.so", "./one.so", "./two.so")
     stacks = folded()
     for name in "one", "two":
-        assert under(stacks, "main", "visit", name) > 50
-        assert under(stacks, name) == under(stacks, "main", "visit", name) + under(stacks, CUT, name)
+        right = under(stacks, "main", "visit", name)
+        assert right > 50 and under(stacks, name) == right + under(stacks, CUT, name)
 
 
 def test_a_running_process(by_tables):

@@ -31,6 +31,12 @@ def test_spinning_sleeping_and_locking_are_thirds(method, naps):
     assert blocked["spinning"] < 20 and blocked["locking"] > 0.8 * found["locking"]
 
 
+@as_root
+def test_short_threads_keep_their_time_on_the_cpu():
+    operf("--wall", build("stacks.c"), 600000, "short_threads")
+    assert 400 < under(folded("state:running"), "briefly") < 900
+
+
 def test_an_ordinary_user_sees_where_threads_block(work):
     began = time.monotonic()
     become_user(work)("operf", "--wall", build("waiter.c"), 400)

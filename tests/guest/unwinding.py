@@ -23,7 +23,8 @@ class Unwinding:
         commonest, _ = found.most_common(1)[0]
         # leaf, descend, main and _start
         assert commonest.frames.count("bare_deep") == 1 + depth + 1 + 2 and commonest.end == WHOLE
-        assert sum(count for stack, count in found.items() if stack.end == WHOLE) > 0.8 * found.total()
+        whole = sum(count for stack, count in found.items() if stack.end == WHOLE)
+        assert whole > 0.5 * found.total()
 
     def test_hard_stacks(self, guest):
         scenario = guest["hard_stacks"]

@@ -185,7 +185,7 @@ int main(void)
 		cmocka_unit_test(test_any_term_parses_or_is_explained),
 		cmocka_unit_test(test_percent_format),
 		cmocka_unit_test(test_intervals_cover_the_truth),
-		cmocka_unit_test(test_newer_session),
+		IN_SCRATCH(test_newer_session),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

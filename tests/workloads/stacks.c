@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/random.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "spin.h"
@@ -94,6 +95,35 @@ FUNCTION other_stack(void)
 	AFTER_CALL();
 }
 
+static void ignore(int number)
+{
+	sink = number;
+}
+
+FUNCTION many_signals(void)
+{
+	handle(SIGUSR1, ignore, 0);
+	REPEAT(100, raise(SIGUSR1));
+}
+
+FUNCTION in_fibre(void)
+{
+	work();
+	AFTER_CALL();
+}
+
+FUNCTION fibre(void)
+{
+	static char stack[1 << 16];
+	ucontext_t here, there;
+
+	getcontext(&there);
+	there.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	there.uc_link = &here;
+	makecontext(&there, in_fibre, 0);
+	swapcontext(&here, &there);
+}
+
 FUNCTION stubs(void)
 {
 	REPEAT(50000, sink += ffs((int)sink) + (long)pthread_getspecific(0));
@@ -131,7 +161,7 @@ FUNCTION thread(void)
 /* Most of its pages are never touched. */
 FUNCTION large_frame(void)
 {
-	volatile char frame[100 << 10];
+	volatile unsigned char frame[100 << 10];
 
 	frame[0] = 1;
 	work();
@@ -157,6 +187,23 @@ static void spawn_one(void)
 	waitpid(child, NULL, 0);
 }
 
+static void *briefly(void *unused)
+{
+	for (long end = cpu_microseconds() + 1200; cpu_microseconds() < end;)
+		sink++;
+	return unused;
+}
+
+FUNCTION short_threads(void)
+{
+	pthread_t other;
+
+	for (long count = amount / 1200; count > 0; count--) {
+		pthread_create(&other, NULL, briefly, NULL);
+		pthread_join(other, NULL);
+	}
+}
+
 FUNCTION spawning(void)
 {
 	REPEAT(5, spawn_one());
@@ -173,6 +220,8 @@ int main(int argc, char **argv)
 		CASE(prologue);
 		CASE(nested_signals);
 		CASE(other_stack);
+		CASE(many_signals);
+		CASE(fibre);
 		CASE(stubs);
 		CASE(vdso);
 		CASE(kernel);
@@ -180,6 +229,7 @@ int main(int argc, char **argv)
 		CASE(large_frame);
 		CASE(realigned);
 		CASE(spawning);
+		CASE(short_threads);
 	}
 	return 0;
 }
