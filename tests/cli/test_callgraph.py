@@ -269,7 +269,7 @@ def test_each_cause_has_its_remedy():
             DEPTH: "operf --max-depth=N or opcontrol --callgraph=N", NO_TABLE: "-fasynchronous-",
             FRAME_POINTERS: "--unwind=auto, or build with -fno-omit", BAD_RULE: "--unwind=fp",
             UNREADABLE: "could not be read", COPY_END: "or build with -fno-omit",
-            OTHER_STACK: "BPF walks the whole stack.", NOT_READY: "run longer", FOREIGN: "32-bit",
+            OTHER_STACK: "BPF walks the whole stack", NOT_READY: "run longer", FOREIGN: "32-bit",
             NO_ROOM: "--unwind-memory=SIZE", KERNEL_LIMIT: "perf_event_max_stack",
             UNSEEN: "off the CPU", 0xffffffff01: "newer Oprism"}.items():
         Calls().call("main f", 3).call("libx.so:g f", 1, end).write(str(end))

@@ -1,19 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The profile specification, the number formats and the choice of session directory. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <math.h>
-#include <string.h>
 
-#include "libop/base/file.h"
-#include "libop/base/random.h"
 #include "pp/model/sessions.h"
 #include "pp/model/spec.h"
 #include "pp/view/format.h"
+#include "tests/unit/harness.h"
 
 enum {
 	TRIALS = 5000
