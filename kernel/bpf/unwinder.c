@@ -16,6 +16,8 @@
 #define RED_ZONE 128
 #define BLIND_COPY (64 << 10) /* of a stack whose end is unknown */
 #define RECENT_RULES 512
+#define WINDOW_WORDS 512
+#define PUSHED_BYTES 56 /* below a return address, at most */
 
 /* libbpf finds these members in the running kernel's own types. */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -47,6 +49,8 @@ struct work {
 	struct op_bpf_handover handover;
 	struct op_bpf_frames out;
 	struct op_bpf_piece piece;
+	__u64 window[WINDOW_WORDS]; /* the part of the stack that was read last */
+	__u64 window_start, window_size;
 	__u64 sought;
 	__u32 low, high;
 };
@@ -97,9 +101,36 @@ static __always_inline __u64 opaque(__u64 value)
 	return value;
 }
 
+/* A read costs as much as the rest of a step, so it takes the frame's other words, or more frames.
+ */
+static __noinline bool move_window(struct work *work, __u64 address)
+{
+	__u64 within = address % OP_BPF_PIECE_SIZE,
+	      before = within < PUSHED_BYTES ? within : PUSHED_BYTES;
+	bool large = address - work->handover.walk.registers[OP_REG_SP] > sizeof(work->window) / 2;
+	__u64 size = large ? before + 8 : sizeof(work->window);
+
+	if (size > OP_BPF_PIECE_SIZE - within + before) /* the next page may not be there */
+		size = OP_BPF_PIECE_SIZE - within + before;
+	size = opaque(size);
+	work->window_start = address - before;
+	work->window_size = 0;
+	if (size > sizeof(work->window) ||
+	    bpf_probe_read_user(work->window, size, (const void *)work->window_start))
+		return false;
+	work->window_size = size;
+	return true;
+}
+
 static __always_inline bool op_walk_read(void *stack, __u64 address, __u64 *word)
 {
-	return !bpf_probe_read_user(word, sizeof(*word), (const void *)address);
+	struct work *work = stack;
+
+	if (address % 8 ||
+	    (address - work->window_start >= work->window_size && !move_window(work, address)))
+		return false;
+	*word = work->window[opaque((address - work->window_start) / 8) % WINDOW_WORDS];
+	return true;
 }
 
 /* The bisections keep their bounds in `work`, where the verifier does not follow each path. */
@@ -196,7 +227,7 @@ static long take_frame(__u32 round, struct context *context)
 	}
 	work->out.frames[depth] = op_walk_frame(walk->pc, walk->exact, &recent->rule);
 	work->out.depth = depth + 1;
-	work->out.result = op_walk_step(walk, &recent->rule, NULL);
+	work->out.result = op_walk_step(walk, &recent->rule, work);
 	return work->out.result != OP_WALK_GOES_ON;
 }
 
@@ -248,6 +279,7 @@ static __noinline enum op_walk_result begin(struct work *work, struct task_struc
 	__u64 *to = walk->registers;
 
 	work->out.depth = 0;
+	work->window_size = 0;
 	if (bpf_probe_read_kernel(saved, sizeof(*saved), (const void *)bpf_task_pt_regs(task)) ||
 	    !op_walk_is_code(saved->rip))
 		return OP_WALK_UNREADABLE;

@@ -13,10 +13,8 @@ struct recent_stack {
 	enum op_stack_end end;
 	unsigned depth;
 	uint32_t root;
-	struct {
-		uint64_t caller;
-		uint32_t id;
-	} frames[OP_MAX_STACK_DEPTH];
+	uint64_t callers[OP_MAX_STACK_DEPTH];
+	uint32_t ids[OP_MAX_STACK_DEPTH];
 };
 
 uint32_t attribute_region_image(struct op_attributor *attributor, struct op_region *region,
@@ -177,10 +175,15 @@ uint32_t attribute_stack(struct op_attributor *attributor, struct op_task *task,
 
 	if (!recent)
 		return 0;
-	while (left > sample->kernel_depth && shared < recent->depth &&
-	       recent->frames[shared].caller == user_caller(sample, left - 1))
-		shared++, left--;
-	uint32_t id = shared ? recent->frames[shared - 1].id : recent->root;
+	/* The entry into the kernel is not quite as it is given. */
+	unsigned users = left - sample->kernel_depth, alike = users - (sample->kernel && users);
+	const uint64_t *outermost = left ? sample->callers + left : NULL;
+
+	for (alike = OP_MIN(alike, recent->depth); shared < alike; shared++)
+		if (recent->callers[shared] != *--outermost)
+			break;
+	left -= shared;
+	uint32_t id = shared ? recent->ids[shared - 1] : recent->root;
 	bool lasting = true; /* the names of kernel and generated code depend on the time */
 
 	for (recent->depth = shared; id && left-- > 0;) {
@@ -201,8 +204,8 @@ uint32_t attribute_stack(struct op_attributor *attributor, struct op_task *task,
 		id = op_catalog_add(attributor->catalog, OP_STACK, &frame);
 		lasting &= spot.mapping && spot.mapping->region->kind != OP_IMAGE_ANONYMOUS;
 		if (lasting) {
-			recent->frames[recent->depth].caller = caller;
-			recent->frames[recent->depth++].id = id;
+			recent->callers[recent->depth] = caller;
+			recent->ids[recent->depth++] = id;
 		}
 	}
 	return id;

@@ -3,6 +3,50 @@
 
 #include <string.h>
 
+enum {
+	BLOCK_SIZE = 64 << 10
+};
+
+/* Records leave in about the order that they came in, so they share memory by the block. */
+struct op_queue_block {
+	size_t size, used, users;
+	uint64_t bytes[];
+};
+
+static void leave_block(struct op_queue *queue, struct op_queue_block *block)
+{
+	if (!block || --block->users)
+		return;
+	queue->bytes -= block->size;
+	free(block);
+}
+
+/* NULL without memory. */
+static char *make_room(struct op_queue *queue, struct op_queued *queued, size_t size)
+{
+	struct op_queue_block *block = queue->filling;
+
+	size = (size + 7) / 8 * 8;
+	if (!block || size > block->size - block->used) {
+		bool alone = size > BLOCK_SIZE / 8;
+		size_t room = alone ? size : BLOCK_SIZE;
+
+		block = malloc(sizeof(*block) + room);
+		if (!block)
+			return NULL;
+		*block = (struct op_queue_block){ room, .users = !alone };
+		queue->bytes += room;
+		if (!alone) {
+			leave_block(queue, queue->filling);
+			queue->filling = block;
+		}
+	}
+	queued->block = block;
+	block->users++;
+	block->used += size;
+	return (char *)block->bytes + block->used - size;
+}
+
 static const void *append(char **end, const void *bytes, size_t size)
 {
 	void *copy = *end;
@@ -11,17 +55,16 @@ static const void *append(char **end, const void *bytes, size_t size)
 	return size ? memcpy(copy, bytes, size) : NULL;
 }
 
-static int copy_stack(struct op_queued *queued)
+static int copy_stack(struct op_queue *queue, struct op_queued *queued)
 {
 	struct op_sample_record *sample = &queued->record.sample;
 	const struct op_user_stack *from = sample->user;
 	const size_t word = sizeof(uint64_t);
+	size_t size = sample->depth * word;
 
-	queued->size = sample->depth * word;
 	if (from)
-		queued->size +=
-			sizeof(*from) + (from->depth + from->chain_length) * word + from->copy_size;
-	char *end = queued->copies = malloc(queued->size);
+		size += sizeof(*from) + (from->depth + from->chain_length) * word + from->copy_size;
+	char *end = make_room(queue, queued, size);
 
 	if (!end)
 		return -1;
@@ -37,26 +80,29 @@ static int copy_stack(struct op_queued *queued)
 	return 0;
 }
 
-/* Gives the queued record its own copy of what it points to. */
-static int take_copies(struct op_queued *queued)
+static int copy_names(struct op_queue *queue, struct op_queued *queued)
 {
-	struct op_record *record = &queued->record;
+	struct op_map_record *map = &queued->record.map;
+	size_t path_size = strlen(map->path) + 1;
+	size_t identity_size = map->identity ? strlen(map->identity) + 1 : 0;
+	char *end = make_room(queue, queued, path_size + identity_size);
+
+	if (!end)
+		return -1;
+	map->path = append(&end, map->path, path_size);
+	map->identity = append(&end, map->identity, identity_size);
+	return 0;
+}
+
+/* Gives the queued record its own copy of what it points to. */
+static int take_copies(struct op_queue *queue, struct op_queued *queued)
+{
+	const struct op_record *record = &queued->record;
 
 	if (op_record_has_sample(record) && (record->sample.depth || record->sample.user))
-		return copy_stack(queued);
-	if (record->type == OP_RECORD_MAP || op_record_is_kernel_code(record)) {
-		size_t path_size = strlen(record->map.path) + 1;
-		size_t identity_size = record->map.identity ? strlen(record->map.identity) + 1 : 0;
-		char *copies = malloc(path_size + identity_size);
-
-		queued->copies = copies;
-		if (!copies)
-			return -1;
-		record->map.path = memcpy(copies, record->map.path, path_size);
-		if (identity_size)
-			record->map.identity =
-				memcpy(copies + path_size, record->map.identity, identity_size);
-	}
+		return copy_stack(queue, queued);
+	if (record->type == OP_RECORD_MAP || op_record_is_kernel_code(record))
+		return copy_names(queue, queued);
 	return 0;
 }
 
@@ -79,11 +125,10 @@ int op_queue_push(struct op_queue *queue, const struct op_record *record, struct
 
 	struct op_queued queued = { .record = *record, .arrival = queue->arrivals++ };
 
-	if (take_copies(&queued) || op_vec_push(&queue->waiting, queued)) {
-		free(queued.copies);
+	if (take_copies(queue, &queued) || op_vec_push(&queue->waiting, queued)) {
+		leave_block(queue, queued.block);
 		return op_fail_memory(error);
 	}
-	queue->bytes += queued.size;
 	return 0;
 }
 
@@ -113,8 +158,7 @@ int op_queue_release(struct op_queue *queue, uint64_t time, struct op_error *err
 		struct op_queued queued = queue->waiting.at[done]; /* the array may move */
 
 		result = deliver(queue, &queued.record, error);
-		free(queued.copies);
-		queue->bytes -= queued.size;
+		leave_block(queue, queued.block);
 	}
 	if (done) {
 		queue->waiting.len -= done;
@@ -128,6 +172,8 @@ int op_queue_release(struct op_queue *queue, uint64_t time, struct op_error *err
 void op_queue_free(struct op_queue *queue)
 {
 	op_vec_each(queued, &queue->waiting)
-		free(queued->copies);
+		leave_block(queue, queued->block);
+	leave_block(queue, queue->filling);
+	queue->filling = NULL;
 	op_vec_free(&queue->waiting);
 }

@@ -14,8 +14,7 @@ typedef int op_record_fn(void *context, const struct op_record *record, struct o
 struct op_queued {
 	struct op_record record;
 	uint64_t arrival;
-	void *copies; /* of what the record points to */
-	size_t size;  /* of those of a sample */
+	struct op_queue_block *block; /* has the copies of what the record points to, if any */
 };
 
 /* Zero it, and set the first group of members. */
@@ -25,7 +24,8 @@ struct op_queue {
 	void *context;
 
 	OP_VEC(struct op_queued) waiting;
-	size_t bytes; /* of their stacks */
+	struct op_queue_block *filling;
+	size_t bytes; /* of the blocks in use */
 	uint64_t arrivals;
 	uint64_t released; /* the time up to which records have been delivered */
 	bool delivering;

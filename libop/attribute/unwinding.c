@@ -222,8 +222,10 @@ int attribute_unwind(struct op_attributor *attributor, struct op_task_process *p
 		return -1;
 	for (unsigned i = 0; i < depth; i++)
 		callers[i] = sample->callers[i];
-	for (unsigned i = own; i < frames.len; i++)
-		callers[depth++] = frames.at[i];
+	if (frames.len > own) {
+		memcpy(callers + depth, frames.at + own, (frames.len - own) * sizeof(*callers));
+		depth += frames.len - own;
+	}
 	sample->callers = callers;
 	sample->depth = (uint16_t)depth;
 	sample->stack_end = frames.end;

@@ -41,7 +41,7 @@ void op_buf_le(struct op_buf *buf, uint64_t value, size_t size)
 	op_buf_put(buf, bytes, size);
 }
 
-void op_buf_varint(struct op_buf *buf, uint64_t value)
+void op_buf_long_varint(struct op_buf *buf, uint64_t value)
 {
 	uint8_t *place = op_buf_reserve(buf, 10);
 

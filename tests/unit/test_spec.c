@@ -11,17 +11,17 @@ enum {
 	TRIALS = 5000
 };
 
-static size_t below(struct op_random *random, size_t limit)
+static size_t pick(struct op_random *random, size_t limit)
 {
 	return op_random_next(random) % limit;
 }
 
 static void random_text(struct op_random *random, const char *alphabet, char *text, size_t size)
 {
-	size_t length = 1 + below(random, size - 1);
+	size_t length = 1 + pick(random, size - 1);
 
 	for (size_t i = 0; i < length; i++)
-		text[i] = alphabet[below(random, strlen(alphabet))];
+		text[i] = alphabet[pick(random, strlen(alphabet))];
 	text[length] = '\0';
 }
 
@@ -56,8 +56,8 @@ static void test_lists_round_trip(void **state)
 	for (int trial = 0; trial < TRIALS; trial++) {
 		OP_GUARD(pp_spec_free) struct pp_spec spec = { 0 };
 		op_auto_buf struct op_buf term = { 0 };
-		enum pp_tag tag = below(&random, PP_TAGS);
-		size_t count = 1 + below(&random, 4);
+		enum pp_tag tag = pick(&random, PP_TAGS);
+		size_t count = 1 + pick(&random, 4);
 		bool numeric = pp_tag_is_numeric(tag);
 		char values[4][8];
 
@@ -86,7 +86,7 @@ static void test_any_term_parses_or_is_explained(void **state)
 	(void)state;
 	for (int trial = 0; trial < TRIALS; trial++) {
 		OP_GUARD(pp_spec_free) struct pp_spec spec = { 0 };
-		enum pp_tag tag = below(&random, PP_TAGS);
+		enum pp_tag tag = pick(&random, PP_TAGS);
 		struct op_error error = { 0 };
 		char tail[24], term[64];
 
@@ -132,7 +132,7 @@ static void test_intervals_cover_the_truth(void **state)
 		struct pp_tally part = { 0 }, whole = { 0 };
 
 		for (int i = 0; i < 300; i++) {
-			struct pp_tally sample = pp_tally_of(1, below(&random, 4) ? 100 : 1000);
+			struct pp_tally sample = pp_tally_of(1, pick(&random, 4) ? 100 : 1000);
 
 			pp_tally_add(&whole, &sample);
 			if (op_random_between(&random, 0, 100) < truth)
