@@ -177,10 +177,9 @@ uint32_t attribute_stack(struct op_attributor *attributor, struct op_task *task,
 		return 0;
 	/* The entry into the kernel is not quite as it is given. */
 	unsigned users = left - sample->kernel_depth, alike = users - (sample->kernel && users);
-	const uint64_t *outermost = left ? sample->callers + left : NULL;
 
 	for (alike = OP_MIN(alike, recent->depth); shared < alike; shared++)
-		if (recent->callers[shared] != *--outermost)
+		if (recent->callers[shared] != sample->callers[left - 1 - shared])
 			break;
 	left -= shared;
 	uint32_t id = shared ? recent->ids[shared - 1] : recent->root;
