@@ -189,7 +189,9 @@ static int perf_start(struct op_source *source, pid_t child, struct op_queue *qu
 					  .tid = (uint32_t)child };
 
 		perf_parent_pin(perf, (uint32_t)child);
-		return perf_open_probes(perf, child, error) ?: op_queue_push(queue, &exec, error) ?: set_alarm(perf, error);
+		if (perf_open_probes(perf, child, error) || op_queue_push(queue, &exec, error))
+			return -1;
+		return set_alarm(perf, error);
 	}
 	perf->follows_cpus = perf->config.scope == OP_SCOPE_MACHINE;
 	if (perf->config.scope == OP_SCOPE_PROCESS)
