@@ -324,7 +324,8 @@ uint32_t op_kernel_locate(struct op_kernel *kernel, struct op_catalog *catalog, 
 	}
 	struct op_module *module = op_modules_find(&kernel->modules, address, time);
 
-	if (module && !module->named && op_module_is_sure(module, time)) {
+	if (module && !module->named && !kernel->config.no_names &&
+	    op_module_is_sure(module, time)) {
 		if (op_modules_name(&kernel->modules, kernel->kallsyms_path))
 			return 0;
 		module = op_modules_find(&kernel->modules, address, time);

@@ -57,7 +57,7 @@ scenario cycles module
 scenario cycles perf
 scenario default_event timer=0
 scenario default_event timer=1
-scenario hotplug
+! $THOROUGH || scenario hotplug
 scenario counting
 scenario no_nmi
 scenario malformed

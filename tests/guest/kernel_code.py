@@ -24,8 +24,8 @@ def by_image_and_cpu(scenario, session="data"):
 
 
 class KernelCode:
-    def test_a_module_never_gets_the_samples_of_its_forerunner(self, guest):
-        modules = guest["modules"]
+    def test_a_module_never_gets_the_samples_of_its_forerunner(self, thorough):
+        modules = thorough["modules"]
         found = by_image_and_cpu(modules)
         assert found["first", 0] > 50 and found["second", 1] > 50 and found[OTHER, 0] > 20
         assert found["second", 0] <= 2 and found["first", 1] <= 2, "more than starting and ending"
@@ -35,35 +35,35 @@ class KernelCode:
         if len(set(modules.text("addresses").split())) > 1:
             pytest.skip("the kernel gave the modules different addresses")
 
-    def test_a_modules_lines_are_those_of_its_source(self, guest, work):
+    def test_a_modules_lines_are_those_of_its_source(self, thorough, work):
         """Each function has one loop, and the two lie in different sections."""
-        (work / "second.ko.xz").write_bytes(output("xz", "-c", guest.job / "programs/second.ko"))
+        (work / "second.ko.xz").write_bytes(output("xz", "-c", thorough.job / "programs/second.ko"))
         source = (HERE / "modules/tenant.c").read_text().splitlines()
         loops = [number for number, line in enumerate(source, 1) if "int turn" in line]
-        report = guest["modules"].report("-ldg", f"--image-path={work}", "image:second")
+        report = thorough["modules"].report("-ldg", f"--image-path={work}", "image:second")
         lines = collections.Counter()
         for count, line in re.findall(r"^ +[0-9a-f]+ +(\d+) .*tenant\.c:(\d+)", report, re.M):
             lines[int(line)] += int(count)
-        names = guest["modules"].counts("-l")
+        names = thorough["modules"].counts("-l")
         for loop, function in zip(loops, ["second_usual", "second_rare"], strict=True):
             assert 0.9 * names[function] <= lines[loop] + lines[loop + 1] <= names[function], report
 
     @pytest.mark.parametrize("scope", ["machine", "command"])
-    def test_bpf_programs_have_the_names_of_their_time(self, guest, scope):
-        found = by_image_and_cpu(guest[f"bpf-{scope}"])
+    def test_bpf_programs_have_the_names_of_their_time(self, thorough, scope):
+        found = by_image_and_cpu(thorough[f"bpf-{scope}"])
         assert found["first", 1] > 30 and found["second", 0] > 30, found
         assert not found["first", 0] and not found["second", 1] and not found["older", 1]
         assert found[OTHER, 0] + found[OTHER, 1] < 10
         assert any(re.fullmatch(r"bpf_prog_\w+_first", name)
-                   for name in guest[f"bpf-{scope}"].counts("-l"))
+                   for name in thorough[f"bpf-{scope}"].counts("-l"))
 
-    def test_bpf_programs_that_are_older_than_the_recording(self, guest):
-        assert by_image_and_cpu(guest["bpf-machine"])["older", 0] > 30
-        found = by_image_and_cpu(guest["bpf-command"], "lasting")
+    def test_bpf_programs_that_are_older_than_the_recording(self, thorough):
+        assert by_image_and_cpu(thorough["bpf-machine"])["older", 0] > 30
+        found = by_image_and_cpu(thorough["bpf-command"], "lasting")
         assert found["lasting", 0] + found["lasting", 1] > 30
 
     @pytest.mark.parametrize("name", ["modules", "bpf-machine"])
-    def test_a_recording_holds_no_kernel_address(self, guest, name):
-        numbers = [int(row[6]) for row in guest[name].dump("sample")]
-        numbers += [int(field) for row in guest[name].dump("symbol") for field in row[2:4]]
+    def test_a_recording_holds_no_kernel_address(self, thorough, name):
+        numbers = [int(row[6]) for row in thorough[name].dump("sample")]
+        numbers += [int(field) for row in thorough[name].dump("symbol") for field in row[2:4]]
         assert 0 < max(numbers) < 1 << 32

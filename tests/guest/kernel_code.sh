@@ -66,6 +66,8 @@ bpf() {
 	kill -KILL $! $older
 }
 
-scenario modules
-scenario bpf machine
-scenario bpf command
+if $THOROUGH; then
+	scenario modules
+	scenario bpf machine
+	scenario bpf command
+fi

@@ -10,14 +10,22 @@ import unwinding
 from harness import HERE, assert_shares, boot, counts
 from recordings import DEEP, SPLIT, assert_whole_stacks, backend, samples_on_cpu
 
-KERNELS = ["arm64-6.12"] + ["arm64-6.1"] * bool(os.environ.get("OPRISM_GUEST_ALL"))
+THOROUGH = bool(os.environ.get("OPRISM_GUEST_ALL"))
+KERNELS = ["arm64-6.12"] + ["arm64-6.1"] * THOROUGH
 
 
 @pytest.fixture(scope="module", params=KERNELS)
 def guest(request):
     script = (HERE / "arm64.sh").read_text() + kernel_code.SCRIPT + unwinding.SCRIPT
-    return boot(request.param, script,
+    return boot(request.param, f"THOROUGH={str(THOROUGH).lower()}\n{script}",
                 ["split.c", DEEP, "requests.c", *kernel_code.PROGRAMS, *unwinding.PROGRAMS])
+
+
+@pytest.fixture
+def thorough(guest):
+    if not THOROUGH:
+        pytest.skip("for time's sake this runs on arm64 only with OPRISM_GUEST_ALL=1")
+    return guest
 
 
 @pytest.mark.parametrize("chosen", ["module", "perf"])
@@ -42,8 +50,8 @@ def test_kernel_and_user_stacks(guest, timer):
     assert_whole_stacks(guest[f"default_event-timer={timer}"])
 
 
-def test_a_counter_comes_back_with_its_cpu(guest):
-    assert samples_on_cpu(guest["hotplug"], 1, "split") > 50
+def test_a_counter_comes_back_with_its_cpu(thorough):
+    assert samples_on_cpu(thorough["hotplug"], 1, "split") > 50
 
 
 def test_the_counters_are_found(guest):
