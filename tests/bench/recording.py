@@ -43,11 +43,13 @@ def on_every_cpu(command: str, also: str = "") -> list[str]:
 def added_cpu(given: dict[str, list[str]], rounds: int) -> dict[str, list[float]]:
     """Prints and returns the percent that each recorder adds to `deep 20 200`, in each round."""
     recorders: dict[str, list[str]] = {"bare": [], **given}
-    starts = interleave({name: [*prefix, *PINNED, "true"] for name, prefix in recorders.items()}, 5)
-    runs = interleave({name: prefix + PINNED + DEEP for name, prefix in recorders.items()}, rounds)
+    # What a start costs depends on what ran before it, so starts take turns with the long runs.
+    runs = interleave({name + suffix: prefix + PINNED + command
+                       for name, prefix in recorders.items()
+                       for suffix, command in (("", DEEP), (", start", ["true"]))}, rounds)
 
     def net(name: str, part: Callable[[Cost], float]) -> list[float]:
-        start = statistics.median(map(part, starts[name]))
+        start = statistics.median(map(part, runs[f"{name}, start"]))
         return [part(cost) - start for cost in runs[name]]
 
     bare = net("bare", lambda cost: cost.cpu)
