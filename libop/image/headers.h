@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Steps through the program headers of an ELF file, for recorders, which link no libelf. */
+/* Steps through the program headers of an ELF file, for recorders, which give none to libelf. */
 #pragma once
 
 #include <elf.h>
