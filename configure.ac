@@ -13,6 +13,8 @@ AC_ARG_ENABLE([werror],
   [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AC_ARG_ENABLE([sanitizers],
   [AS_HELP_STRING([--enable-sanitizers], [build with AddressSanitizer and UBSan])])
+AC_ARG_ENABLE([fuzzing],
+  [AS_HELP_STRING([--enable-fuzzing], [link the fuzz targets with libFuzzer; needs CC=clang])])
 
 AC_PROG_CC
 AC_CHECK_TOOL([AR], [ar])
@@ -20,7 +22,10 @@ AC_CHECK_TOOL([AR], [ar])
 AS_IF([test "$enable_werror" = yes], [STRICT_CFLAGS="-Werror"])
 AS_IF([test "$enable_sanitizers" = yes],
   [STRICT_CFLAGS="$STRICT_CFLAGS -fsanitize=address,undefined -fno-sanitize-recover=all"])
+AS_IF([test "$enable_fuzzing" = yes],
+  [STRICT_CFLAGS="$STRICT_CFLAGS -fsanitize=fuzzer-no-link" FUZZER_LDFLAGS=-fsanitize=fuzzer])
 AC_SUBST([STRICT_CFLAGS])
+AC_SUBST([FUZZER_LDFLAGS])
 
 dnl OP_REQUIRE(header, library, function, Debian package)
 AC_DEFUN([OP_REQUIRE],
