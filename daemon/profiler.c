@@ -182,6 +182,8 @@ static int between_segments(struct op_profiler *profiler, change_fn *change, con
 	/* This goes ahead even so: a reset is one remedy for a full disk. */
 	int result = change ? change(&profiler->dir, name, error) : 0;
 
+	if (profiler->recorder && change && !result)
+		op_recorder_renew(profiler->recorder);
 	if (profiler->recorder && begin_segment(profiler, &cause))
 		give_up(profiler, &cause);
 	return result;

@@ -151,6 +151,11 @@ struct op_recorder *op_recorder_create(const struct op_recorder_config *config,
 	return NULL;
 }
 
+void op_recorder_renew(struct op_recorder *recorder)
+{
+	recorder->start_time = op_clock(CLOCK_REALTIME);
+}
+
 /* The two clocks part only when one is stepped, so a small difference is noise in reading them. */
 static void read_clock_offset(struct op_recorder *recorder)
 {

@@ -51,6 +51,8 @@ int op_recorder_step(struct op_recorder *recorder, struct op_error *error);
 int op_recorder_dump(struct op_recorder *recorder, struct op_error *error);
 /* Writes every sample so far and ends the segment. Sampling goes on: op_recorder_open() is next. */
 int op_recorder_close(struct op_recorder *recorder, struct op_error *error);
+/* Makes the next segment the start of a new recording. */
+void op_recorder_renew(struct op_recorder *recorder);
 /* Turns sampling off, writes every sample and ends the segment. */
 int op_recorder_stop(struct op_recorder *recorder, bool sync, struct op_error *error);
 /* Ends the segment, if it can, with the reason. */

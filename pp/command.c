@@ -14,28 +14,34 @@ enum {
 	CONFIDENCE,
 	USAGE,
 	DEBUGINFOD_TIMEOUT,
+	SEPARATE,
+	IGNORE_MTIME,
 };
 
-const struct poptOption pp_share_options[] = { { "threshold", 't', POPT_ARG_STRING, NULL, 't',
-						 "hide what holds a smaller share", "PERCENT" },
-					       { "confidence", 0, POPT_ARG_NONE, NULL, CONFIDENCE,
-						 "add a 95% interval to each percentage", NULL },
-					       POPT_TABLEEND };
+enum {
+	MAX_NOTICES = 1000 /* that a sheet repeats */
+};
 
-const struct poptOption pp_common_options[] = {
-	{ "include-symbols", 'i', POPT_ARG_STRING, NULL, 'i', "count only these symbols", "NAMES" },
-	{ "exclude-symbols", 'e', POPT_ARG_STRING, NULL, 'e', "leave out these symbols", "NAMES" },
+const struct poptOption pp_share_options[] = {
+	{ "threshold", 't', POPT_ARG_STRING, NULL, 't', "hide what holds a smaller share",
+	  "PERCENT" },
+	{ "confidence", 0, POPT_ARG_NONE, NULL, CONFIDENCE, "add a 95% interval to each percentage",
+	  NULL },
+	{ "separate", 0, POPT_ARG_STRING, NULL, SEPARATE,
+	  "show apart: lib, kernel, thread, cpu, all or none", "LIST" },
+	POPT_TABLEEND,
+};
+
+const struct poptOption pp_input_options[] = {
 	{ "exclude-dependent", 'x', POPT_ARG_NONE, NULL, 'x',
 	  "count only each application's own code", NULL },
-	{ "merge", 'm', POPT_ARG_STRING, NULL, 'm', "merge cpu, lib, tid, tgid, unitmask or all",
-	  "LIST" },
-	{ "demangle", 'D', POPT_ARG_STRING, NULL, 'D', "none, normal (the default) or smart",
-	  "STYLE" },
 	{ "session-dir", 0, POPT_ARG_STRING, NULL, SESSION_DIR,
 	  "read this, not ./" OP_LOCAL_SESSION_DIR " or " OP_SYSTEM_SESSION_DIR, "DIR" },
 	{ "image-path", 'p', POPT_ARG_STRING, NULL, 'p', "look here for moved or rebuilt binaries",
 	  "DIRS" },
 	{ "root", 'R', POPT_ARG_STRING, NULL, 'R', "put this before the recorded paths", "DIR" },
+	{ "ignore-mtime", 0, POPT_ARG_NONE, NULL, IGNORE_MTIME,
+	  "for OProfile's files, use binaries of any date", NULL },
 	{ "debuginfod-timeout", 0, POPT_ARG_STRING, NULL, DEBUGINFOD_TIMEOUT,
 	  "wait this long in all for DEBUGINFOD_URLS (30)", "SECONDS" },
 	{ "verbose", 'V', POPT_ARG_STRING, NULL, 'V', "say what was read; LIST may be \"all\"",
@@ -43,6 +49,17 @@ const struct poptOption pp_common_options[] = {
 	{ "version", 'v', POPT_ARG_NONE, NULL, 'v', "show the version", NULL },
 	{ "help", '?', POPT_ARG_NONE, NULL, '?', "show this help", NULL },
 	{ "usage", 0, POPT_ARG_NONE, NULL, USAGE, "list the options briefly", NULL },
+	POPT_TABLEEND
+};
+
+const struct poptOption pp_common_options[] = {
+	{ "include-symbols", 'i', POPT_ARG_STRING, NULL, 'i', "count only these symbols", "NAMES" },
+	{ "exclude-symbols", 'e', POPT_ARG_STRING, NULL, 'e', "leave out these symbols", "NAMES" },
+	{ "merge", 'm', POPT_ARG_STRING, NULL, 'm', "merge cpu, lib, tid, tgid, unitmask or all",
+	  "LIST" },
+	{ "demangle", 'D', POPT_ARG_STRING, NULL, 'D', "none, normal (the default) or smart",
+	  "STYLE" },
+	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)pp_input_options, 0, NULL, NULL },
 	POPT_TABLEEND
 };
 
@@ -60,15 +77,42 @@ int pp_option_list(struct op_list *list, const char *value, struct op_error *err
 	return op_list_split(list, value) ? op_fail_memory(error) : 0;
 }
 
-static int set_threshold(struct pp_view *view, const char *value, struct op_error *error)
+int pp_option_percent(double *percent, const char *option, const char *value, double max,
+		      struct op_error *error)
 {
 	char *end;
 
-	view->threshold = strtod(value, &end);
-	if (end != value && !end[*end == '%'] && view->threshold >= 0 && view->threshold <= 100)
+	*percent = strtod(value, &end);
+	if (end != value && !end[*end == '%'] && *percent >= 0 && *percent <= max)
 		return 0;
-	return op_fail(error, EINVAL, "--threshold needs a percentage from 0 to 100, not \"%s\"",
+	return op_fail(error, EINVAL, "%s needs a percentage from 0 to %g, not \"%s\"", option, max,
 		       value);
+}
+
+static int add_separation(struct pp_request *request, const char *value, struct op_error *error)
+{
+	enum {
+		NONE = 1 << 16,
+		PROGRAMS = OP_SEPARATE_LIB | OP_SEPARATE_KERNEL
+	};
+	static const struct op_keyword keywords[] = {
+		{ "none", NONE },
+		{ "lib", OP_SEPARATE_LIB },
+		{ "library", OP_SEPARATE_LIB },
+		{ "kernel", PROGRAMS },
+		{ "thread", OP_SEPARATE_THREAD },
+		{ "cpu", OP_SEPARATE_CPU },
+		{ "all", PROGRAMS | OP_SEPARATE_THREAD | OP_SEPARATE_CPU },
+		{ 0 },
+	};
+	unsigned bits;
+
+	if (op_cli_keywords("--separate", value, keywords, &bits, error))
+		return -1;
+	request->forgets_separation |= (bits & NONE) != 0;
+	request->separate |= bits & ~(unsigned)NONE;
+	request->crosses_axes |= (bits & (OP_SEPARATE_THREAD | OP_SEPARATE_CPU)) != 0;
+	return 0;
 }
 
 static int add_merge(struct pp_command *command, const char *value, struct op_error *error)
@@ -92,7 +136,7 @@ static int add_merge(struct pp_command *command, const char *value, struct op_er
 		return op_fail(error, EINVAL,
 			       "--merge=lib is meaningless here: libraries are always merged");
 	command->request.merge |= bits;
-	return 0;
+	return pp_option_list(&command->merged, value, error);
 }
 
 static int set_demangling(struct pp_request *request, const char *value, struct op_error *error)
@@ -143,7 +187,13 @@ int pp_command_option(struct pp_command *command, int key, const char *value,
 
 	switch (key) {
 	case 't':
-		return set_threshold(&command->view, value, error);
+		return pp_option_percent(&command->view.threshold, "--threshold", value, 100,
+					 error);
+	case SEPARATE:
+		return add_separation(request, value, error);
+	case IGNORE_MTIME:
+		request->search.ignores_mtime = true;
+		return 0;
 	case 'i':
 		return pp_option_list(&request->include_symbols, value, error);
 	case 'e':
@@ -175,20 +225,44 @@ int pp_command_option(struct pp_command *command, int key, const char *value,
 	}
 }
 
+int pp_command_select(struct pp_command *command, const struct op_list *terms,
+		      struct op_error *error)
+{
+	op_vec_each(term, terms) {
+		if (strcmp(*term, "{") == 0 || strcmp(*term, "}") == 0)
+			return op_fail(error, EINVAL, "only opreport takes a differential profile");
+		if (pp_spec_add(&command->request.spec, *term, error))
+			return -1;
+	}
+	return 0;
+}
+
 int pp_command_parse(struct pp_command *command, int argc, char **argv, void *context,
 		     struct op_error *error)
 {
-	op_auto_list struct op_list terms = { 0 };
-
 	command->view.profile = &command->profile;
 	command->view.out = stdout;
 	command->request.search.debuginfod_seconds = OP_DEBUGINFOD_SECONDS;
-	if (op_cli_parse(command->line, argc, argv, context, &terms, error))
+	if (op_cli_parse(command->line, argc, argv, context, &command->terms, error))
 		return -1;
-	op_vec_each(term, &terms)
-		if (pp_spec_add(&command->request.spec, *term, error))
-			return -1;
-	return 0;
+	return command->compares ? 0 : pp_command_select(command, &command->terms, error);
+}
+
+/* An archive has both the sessions and the binaries. */
+static int use_archive(struct pp_request *request, const char *archive, struct op_error *error)
+{
+	char dir[PATH_MAX];
+
+	if (!op_path_below(dir, archive, OP_SYSTEM_SESSION_DIR) || access(dir, F_OK))
+		return op_fail(
+			error, ENOENT,
+			"No sample found: %s is no archive, as it has no " OP_SYSTEM_SESSION_DIR
+			". Name the directory that oparchive wrote, unpacked.",
+			archive);
+	return pp_option_path(&request->session_dir, "archive:", dir, error) ||
+			       pp_option_path(&request->search.root, "archive:", archive, error)
+		       ? -1
+		       : 0;
 }
 
 static int use_default_dir(struct pp_command *command, struct op_error *error)
@@ -219,9 +293,25 @@ static int begin_search(struct pp_command *command, struct op_error *error)
 	return 0;
 }
 
+static void take_notice(void *context, const char *message)
+{
+	struct pp_command *command = context;
+	op_auto_free char *text = NULL;
+
+	if (asprintf(&text, "%s%s", command->side ?: "", message) < 0)
+		text = NULL;
+	op_print_message(stderr, text ?: message);
+	if (command->sheet.format && command->notices.len < MAX_NOTICES)
+		op_list_add(&command->notices, text ?: message);
+}
+
 int pp_command_load(struct pp_command *command, struct op_error *error)
 {
-	if ((!command->request.session_dir && use_default_dir(command, error)) ||
+	const struct pp_value *archive = command->request.spec.values[PP_TAG_ARCHIVE].at;
+
+	op_warn_to(take_notice, command);
+	if ((archive && use_archive(&command->request, archive->text, error)) ||
+	    (!command->request.session_dir && use_default_dir(command, error)) ||
 	    begin_search(command, error))
 		return -1;
 	int result = pp_profile_load(&command->profile, &command->request, error);
@@ -238,15 +328,43 @@ int pp_command_load(struct pp_command *command, struct op_error *error)
 	return pp_state_missing(&command->profile, &command->request.search, error);
 }
 
+void pp_command_begin_sheet(struct pp_command *command, const char *view, unsigned extras)
+{
+	struct pp_sheet *sheet = &command->sheet;
+
+	if (!sheet->format)
+		return;
+	sheet->view = view;
+	sheet->extras = extras;
+	sheet->no_header = command->view.no_header;
+	sheet->out = command->view.out;
+	sheet->profile = &command->profile;
+	command->view.sheet = sheet;
+	command->view.no_header = true;
+	pp_sheet_begin(sheet);
+}
+
+void pp_command_free(struct pp_command *command)
+{
+	pp_profile_free(&command->profile);
+	pp_request_free(&command->request);
+	op_list_free(&command->terms);
+	op_list_free(&command->merged);
+	op_list_free(&command->notices);
+}
+
 int pp_command_finish(struct pp_command *command, int result, struct op_error *error)
 {
-	bool failed = ferror(command->view.out);
 	char prefix[64];
+
+	op_warn_to(NULL, NULL);
+	if (command->view.sheet && !result)
+		pp_sheet_end(&command->sheet, &command->notices);
+	bool failed = ferror(command->view.out);
 
 	if ((fclose(command->view.out) || failed) && !result)
 		result = op_fail_errno(error, "cannot write the report");
-	pp_profile_free(&command->profile);
-	pp_request_free(&command->request);
+	pp_command_free(command);
 	if (!result)
 		return EXIT_SUCCESS;
 	snprintf(prefix, sizeof(prefix), "%s error: ", command->line->name);

@@ -16,6 +16,7 @@ enum {
 	OBJDUMP_PARAMS,
 	INCLUSIVE,
 	CONTEXT,
+	JSON,
 };
 
 static const struct poptOption options[] = {
@@ -26,6 +27,7 @@ static const struct poptOption options[] = {
 	  "add a column that charges callees to their calling line", NULL },
 	{ "context", 0, POPT_ARG_STRING, NULL, CONTEXT,
 	  "show only this many lines around those with samples", "N" },
+	{ "json", 0, POPT_ARG_NONE, NULL, JSON, "write JSON instead of text", NULL },
 	{ "objdump-params", 0, POPT_ARG_STRING, NULL, OBJDUMP_PARAMS,
 	  "objdump's options for -a, such as \"-M intel\"", "OPTIONS" },
 	{ "output-dir", 'o', POPT_ARG_STRING, NULL, 'o', "write one file per source below here",
@@ -61,6 +63,9 @@ static int handle_option(void *context, int key, const char *value, struct op_er
 	case CONTEXT:
 		return op_cli_number("--context", value, 0, UINT32_MAX, &annotation->context,
 				     error);
+	case JSON:
+		annotate->command.sheet.format = PP_SHEET_JSON;
+		return 0;
 	case OBJDUMP_PARAMS:
 		return pp_objdump_add(&annotation->objdump, value, error);
 	case 'o':
@@ -110,7 +115,8 @@ static int run(struct opannotate *annotate, struct op_error *error)
 
 	if (check_options(annotation, error) || pp_objdump_parse(&annotation->objdump, error))
 		return -1;
-	annotation->sources.root = command->request.search.root;
+	if (command->sheet.format && annotation->output_dir)
+		return op_fail(error, EINVAL, "--json cannot be combined with --output-dir");
 	/* A listing of instructions looks up the lines of just those that it shows. */
 	command->request.depth = annotation->assembly	 ? PP_DEPTH_SYMBOLS
 				 : annotation->inclusive ? PP_DEPTH_INLINES
@@ -122,6 +128,9 @@ static int run(struct opannotate *annotate, struct op_error *error)
 		return -1;
 	if (annotation->inclusive && !command->profile.ends.stacks)
 		op_warn("note: " PP_NO_STACKS);
+	annotation->sources.root = command->request.search.root;
+	pp_command_begin_sheet(command, annotation->assembly ? "assembly" : "source",
+			       PP_SHEET_TEXT);
 	if (annotation->assembly)
 		return pp_print_assembly(&command->view, &command->request, annotation, error);
 	return pp_print_sources(&command->view, annotation, error);

@@ -9,6 +9,7 @@
 
 static op_warn_fn *warn_sink;
 static void *warn_context;
+static bool muted;
 
 void op_error_set(struct op_error *error, int code, const char *format, ...)
 {
@@ -46,6 +47,8 @@ void op_warn(const char *format, ...)
 	char message[8192];
 	va_list args;
 
+	if (muted)
+		return;
 	va_start(args, format);
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
@@ -59,4 +62,9 @@ void op_warn_to(op_warn_fn *sink, void *context)
 {
 	warn_sink = sink;
 	warn_context = context;
+}
+
+void op_warn_mute(bool mute)
+{
+	muted = mute;
 }

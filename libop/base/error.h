@@ -3,6 +3,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 
 #define OP_PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
 
@@ -30,3 +31,5 @@ typedef void op_warn_fn(void *context, const char *message);
 
 /* Redirects op_warn(). NULL restores the default. */
 void op_warn_to(op_warn_fn *sink, void *context);
+/* Drops warnings, as while something is read for a second time. */
+void op_warn_mute(bool mute);

@@ -64,6 +64,30 @@ static char *copy(struct op_pool *pool, const void *bytes, size_t size)
 	return place;
 }
 
+/* The place in the index that has the string's ID, or that would have it. */
+static size_t probe(const struct op_pool *pool, const void *bytes, struct op_pool_entry entry)
+{
+	size_t mask = pool->index_size - 1, i = entry.hash & mask;
+
+	for (; pool->index[i]; i = (i + 1) & mask) {
+		const struct op_pool_entry *other = op_pool_get(pool, pool->index[i]);
+
+		if (other->hash == entry.hash && other->size == entry.size &&
+		    memcmp(other->bytes, bytes, entry.size) == 0)
+			break;
+	}
+	return i;
+}
+
+uint32_t op_pool_find(const struct op_pool *pool, const void *bytes, size_t size)
+{
+	if (size > INT32_MAX || !pool->index_size)
+		return 0;
+	struct op_pool_entry entry = { .size = (uint32_t)size, .hash = hash_bytes(bytes, size) };
+
+	return pool->index[probe(pool, bytes, entry)];
+}
+
 uint32_t op_pool_add(struct op_pool *pool, const void *bytes, size_t size)
 {
 	if (size > INT32_MAX || pool->entries.len >= INT32_MAX)
@@ -72,15 +96,10 @@ uint32_t op_pool_add(struct op_pool *pool, const void *bytes, size_t size)
 		return 0;
 
 	struct op_pool_entry entry = { .size = (uint32_t)size, .hash = hash_bytes(bytes, size) };
-	size_t mask = pool->index_size - 1, i = entry.hash & mask;
+	size_t i = probe(pool, bytes, entry);
 
-	for (; pool->index[i]; i = (i + 1) & mask) {
-		const struct op_pool_entry *other = op_pool_get(pool, pool->index[i]);
-
-		if (other->hash == entry.hash && other->size == size &&
-		    memcmp(other->bytes, bytes, size) == 0)
-			return pool->index[i];
-	}
+	if (pool->index[i])
+		return pool->index[i];
 	entry.bytes = copy(pool, bytes, size);
 	if (!entry.bytes || op_vec_push(&pool->entries, entry))
 		return 0;

@@ -26,6 +26,8 @@ struct op_pool {
 
 /* The string's ID, or 0 without memory. The string is new if the ID exceeds the former count. */
 uint32_t op_pool_add(struct op_pool *pool, const void *bytes, size_t size);
+/* The string's ID, or 0 if it has none. */
+uint32_t op_pool_find(const struct op_pool *pool, const void *bytes, size_t size);
 /* The pool's copy of a C string, or NULL without memory. */
 const char *op_pool_string(struct op_pool *pool, const char *text);
 void op_pool_free(struct op_pool *pool);

@@ -189,8 +189,9 @@ void op_list_free(struct op_list *list)
 }
 
 /* The length of the printable, well-formed UTF-8 character at `text`, or 0. */
-static size_t printable_length(const uint8_t *text, size_t size)
+size_t op_printable_length(const char *bytes, size_t size)
 {
+	const uint8_t *text = (const uint8_t *)bytes;
 	static const uint32_t smallest[] = { 0, 0, 0xa0, 0x800, 0x10000 };
 
 	if (text[0] < 0x80)
@@ -217,7 +218,7 @@ size_t op_print_escaped(FILE *out, const char *text, size_t size, const char *ke
 	size_t written = size, clean_from = 0;
 
 	for (size_t i = 0; i < size;) {
-		size_t length = printable_length((const uint8_t *)text + i, size - i);
+		size_t length = op_printable_length(text + i, size - i);
 
 		if (length || (text[i] && strchr(keep, text[i]))) {
 			i += length ? length : 1;

@@ -45,6 +45,8 @@ void op_list_free(struct op_list *list);
 
 #define op_auto_list OP_GUARD(op_list_free)
 
+/* The bytes of the first character, or 0 if that is a control code or invalid UTF-8. */
+size_t op_printable_length(const char *bytes, size_t size);
 /*
  * Prints untrusted bytes so that they cannot steer a terminal or break a row: control codes and
  * invalid UTF-8 become \xNN, except the characters in `keep`. Returns the bytes written.

@@ -35,20 +35,29 @@ void op_split_unit_close(struct op_split_unit *unit)
 
 OP_PRINTF(2, 3) static int open_file(struct op_split_file *file, const char *format, ...)
 {
-	char path[PATH_MAX];
 	va_list args;
 
+	op_split_file_close(file);
 	va_start(args, format);
-	int length = vsnprintf(path, sizeof(path), format, args);
+	int length = vsnprintf(file->path, sizeof(file->path), format, args);
 
 	va_end(args);
-	op_split_file_close(file);
-	if (length >= (int)sizeof(path) ||
-	    !op_elf_open(&file->elf, op_open_regular(AT_FDCWD, path, 0, NULL)))
+	if (length >= (int)sizeof(file->path) ||
+	    !op_elf_open(&file->elf, op_open_regular(AT_FDCWD, file->path, 0, NULL)))
 		return 0;
 	if (op_sections_read(&file->sections, &file->elf, true))
 		return -1;
 	return file->sections.at[OP_SECTION_INFO].left > 0;
+}
+
+static void tell(const struct op_search *search, const struct op_split_file *file,
+		 const char *start, const char *rest)
+{
+	char recorded[2 * PATH_MAX];
+
+	snprintf(recorded, sizeof(recorded), "%s%s", start, rest);
+	if (search->on_split_file)
+		search->on_split_file(search->context, file->path, recorded);
 }
 
 /* A package has no identity of its own. Each unit in it is checked when it is used. */
@@ -62,6 +71,8 @@ int op_split_package_open(struct op_split_file *package, const struct op_dwarf *
 		found = found ?: open_file(package, "%s/%s.dwp", *dir, op_base_name(owners[0]));
 	for (size_t i = 0; !found && i < OP_COUNT(owners); i++)
 		found = *owners[i] ? open_file(package, "%s.dwp", owners[i]) : 0;
+	if (found > 0 && *owners[0])
+		tell(dwarf->search, package, owners[0] + strlen(dwarf->search->root ?: ""), ".dwp");
 	return found;
 }
 
@@ -170,12 +181,12 @@ static int find_in_package(const struct quest *quest, const struct op_split_file
 	return find_unit(quest, &package->elf, parts);
 }
 
-static int find_in_file(const struct quest *quest, const char *root, const char *dir,
-			size_t dir_length, const char *name)
+static int find_in_file(const struct quest *quest, const char *dir, size_t dir_length,
+			const char *name)
 {
 	struct op_split_file *file = &quest->unit->own;
 	struct op_cursor parts[OP_SECTIONS];
-	int found = open_file(file, "%s%.*s%s%s", root, (int)OP_MIN(dir_length, PATH_MAX), dir,
+	int found = open_file(file, "%.*s%s%s", (int)OP_MIN(dir_length, PATH_MAX), dir,
 			      dir_length ? "/" : "", name);
 
 	if (found <= 0)
@@ -186,8 +197,8 @@ static int find_in_file(const struct quest *quest, const char *root, const char 
 
 static int find_in_dir(const struct quest *quest, const char *dir, size_t length, const char *name)
 {
-	return find_in_file(quest, "", dir, length, name)
-		       ?: find_in_file(quest, "", dir, length, op_base_name(name));
+	return find_in_file(quest, dir, length, name)
+		       ?: find_in_file(quest, dir, length, op_base_name(name));
 }
 
 int op_split_unit_open(struct op_split_unit *unit, const struct op_dwarf *dwarf,
@@ -198,14 +209,22 @@ int op_split_unit_open(struct op_split_unit *unit, const struct op_dwarf *dwarf,
 	struct quest quest = { unit, dwarf, skeleton, unit_id(skeleton->cu) };
 	const char *name = op_split_name(skeleton);
 	const char *built_in = *name == '/' ? "" : op_entry_string(skeleton, DW_AT_comp_dir) ?: "";
-	int found = find_in_package(&quest, package)
-			    ?: find_in_file(&quest, dwarf->search->root ?: "", built_in,
-					    strlen(built_in), name);
+	char recorded[PATH_MAX], path[PATH_MAX];
+	int found = find_in_package(&quest, package);
 
+	if (found)
+		return found;
+	bool fits = snprintf(recorded, sizeof(recorded), "%s%s%s", built_in, *built_in ? "/" : "",
+			     name) < PATH_MAX;
+
+	if (fits && op_path_below(path, dwarf->search->root, recorded))
+		found = find_in_file(&quest, "", 0, path);
 	for (size_t i = 0; !found && i < OP_COUNT(owners); i++)
 		found = find_in_dir(&quest, owners[i],
 				    (size_t)(op_base_name(owners[i]) - owners[i]), name);
 	op_vec_each(dir, &dwarf->search->dirs)
 		found = found ?: find_in_dir(&quest, *dir, strlen(*dir), name);
+	if (found > 0 && fits)
+		tell(dwarf->search, &unit->own, recorded, "");
 	return found;
 }

@@ -10,6 +10,7 @@
 /* Zeroed ones are closed. */
 struct op_split_file {
 	struct op_elf elf;
+	char path[PATH_MAX];
 	struct op_sections sections;
 };
 

@@ -58,7 +58,7 @@ static bool try_kept(struct op_binary *binary, const struct op_search *search, c
 	struct op_identity name;
 	char path[PATH_MAX];
 
-	if (!identity || strchr(identity, '/') ||
+	if (!identity || strchr(identity, '/') || op_identity_is_mtime(identity, NULL) ||
 	    !op_copy_text(name.text, sizeof(name.text), identity))
 		return false;
 	for (char *colon; (colon = strchr(name.text, ':'));)
@@ -97,10 +97,13 @@ enum op_binary_state op_binary_open(struct op_binary *binary, const struct op_se
 {
 	if (identity && !*identity)
 		return OP_BINARY_UNIDENTIFIED;
-	if (snprintf(binary->recorded_path, PATH_MAX, "%s%s", search->root ?: "", path) >= PATH_MAX)
+	if (!op_path_below(binary->recorded_path, search->root, path))
 		*binary->recorded_path = '\0';
 	enum op_binary_state state = find_file(binary, search, op_base_name(path), identity);
 
+	if (state != OP_BINARY_FOUND && search->ignores_mtime && identity &&
+	    op_identity_is_mtime(identity, NULL))
+		state = find_file(binary, search, op_base_name(path), NULL);
 	if (state != OP_BINARY_FOUND)
 		return state;
 	/* For names alone, whether a download is worth the wait depends on the samples. */

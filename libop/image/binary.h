@@ -25,7 +25,8 @@ struct op_binary {
 	struct op_elf file, debug; /* `debug` is open only if it adds something */
 	struct op_elf shared;	   /* the DWARF that dwz has moved out of either */
 	struct op_elf mini;	   /* the symbols in .gnu_debugdata, if there are no others */
-	char path[PATH_MAX], debug_path[PATH_MAX];
+	char path[PATH_MAX], debug_path[PATH_MAX], shared_path[PATH_MAX];
+	struct op_identity shared_identity;
 	char recorded_path[PATH_MAX]; /* under the search's root; it may hold another build */
 	struct timespec modified;
 };

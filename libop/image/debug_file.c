@@ -218,14 +218,14 @@ static bool try_beside(struct quest *quest, const char *owner, const char *name)
 bool op_shared_dwarf_open(struct op_binary *binary, const struct op_search *search)
 {
 	const struct op_elf *elf = op_binary_lines(binary);
-	char path[PATH_MAX];
 	struct quest quest = { search, .lacking = SHARED_DWARF, .best = &binary->shared,
-			       .path = path };
+			       .path = binary->shared_path };
 	const char *name = read_shared_link(elf, &quest.build_id);
 	const char *owner = elf == &binary->debug ? binary->debug_path : binary->recorded_path;
 
 	if (!name)
 		return false;
+	binary->shared_identity = quest.build_id;
 	return try_build_id(&quest) ||
 	       (*name == '/' ? try_path(&quest, "%s%s", search->root ?: "", name)
 			     : try_beside(&quest, owner, name)) ||

@@ -103,10 +103,22 @@ bool op_identity_from_file(struct op_identity *identity, int fd)
 	return from_program_headers(identity, fd) || op_identity_from_contents(identity, fd);
 }
 
+bool op_identity_is_mtime(const char *identity, uint64_t *seconds)
+{
+	uint64_t ignored;
+
+	return op_starts_with(identity, OP_MTIME_PREFIX) &&
+	       op_parse_number(identity + strlen(OP_MTIME_PREFIX), UINT64_MAX, seconds ?: &ignored);
+}
+
 bool op_file_has_identity(int fd, const char *identity)
 {
 	struct op_identity found;
+	struct stat status;
+	uint64_t seconds;
 
+	if (op_identity_is_mtime(identity, &seconds))
+		return !fstat(fd, &status) && (uint64_t)status.st_mtime == seconds;
 	return (op_starts_with(identity, OP_CONTENT_ID_PREFIX)
 			? op_identity_from_contents(&found, fd)
 			: from_program_headers(&found, fd)) &&

@@ -14,6 +14,8 @@
 
 #define OP_BUILD_ID_PREFIX "build-id:"
 #define OP_CONTENT_ID_PREFIX "content:"
+/* All that OProfile's sample files know: the time of modification in seconds, or 0. */
+#define OP_MTIME_PREFIX "mtime:"
 
 enum {
 	OP_MAX_BUILD_ID = 64
@@ -32,5 +34,7 @@ bool op_identity_from_notes(struct op_identity *identity, const void *notes, siz
 bool op_identity_from_file(struct op_identity *identity, int fd);
 bool op_identity_from_contents(struct op_identity *identity, int fd);
 
+/* False for an identity of another form. `seconds` may be NULL. */
+bool op_identity_is_mtime(const char *identity, uint64_t *seconds);
 /* A file with a build ID has an identity of each form. */
 bool op_file_has_identity(int fd, const char *identity);

@@ -90,10 +90,22 @@ static void keep(struct op_binary *binary, struct op_elf *elf, const char *path,
 	}
 }
 
+static bool is_sampled_build(const struct quest *quest, const struct op_elf *elf,
+			     const struct stat *status)
+{
+	struct op_identity found;
+	uint64_t mtime;
+
+	/* Two files could be two builds, and nothing would tell. */
+	if (op_identity_is_mtime(quest->identity, &mtime))
+		return !quest->binary->file.handle && (!mtime || quest->search->ignores_mtime ||
+						       mtime == (uint64_t)status->st_mtime);
+	return op_elf_build_id(elf, &found) && strcmp(found.text, quest->identity) == 0;
+}
+
 static void try_file(struct quest *quest, const char *path, op_unpack_fn *unpack)
 {
 	op_auto_buf struct op_buf contents = { 0 };
-	struct op_identity found;
 	struct op_elf elf = { 0 };
 	struct stat status;
 
@@ -109,7 +121,7 @@ static void try_file(struct quest *quest, const char *path, op_unpack_fn *unpack
 	} else if (problem) {
 		op_warn("warning: %s is passed over: %s.", path, explain(problem));
 		quest->state = OP_BINARY_UNREADABLE;
-	} else if (op_elf_build_id(&elf, &found) && strcmp(found.text, quest->identity) == 0) {
+	} else if (is_sampled_build(quest, &elf, &status)) {
 		op_search_log(quest->search, path, "it is the sampled build");
 		keep(quest->binary, &elf, path, &status);
 	} else {
@@ -167,6 +179,26 @@ static void try_build_id(struct quest *quest, const char *root, const char *dir)
 		try_file(quest, path, NULL);
 }
 
+/* OProfile knows a module by its name alone, or else by its path and time. */
+static enum op_binary_state find_unidentified(struct quest *quest)
+{
+	char name[NAME_MAX + 1], path[PATH_MAX];
+
+	op_copy_text(name, sizeof(name), op_base_name(quest->name));
+	name[strcspn(name, ".")] = '\0';
+	const struct format *format = format_of(op_base_name(quest->name), name);
+
+	if (format && op_path_below(path, quest->search->root, quest->name))
+		try_file(quest, path, format->unpack);
+	quest->name = name;
+	op_vec_each(dir, &quest->search->dirs)
+		try_tree(quest, "", *dir);
+	if (quest->search->root)
+		try_tree(quest, quest->search->root, "/lib/modules");
+	quest->name = NULL;
+	return quest->binary->file.handle ? OP_BINARY_FOUND : quest->state;
+}
+
 enum op_binary_state op_module_file_open(struct op_binary *binary, const struct op_search *search,
 					 const char *name, const char *identity)
 {
@@ -174,6 +206,8 @@ enum op_binary_state op_module_file_open(struct op_binary *binary, const struct 
 	const char *root = search->root ?: "";
 	char fetched[PATH_MAX];
 
+	if (op_identity_is_mtime(identity, NULL))
+		return find_unidentified(&quest);
 	if (!op_starts_with(identity, OP_BUILD_ID_PREFIX))
 		return OP_BINARY_UNIDENTIFIED;
 	op_copy_text(binary->recorded_path, PATH_MAX, name);

@@ -5,6 +5,6 @@
 #include "libop/image/binary.h"
 #include "libop/image/module_link.h"
 
-/* `name` is the kernel's for it. Only a file with that build ID is believed. */
+/* `name` is the kernel's for it. A file is believed only if it has the identity. */
 enum op_binary_state op_module_file_open(struct op_binary *binary, const struct op_search *search,
 					 const char *name, const char *identity);

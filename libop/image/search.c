@@ -41,6 +41,16 @@ void op_search_free(struct op_search *search)
 	op_list_free(&search->kept);
 }
 
+bool op_path_below(char below[PATH_MAX], const char *root, const char *path)
+{
+	if (!root)
+		return op_copy_text(below, PATH_MAX, path);
+	if (snprintf(below, PATH_MAX, "%s/%s", root, path) >= PATH_MAX)
+		return false;
+	op_normalize_path(below + strlen(root));
+	return true;
+}
+
 static int add_file(struct op_file_index *index, const char *path)
 {
 	struct indexed_file file = { strdup(path), .order = index->files.len };

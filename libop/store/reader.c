@@ -203,6 +203,7 @@ static int read_samples(struct segment *segment, const struct op_chunk *header, 
 		total = op_add_saturated(total, row->count);
 	if (total != header->samples)
 		return EINVAL;
+	reader->slice_end = header->flags & OP_CHUNK_BINNED ? header->last_time : 0;
 	op_vec_each(row, &segment->rows) {
 		if (!translate(segment, row))
 			continue;

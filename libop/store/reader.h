@@ -18,6 +18,7 @@ struct op_reader {
 	op_sample_fn *visit;
 	void *context;
 
+	uint64_t slice_end; /* during a visit, the last time of a bin; 0 for a timed sample */
 	struct op_catalog catalog;
 	uint64_t samples;
 	uint64_t losses[OP_LOSSES];

@@ -17,6 +17,7 @@ static const struct {
 struct classifier {
 	struct pp_profile *profile;
 	struct op_map events; /* from each sampled event to the first that counts as the same */
+	size_t distinct_events;
 };
 
 static bool same_event(const struct op_event *a, const struct op_event *b, unsigned merge)
@@ -56,6 +57,7 @@ static int unify_events(struct classifier *classifier, unsigned merge, struct op
 			distinct[count++] = id;
 		slot->number = distinct[i];
 	}
+	classifier->distinct_events = count;
 	return 0;
 }
 
@@ -76,13 +78,29 @@ static uint64_t value_on(const struct classifier *classifier, enum pp_axis axis,
 	}
 }
 
-static int collect_values(const struct classifier *classifier, enum pp_axis axis,
-			  struct op_map *values)
+static struct pp_class class_of(const struct classifier *classifier, unsigned on,
+				const struct pp_entry *entry)
 {
-	op_vec_each(entry, &classifier->profile->entries)
-		if (!op_map_put(values, value_on(classifier, axis, entry)))
-			return -1;
-	return 0;
+	struct pp_class class = { 0 };
+
+	for (enum pp_axis axis = 0; axis < PP_AXES; axis++)
+		if (on >> axis & 1)
+			class.values[axis] = value_on(classifier, axis, entry);
+	return class;
+}
+
+/* The number of classes that those axes would make; 0 without memory. */
+static size_t count_classes(const struct classifier *classifier, unsigned on)
+{
+	OP_GUARD(op_pool_free) struct op_pool seen = { 0 };
+
+	op_vec_each(entry, &classifier->profile->entries) {
+		struct pp_class class = class_of(classifier, on, entry);
+
+		if (!op_pool_add(&seen, class.values, sizeof(class.values)))
+			return 0;
+	}
+	return seen.entries.len;
 }
 
 static bool is_separated(enum pp_axis axis, unsigned separate, unsigned merge)
@@ -100,73 +118,98 @@ static bool is_separated(enum pp_axis axis, unsigned separate, unsigned merge)
 	}
 }
 
-/* Takes the first axis that varies and fits. Returns -1 without memory. */
-static int choose_axis(const struct classifier *classifier, unsigned merge)
+static void state_absence(const struct classifier *classifier, enum pp_axis axis)
+{
+	uint64_t value = value_on(classifier, axis, classifier->profile->entries.at);
+
+	if (value == (axis == PP_AXIS_CPU ? OP_NO_CPU : 0))
+		op_warn("note: this recording does not tell %s apart.", axes[axis].plural);
+}
+
+/* Takes the first axis that varies and fits, or all of those. Returns -1 without memory. */
+static int choose_axes(const struct classifier *classifier, const struct pp_request *request)
 {
 	struct pp_profile *profile = classifier->profile;
-	bool chosen = false;
 
-	for (enum pp_axis axis = 0; axis < OP_COUNT(axes); axis++) {
-		op_auto_map struct op_map values = { 0 };
-
-		if (!is_separated(axis, profile->separate, merge))
+	for (enum pp_axis axis = 0; axis < PP_AXES; axis++) {
+		if (!is_separated(axis, profile->separate, request->merge))
 			continue;
-		if (collect_values(classifier, axis, &values))
+		size_t values = axis == PP_AXIS_EVENT ? classifier->distinct_events
+						      : count_classes(classifier, 1U << axis);
+		size_t crossed = profile->axes && request->crosses_axes
+					 ? count_classes(classifier, profile->axes | 1U << axis)
+					 : values;
+
+		if (!values || !crossed)
 			return -1;
-		if (values.len < 2)
-			continue;
-		if (chosen) {
+		if (values == 1) {
+			if (axis != PP_AXIS_EVENT &&
+			    is_separated(axis, request->separate, request->merge))
+				state_absence(classifier, axis);
+		} else if (profile->axes && !request->crosses_axes) {
 			op_warn("note: the columns show %s, so the %zu %s are merged. Select one "
 				"with %s:N.",
-				axes[profile->axis].plural, values.len, axes[axis].plural,
-				axes[axis].tag);
-		} else if (values.len > PP_MAX_CLASSES) {
+				axes[__builtin_ctz(profile->axes)].plural, values,
+				axes[axis].plural, axes[axis].tag);
+		} else if (crossed > PP_MAX_CLASSES) {
 			op_warn("note: the %zu %s are merged, because a report has at most %d "
 				"columns. Select some with %s:N,N.",
-				values.len, axes[axis].plural, PP_MAX_CLASSES, axes[axis].tag);
+				values, axes[axis].plural, PP_MAX_CLASSES, axes[axis].tag);
 		} else {
-			profile->axis = axis;
-			chosen = true;
+			profile->axes |= 1U << axis;
 		}
 	}
 	return 0;
 }
 
-static int compare_classes(const void *a, const void *b)
+static int compare_classes(const void *left, const void *right)
 {
-	return OP_COMPARE(((const struct pp_class *)a)->value, ((const struct pp_class *)b)->value);
+	const struct pp_class *a = left, *b = right;
+	int order = 0;
+
+	for (enum pp_axis axis = 0; !order && axis < PP_AXES; axis++)
+		order = OP_COMPARE(a->values[axis], b->values[axis]);
+	return order;
+}
+
+static struct pp_class *find_class(const struct pp_profile *profile, const struct pp_class *class)
+{
+	return profile->classes.len ? bsearch(class, profile->classes.at, profile->classes.len,
+					      sizeof(*class), compare_classes)
+				    : NULL;
 }
 
 static int assign_classes(const struct classifier *classifier)
 {
 	struct pp_profile *profile = classifier->profile;
-	op_auto_map struct op_map values = { 0 };
 
-	if (collect_values(classifier, profile->axis, &values))
-		return -1;
-	op_map_each(slot, &values)
-		if (op_vec_push(&profile->classes, (struct pp_class){ .value = slot->key }))
-			return -1;
-	op_vec_sort(&profile->classes, compare_classes);
-	for (size_t i = 0; i < profile->classes.len; i++)
-		op_map_find(&values, profile->classes.at[i].value)->number = i;
 	op_vec_each(entry, &profile->entries) {
-		uint64_t value = value_on(classifier, profile->axis, entry);
-		uint32_t event = (uint32_t)value_on(classifier, PP_AXIS_EVENT, entry);
+		struct pp_class class = class_of(classifier, profile->axes, entry);
 
-		entry->class = (uint32_t)op_map_find(&values, value)->number;
-		profile->classes.at[entry->class].event =
-			op_catalog_event(&profile->reader.catalog, event);
+		if (find_class(profile, &class))
+			continue;
+		class.event =
+			op_catalog_event(&profile->reader.catalog,
+					 (uint32_t)value_on(classifier, PP_AXIS_EVENT, entry));
+		if (op_vec_push(&profile->classes, class))
+			return -1;
+		op_vec_sort(&profile->classes, compare_classes);
+	}
+	op_vec_each(entry, &profile->entries) {
+		struct pp_class class = class_of(classifier, profile->axes, entry);
+
+		entry->class = (uint32_t)(find_class(profile, &class) - profile->classes.at);
 	}
 	return 0;
 }
 
-int pp_classify(struct pp_profile *profile, unsigned merge, struct op_error *error)
+int pp_classify(struct pp_profile *profile, const struct pp_request *request,
+		struct op_error *error)
 {
 	struct classifier classifier = { .profile = profile };
-	int result = unify_events(&classifier, merge, error);
+	int result = unify_events(&classifier, request->merge, error);
 
-	if (!result && (choose_axis(&classifier, merge) || assign_classes(&classifier)))
+	if (!result && (choose_axes(&classifier, request) || assign_classes(&classifier)))
 		result = op_fail_memory(error);
 	op_map_free(&classifier.events);
 	return result;

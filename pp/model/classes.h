@@ -5,4 +5,5 @@
 #include "pp/model/profile.h"
 
 /* Sets the profile's axis and classes, and each entry's class. `merge` is a sum of pp_merge. */
-int pp_classify(struct pp_profile *profile, unsigned merge, struct op_error *error);
+int pp_classify(struct pp_profile *profile, const struct pp_request *request,
+		struct op_error *error);

@@ -54,6 +54,14 @@ static int open_module(struct pp_code *code, const struct op_search *search,
 	return 0;
 }
 
+/* OProfile counts from the start of the section, which can lie before _stext. */
+static bool find_text_start(struct pp_code *code)
+{
+	if (op_identity_is_mtime(code->image->identity, NULL))
+		return op_elf_contents(&code->binary.file, ".text", &code->text_start).left;
+	return op_elf_symbol_value(op_binary_symbols(&code->binary), "_stext", &code->text_start);
+}
+
 int pp_code_open(struct pp_code *code, const struct op_search *search,
 		 const struct pp_image *sampled)
 {
@@ -72,8 +80,7 @@ int pp_code_open(struct pp_code *code, const struct op_search *search,
 				     vmlinux && !*image->identity ? NULL : image->identity);
 	if (code->state != OP_BINARY_FOUND)
 		return 0;
-	if (vmlinux &&
-	    !op_elf_symbol_value(op_binary_symbols(binary), "_stext", &code->text_start)) {
+	if (vmlinux && !find_text_start(code)) {
 		op_binary_close(binary);
 		return 0;
 	}

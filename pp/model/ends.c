@@ -167,7 +167,7 @@ int pp_ends_judge(struct pp_profile *profile, const struct pp_request *request)
 	if (doubts && settle_doubts(profile, &request->search))
 		return -1;
 	op_vec_each(trace, &traces->all) {
-		if (!trace->entry || !trace->stack)
+		if (!trace->entry || !trace->stack || trace->arc)
 			continue;
 		ends->stacks = op_add_saturated(ends->stacks, trace->tally.count);
 		if (trace->whole)

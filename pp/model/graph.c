@@ -58,6 +58,7 @@ int pp_graph_functions(const struct pp_profile *profile, bool inclusive, struct 
 /* One occurrence of an arc. */
 struct crossing {
 	uint32_t caller, callee, rank;
+	const struct pp_trace *counted; /* by OProfile; or NULL for a node of the tree */
 };
 
 static int compare_crossings(const void *left, const void *right)
@@ -68,19 +69,30 @@ static int compare_crossings(const void *left, const void *right)
 	       OP_COMPARE(a->rank, b->rank);
 }
 
-static size_t list_crossings(const struct pp_stacks *stacks, struct crossing *crossings)
+/* Returns how many it has added: one, or none where the two may be different functions. */
+static size_t add_crossing(const struct pp_stacks *stacks, const struct pp_node *node,
+			   const struct pp_trace *counted, struct crossing *crossing)
 {
+	if (!node->parent)
+		return 0;
+	uint32_t caller = function_of(stacks, &stacks->tree.nodes.at[node->parent]);
+	uint32_t callee = function_of(stacks, node);
+
+	*crossing = (struct crossing){ caller, callee, node->rank, counted };
+	return caller != callee || !pp_is_catch_all(stacks->functions.at[callee].symbol);
+}
+
+static size_t list_crossings(const struct pp_profile *profile, struct crossing *crossings)
+{
+	const struct pp_stacks *stacks = profile->stacks;
 	size_t count = 0;
 
-	op_vec_each(node, &stacks->tree.nodes) {
-		if (!node->parent)
-			continue;
-		uint32_t caller = function_of(stacks, &stacks->tree.nodes.at[node->parent]);
-		uint32_t callee = function_of(stacks, node);
-
-		if (caller != callee || !pp_is_catch_all(stacks->functions.at[callee].symbol))
-			crossings[count++] = (struct crossing){ caller, callee, node->rank };
-	}
+	op_vec_each(node, &stacks->tree.nodes)
+		count += add_crossing(stacks, node, NULL, crossings + count);
+	op_vec_each(trace, &profile->traces.all)
+		if (trace->arc && trace->entry)
+			count += add_crossing(stacks, &stacks->tree.nodes.at[trace->node], trace,
+					      crossings + count);
 	qsort(crossings, count, sizeof(*crossings), compare_crossings);
 	return count;
 }
@@ -100,18 +112,26 @@ static int add_neighbour(const struct pp_profile *profile, uint32_t function, st
 int pp_graph_arcs(const struct pp_profile *profile, struct pp_graph *graph)
 {
 	const struct pp_tree *tree = &profile->stacks->tree;
-	op_auto_free struct crossing *all = calloc(tree->nodes.len, sizeof(*all));
+	op_auto_free struct crossing *all = calloc(
+		tree->nodes.len + (profile->has_arcs ? profile->traces.all.len : 0), sizeof(*all));
 
 	if (!all || !op_vec_extend(graph, profile->stacks->functions.len))
 		return -1;
-	size_t count = list_crossings(profile->stacks, all);
+	size_t count = list_crossings(profile, all);
 
 	for (size_t i = 0; i < count;) {
 		struct pp_tally cells[PP_MAX_CLASSES] = { 0 };
 		uint32_t caller = all[i].caller, callee = all[i].callee, covered = 0;
 
-		for (; i < count && all[i].caller == caller && all[i].callee == callee; i++)
-			pp_tree_add_once(tree, pp_tree_at(tree, all[i].rank), &covered, cells);
+		for (; i < count && all[i].caller == caller && all[i].callee == callee; i++) {
+			const struct pp_trace *counted = all[i].counted;
+
+			if (counted)
+				pp_tally_add(&cells[counted->entry->class], &counted->tally);
+			else
+				pp_tree_add_once(tree, pp_tree_at(tree, all[i].rank), &covered,
+						 cells);
+		}
 		if (add_neighbour(profile, caller, &graph->at[caller].callees, callee, cells) ||
 		    add_neighbour(profile, callee, &graph->at[callee].callers, caller, cells))
 			return -1;

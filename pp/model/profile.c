@@ -12,6 +12,7 @@
 #include "pp/model/sessions.h"
 #include "pp/model/stacks.h"
 #include "pp/model/symbolize.h"
+#include "pp/model/window.h"
 
 /* Sums samples by place while they are read, so memory does not grow with a recording's length. */
 struct binner {
@@ -20,6 +21,7 @@ struct binner {
 	struct op_pool places; /* a place's ID is the number of its entry */
 	struct pp_jit jit;
 	struct pp_tracer tracer;
+	struct pp_window window;
 };
 
 static void binner_free(struct binner *binner)
@@ -28,19 +30,16 @@ static void binner_free(struct binner *binner)
 	op_pool_free(&binner->places);
 	pp_jit_free(&binner->jit);
 	pp_tracer_free(&binner->tracer);
+	pp_window_free(&binner->window);
 }
 
-static int bin_sample(void *context, uint32_t recording, const struct op_sample *sample,
-		      struct op_error *error)
+/* An arc gets an entry for its callee, but adds no sample to it. */
+static int bin(struct binner *binner, const struct op_sample *sample, bool arc,
+	       struct op_error *error)
 {
-	struct binner *binner = context;
 	__auto_type entries = &binner->profile->entries;
 	struct pp_tally tally = pp_tally_of(sample->count, sample->weight);
 	struct op_place place = sample->place;
-
-	(void)recording;
-	if (!sample->count)
-		return 0;
 	int disputed = binner->jit.levels
 			       ? pp_jit_locate(&binner->jit, &binner->profile->reader.catalog,
 					       sample, &place.image, &place.offset)
@@ -65,13 +64,51 @@ static int bin_sample(void *context, uint32_t recording, const struct op_sample 
 	     op_vec_push(entries, ((struct pp_entry){
 					  .place = place, .number = id, .disputed = disputed }))))
 		return op_fail_memory(error);
+	if (arc)
+		return pp_tracer_add_arc(&binner->tracer, sample, id, error);
 	pp_tally_add(&entries->at[id - 1].tally, &tally);
 	return pp_tracer_add(&binner->tracer, sample, id, offset, error);
 }
 
-static void ignore_warning(void *context, const char *message)
+static int bin_sample(void *context, uint32_t recording, const struct op_sample *sample,
+		      struct op_error *error)
 {
-	(void)context, (void)message;
+	struct binner *binner = context;
+
+	if (!sample->count ||
+	    !pp_window_admits(&binner->window, &binner->profile->reader, recording, sample))
+		return 0;
+	return bin(binner, sample, false, error);
+}
+
+static int bin_arc(void *context, uint32_t recording, const struct op_sample *arc,
+		   struct op_error *error)
+{
+	struct binner *binner = context;
+
+	(void)recording;
+	if (!arc->count || binner->window.spans.len)
+		return 0;
+	binner->profile->has_arcs = true;
+	return bin(binner, arc, true, error);
+}
+
+static int read_sessions(struct binner *binner, const struct pp_request *request,
+			 struct op_error *error)
+{
+	struct op_legacy_hooks hooks = { .visit_arc = request->takes_arcs ? bin_arc : NULL };
+	struct pp_profile *profile = binner->profile;
+
+	pp_window_free(&binner->window);
+	if (pp_window_begin(&binner->window, &request->spec))
+		return op_fail_memory(error);
+	op_vec_each(path, &profile->sessions) {
+		pp_window_next_session(&binner->window);
+		if (pp_session_read(&profile->reader, &hooks, *path, error))
+			return -1;
+	}
+	return pp_sessions_check(&profile->reader, request->session_dir, &profile->sessions, error)
+		       ?: pp_window_check(&binner->window, error);
 }
 
 /* A name may be stored long after its samples, so these are read again once all are known. */
@@ -86,10 +123,10 @@ static int read_with_jit(struct binner *binner, const struct pp_request *request
 	binner->profile->entries.len = 0;
 	op_pool_free(&binner->places);
 	pp_tracer_restart(&binner->tracer);
-	op_warn_to(ignore_warning, NULL);
-	int result = pp_sessions_read(reader, request->session_dir, &request->spec, error);
+	op_warn_mute(true);
+	int result = read_sessions(binner, request, error);
 
-	op_warn_to(NULL, NULL);
+	op_warn_mute(false);
 	return result;
 }
 
@@ -106,14 +143,17 @@ static int read_entries(struct pp_profile *profile, const struct pp_request *req
 	profile->reader.visit = bin_sample;
 	profile->reader.context = &binner;
 	int result =
-		pp_sessions_read(&profile->reader, request->session_dir, &request->spec, error);
+		pp_sessions_choose(request->session_dir, &request->spec, &profile->sessions, error)
+			?: read_sessions(&binner, request, error);
 
 	if (!result && op_catalog_count(catalog, OP_JIT_CODE))
 		result = read_with_jit(&binner, request, error);
 	profile->numbers = (uint32_t)profile->entries.len;
+	profile->separate = request->separate;
 	for (uint32_t id = op_catalog_count(catalog, OP_RECORDING); id; id--) {
 		profile->recording = op_catalog_recording(catalog, id);
-		profile->separate |= (unsigned)profile->recording->separate;
+		if (!request->forgets_separation)
+			profile->separate |= (unsigned)profile->recording->separate;
 	}
 	return result;
 }
@@ -164,7 +204,7 @@ static int resolve(struct pp_profile *profile, const struct pp_request *request,
 	if (!profile->ends.stacks && request->inlines_need_stacks)
 		fitted.depth = OP_MIN(request->depth, PP_DEPTH_LINES);
 	if (request->stacks == PP_STACKS_UNUSED ||
-	    (request->stacks == PP_STACKS_ADDRESSES && !profile->ends.stacks))
+	    (request->stacks == PP_STACKS_ADDRESSES && !profile->ends.stacks && !profile->has_arcs))
 		return pp_symbolize(profile, &fitted, error);
 	if (pp_stacks_begin(profile, error) || pp_symbolize(profile, &fitted, error))
 		return -1;
@@ -187,7 +227,7 @@ int pp_profile_load(struct pp_profile *profile, const struct pp_request *request
 		    struct op_error *error)
 {
 	if (read_entries(profile, request, error) || list_images(profile, error) ||
-	    pp_select(profile, request, error) || pp_classify(profile, request->merge, error))
+	    pp_select(profile, request, error) || pp_classify(profile, request, error))
 		return -1;
 	if (pp_traces_link(profile) || pp_ends_judge(profile, request))
 		return op_fail_memory(error);
@@ -227,6 +267,7 @@ void pp_profile_free(struct pp_profile *profile)
 	op_vec_free(&profile->images);
 	op_pool_free(&profile->strings);
 	op_reader_free(&profile->reader);
+	op_list_free(&profile->sessions);
 }
 
 void pp_request_free(struct pp_request *request)

@@ -48,6 +48,9 @@ struct pp_request {
 	char *session_dir;
 	struct pp_spec spec;
 	unsigned merge;
+	unsigned separate;	 /* in addition to what the recordings ask for, */
+	bool forgets_separation; /* or instead */
+	bool crosses_axes;	 /* classes may differ in several ways at once */
 	bool exclude_dependent;
 	enum pp_depth depth;
 	bool needs_code;	 /* files are opened even where the recording has the names */
@@ -55,6 +58,7 @@ struct pp_request {
 	enum pp_stack_use stacks;
 	bool inlines_need_stacks; /* without any, the depth is at most PP_DEPTH_LINES */
 	bool hides_lines; /* DWARF is read only for inlined calls, so its absence needs no note */
+	bool takes_arcs;  /* from OProfile's sample files, as traces */
 	bool needs_times; /* fills traces.moments */
 	struct op_search search;
 	enum op_demangling demangling;
@@ -133,11 +137,12 @@ enum pp_axis {
 	PP_AXIS_TID,
 	PP_AXIS_TGID,
 	PP_AXIS_CPU,
+	PP_AXES
 };
 
 /* One group of columns. */
 struct pp_class {
-	uint64_t value; /* on the profile's axis */
+	uint64_t values[PP_AXES]; /* 0 but on the profile's axes */
 	const struct op_event *event;
 };
 
@@ -155,6 +160,7 @@ struct pp_ends {
 };
 
 struct pp_profile {
+	struct op_list sessions; /* their real paths */
 	struct op_reader reader;
 	const struct op_recording *recording; /* the first; NULL if it was lost */
 	unsigned separate;		      /* of all the recordings together */
@@ -168,10 +174,11 @@ struct pp_profile {
 	uint64_t selected; /* samples, before the symbol filters */
 
 	struct pp_traces traces;
+	bool has_arcs;
 	struct pp_ends ends;
 	struct pp_stacks *stacks; /* NULL unless they are used */
 
-	enum pp_axis axis;
+	unsigned axes; /* a bit for each on which the classes differ */
 	OP_VEC(struct pp_class) classes;
 	struct pp_row all;
 };
@@ -182,6 +189,11 @@ int pp_profile_load(struct pp_profile *profile, const struct pp_request *request
 void pp_profile_free(struct pp_profile *profile);
 /* A new array, with NULL for the entries that were dropped. NULL without memory. */
 const struct pp_entry **pp_entries_by_number(const struct pp_profile *profile);
+
+static inline bool pp_has_axis(const struct pp_profile *profile, enum pp_axis axis)
+{
+	return profile->axes >> axis & 1;
+}
 
 static inline const struct op_process *pp_entry_process(const struct pp_profile *profile,
 							const struct pp_entry *entry)

@@ -271,6 +271,8 @@ static int locate_go(struct resolver *resolver, struct op_source_query *queries,
 
 static int answer_questions(struct resolver *resolver)
 {
+	/* For OProfile a function opens at the last of the lines of its first address. */
+	bool as_oprofile = op_identity_is_mtime(resolver->image->stored->identity, NULL);
 	size_t count = resolver->questions.len;
 
 	if (!count)
@@ -295,7 +297,8 @@ static int answer_questions(struct resolver *resolver)
 			return -1;
 		if (question->symbol) {
 			question->symbol->location = queries[i].location;
-			question->symbol->opening = queries[i].opening;
+			question->symbol->opening =
+				as_oprofile ? queries[i].location : queries[i].opening;
 		}
 	}
 	return 0;

@@ -27,8 +27,8 @@ struct key {
 	uint64_t part, line;
 };
 
-static struct key key_of(const struct pp_entry *entry, struct op_location location,
-			 enum pp_grouping by)
+static struct key key_of(const struct pp_profile *profile, const struct pp_entry *entry,
+			 struct op_location location, enum pp_grouping by)
 {
 	switch (by) {
 	case PP_BY_APPLICATION:
@@ -41,6 +41,12 @@ static struct key key_of(const struct pp_entry *entry, struct op_location locati
 		return (struct key){ .owner = entry->symbol };
 	case PP_BY_APPLICATION_AND_SYMBOL:
 		return (struct key){ entry->symbol, .part = (uintptr_t)entry->application->name };
+	case PP_BY_APPLICATION_AND_THREAD:
+		return (struct key){
+			entry->application->name, .part = pp_entry_process(profile, entry)->pid,
+			.line = op_catalog_thread(&profile->reader.catalog, entry->place.thread)
+					->tid
+		};
 	case PP_BY_ADDRESS:
 		return (struct key){ entry->image, .part = entry->vma };
 	case PP_BY_FILE:
@@ -70,7 +76,7 @@ static int place(struct splitter *splitter, const struct pp_entry *entry,
 		 struct op_location location)
 {
 	struct pp_rows *parts = splitter->parts;
-	struct key key = key_of(entry, location, splitter->by);
+	struct key key = key_of(splitter->profile, entry, location, splitter->by);
 	uint64_t words[] = { (uintptr_t)key.owner, (uintptr_t)key.file, key.part, key.line };
 	uint32_t id = op_pool_add(&splitter->keys, words, sizeof(words));
 
@@ -143,6 +149,14 @@ int pp_row_choose_symbol(const struct pp_profile *profile, struct pp_row *row)
 		break;
 	}
 	return 0;
+}
+
+void pp_rows_add(const struct pp_profile *profile, const struct pp_row *rows, size_t count,
+		 struct pp_tally *sum)
+{
+	for (size_t row = 0; row < count; row++)
+		for (size_t i = 0; i < profile->classes.len; i++)
+			pp_tally_add(&sum[i], &rows[row].cells[i]);
 }
 
 uint64_t pp_row_samples(const struct pp_profile *profile, const struct pp_row *row)

@@ -19,6 +19,7 @@ enum pp_grouping {
 	PP_BY_BUILD, /* keeps the builds of one path apart */
 	PP_BY_SYMBOL,
 	PP_BY_APPLICATION_AND_SYMBOL,
+	PP_BY_APPLICATION_AND_THREAD,
 	PP_BY_ADDRESS,
 	PP_BY_FILE,
 	PP_BY_LINE,
@@ -71,6 +72,9 @@ static inline const struct pp_tally *pp_row_reach(const struct pp_row *row)
 	return row->inclusive ?: row->cells;
 }
 
+/* Adds the cells of so many rows to `sum`. */
+void pp_rows_add(const struct pp_profile *profile, const struct pp_row *rows, size_t count,
+		 struct pp_tally *sum);
 /* Over all classes. */
 uint64_t pp_row_samples(const struct pp_profile *profile, const struct pp_row *row);
 /* The sums of those entries that pp_row_split() would have put in the row. False if none. */

@@ -45,6 +45,10 @@ static struct pp_subject subject_of(const struct pp_profile *profile, const stru
 		return (struct pp_subject){ NULL, place->cpu };
 	case PP_TAG_STATE:
 		return (struct pp_subject){ .name = pp_state_name(place->state) };
+	case PP_TAG_COMM:
+		return (struct pp_subject){
+			.name = op_catalog_thread(catalog, place->thread)->name
+		};
 	case PP_TAG_LIB_IMAGE:
 		return (struct pp_subject){ .name = entry->image->stored->path };
 	default:
@@ -96,6 +100,7 @@ static const char *plural_of(enum pp_tag tag)
 		[PP_TAG_COUNT] = "Counts",	 [PP_TAG_UNIT_MASK] = "Unit masks",
 		[PP_TAG_TGID] = "Processes",	 [PP_TAG_TID] = "Threads",
 		[PP_TAG_CPU] = "CPUs",		 [PP_TAG_STATE] = "States",
+		[PP_TAG_COMM] = "Thread names",
 	};
 
 	return plurals[tag] ?: "Images";
@@ -108,13 +113,16 @@ static int describe_miss(const struct survey *survey, const char *value, struct 
 	char text[1400];
 
 	op_vec_each(subject, &survey->subjects) {
-		if (survey->tag == PP_TAG_CPU && subject->number == OP_NO_CPU)
+		if ((survey->tag == PP_TAG_CPU && subject->number == OP_NO_CPU) ||
+		    (subject->name && !*subject->name))
 			continue;
 		snprintf(text, sizeof(text), "%" PRIu64, subject->number);
 		const char *name = subject->name ?: text;
 
 		/* Base names are shorter, but would not show what is wrong with a path. */
-		if (op_list_add(&existing, strchr(value, '/') ? name : op_base_name(name)))
+		bool whole = strchr(value, '/') || survey->tag == PP_TAG_COMM;
+
+		if (op_list_add(&existing, whole ? name : op_base_name(name)))
 			return -1;
 	}
 	op_list_sort(&existing);
@@ -195,7 +203,7 @@ int pp_select(struct pp_profile *profile, const struct pp_request *request, stru
 		profile->entries.at[kept++] = entry;
 	}
 	profile->entries.len = kept;
-	if (!kept)
+	if (!profile->selected)
 		return op_fail(error, PP_NO_MATCH,
 			       PP_TOO_STRICT "\nNo sample meets all the conditions at once%s.",
 			       request->exclude_dependent ? ", --exclude-dependent among them"

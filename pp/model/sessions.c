@@ -112,8 +112,8 @@ static int fail_empty(const char *dir, const char *problem, const char *sessions
 		       problem, sessions, dir, existing_sessions(dir, existing, sizeof(existing)));
 }
 
-static int choose_sessions(const char *dir, const struct pp_spec *spec, struct op_list *chosen,
-			   struct op_error *error)
+int pp_sessions_choose(const char *dir, const struct pp_spec *spec, struct op_list *chosen,
+		       struct op_error *error)
 {
 	op_auto_list struct op_list named = { 0 }, excluded = { 0 }, missing = { 0 };
 	char names[512], existing[1024];
@@ -168,31 +168,22 @@ int pp_sessions_list_kept(struct op_list *kept, const char *dir, const struct pp
 	return add_kept(kept, dir, "binaries");
 }
 
-int pp_sessions_read(struct op_reader *reader, const char *dir, const struct pp_spec *spec,
-		     struct op_error *error)
+int pp_session_read(struct op_reader *reader, const struct op_legacy_hooks *hooks, const char *path,
+		    struct op_error *error)
 {
-	op_auto_list struct op_list paths = { 0 }, foreign = { 0 };
+	if (op_reader_read_session(reader, path, error))
+		return explain_denial(error);
+	return op_session_has_oprofile_data(AT_FDCWD, path)
+		       ? op_legacy_read_session(reader, hooks, path, error)
+		       : 0;
+}
+
+int pp_sessions_check(const struct op_reader *reader, const char *dir, const struct op_list *chosen,
+		      struct op_error *error)
+{
 	char names[768];
 
-	if (choose_sessions(dir, spec, &paths, error))
-		return -1;
-	op_vec_each(path, &paths) {
-		if (op_reader_read_session(reader, *path, error))
-			return explain_denial(error);
-		if (op_session_has_oprofile_data(AT_FDCWD, *path) && op_list_add(&foreign, *path))
-			return op_fail_memory(error);
-	}
-	op_list_join(&foreign, names, sizeof(names));
-	if (foreign.len && !reader->samples)
-		return op_fail(error, ENOTSUP,
-			       "No sample found: %s holds only sample files written by OProfile, "
-			       "which Oprism does not read. Use OProfile's own tools on them, or "
-			       "record again.",
-			       names);
-	if (foreign.len)
-		op_warn("warning: the sample files that OProfile wrote in %s are left out.", names);
-	if (!reader->samples)
-		return fail_empty(dir, "nothing has been recorded in",
-				  op_list_join(&paths, names, sizeof(names)), error);
-	return 0;
+	return reader->samples ? 0
+			       : fail_empty(dir, "nothing has been recorded in",
+					    op_list_join(chosen, names, sizeof(names)), error);
 }

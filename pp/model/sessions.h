@@ -2,7 +2,7 @@
 /* A session directory, from the report's side. */
 #pragma once
 
-#include "libop/store/reader.h"
+#include "libop/legacy/session.h"
 #include "pp/model/spec.h"
 
 /*
@@ -15,6 +15,12 @@ bool pp_session_is_newer(const char *dir, const char *other);
 
 /* Adds the directories of kept binaries that belong to those sessions. -1 without memory. */
 int pp_sessions_list_kept(struct op_list *kept, const char *dir, const struct pp_spec *spec);
-/* Reads each session that the specification names, once. Fails unless they hold a sample. */
-int pp_sessions_read(struct op_reader *reader, const char *dir, const struct pp_spec *spec,
-		     struct op_error *error);
+/* Adds the real path of each session that the specification names, once. */
+int pp_sessions_choose(const char *dir, const struct pp_spec *spec, struct op_list *chosen,
+		       struct op_error *error);
+/* Reads one of them: its segments, and any sample files of OProfile's. */
+int pp_session_read(struct op_reader *reader, const struct op_legacy_hooks *hooks, const char *path,
+		    struct op_error *error);
+/* Fails unless the reader has found a sample in those sessions. */
+int pp_sessions_check(const struct op_reader *reader, const char *dir, const struct op_list *chosen,
+		      struct op_error *error);

@@ -7,6 +7,8 @@
 #include "libop/store/sample.h"
 
 static const char *const tag_names[PP_TAGS] = {
+	[PP_TAG_ARCHIVE] = "archive:",
+	[PP_TAG_TIME] = "time:",
 	[PP_TAG_SESSION] = "session:",
 	[PP_TAG_SESSION_EXCLUDE] = "session-exclude:",
 	[PP_TAG_IMAGE] = "image:",
@@ -19,6 +21,7 @@ static const char *const tag_names[PP_TAGS] = {
 	[PP_TAG_TID] = "tid:",
 	[PP_TAG_CPU] = "cpu:",
 	[PP_TAG_STATE] = "state:",
+	[PP_TAG_COMM] = "comm:",
 	[PP_TAG_NONE] = "",
 };
 
@@ -74,6 +77,12 @@ static int add_value(struct pp_spec *spec, enum pp_tag tag, const char *text,
 	value->text = strdup(text);
 	if (!value->text || (names_images(tag) && add_paths(value)))
 		return op_fail_memory(error);
+	if (tag == PP_TAG_ARCHIVE && spec->values[tag].len > 1)
+		return op_fail(error, EINVAL,
+			       "archive: takes one directory; to compare two, put "
+			       "each in braces, or use --diff");
+	if (tag == PP_TAG_TIME)
+		return pp_period_parse(&value->period, text, error);
 	if (!pp_tag_is_numeric(tag))
 		return 0;
 	value->any = strcmp(text, "all") == 0;
@@ -83,19 +92,23 @@ static int add_value(struct pp_spec *spec, enum pp_tag tag, const char *text,
 	return 0;
 }
 
+enum pp_tag pp_tag_of(const char *term)
+{
+	enum pp_tag tag = 0;
+
+	while (!op_starts_with(term, tag_names[tag]))
+		tag++;
+	return tag;
+}
+
 int pp_spec_add(struct pp_spec *spec, const char *term, struct op_error *error)
 {
 	op_auto_list struct op_list items = { 0 };
-	enum pp_tag tag = 0;
+	enum pp_tag tag = pp_tag_of(term);
+	const char *list = term + strlen(tag_names[tag]);
 
-	if (strcmp(term, "{") == 0 || strcmp(term, "}") == 0)
-		return op_fail(error, ENOTSUP, "differential profiles are not supported");
-	if (op_starts_with(term, "archive:"))
-		return op_fail(error, ENOTSUP,
-			       "archive: is not supported; use --session-dir and --root");
-	while (!op_starts_with(term, tag_names[tag]))
-		tag++;
-	if (op_list_split(&items, term + strlen(tag_names[tag])))
+	if (tag == PP_TAG_ARCHIVE && *list ? op_list_add(&items, list)
+					   : op_list_split(&items, list))
 		return op_fail_memory(error);
 	if (!items.len && *term)
 		return op_fail(error, EINVAL, "\"%s\" needs a value", term);
@@ -117,6 +130,48 @@ void pp_spec_free(struct pp_spec *spec)
 	}
 }
 
+static int add_term(struct pp_sides *sides, unsigned braces, const char *term)
+{
+	return (braces <= 1 && op_list_add(&sides->old, term)) ||
+	       (braces != 1 && op_list_add(&sides->new, term));
+}
+
+int pp_sides_parse(struct pp_sides *sides, const struct op_list *terms, struct op_error *error)
+{
+	unsigned braces = 0;
+	bool valid = true;
+
+	op_vec_each(term, terms) {
+		bool opens = strcmp(*term, "{") == 0;
+
+		if (opens || strcmp(*term, "}") == 0)
+			valid &= opens == (braces++ % 2 == 0);
+		else if (braces && braces % 2 == 0)
+			valid = false;
+		else if (add_term(sides, braces, *term))
+			return op_fail_memory(error);
+	}
+	sides->differential = braces;
+	if (valid && (braces == 0 || braces == 4))
+		return 0;
+	return op_fail(
+		error, EINVAL,
+		"a differential profile has the form COMMON { OLD } { NEW }, with a blank on "
+		"both sides of each brace");
+}
+
+void pp_sides_free(struct pp_sides *sides)
+{
+	op_list_free(&sides->old);
+	op_list_free(&sides->new);
+}
+
+/* The kernel keeps 15 bytes of a thread's name, but users know the whole. */
+static bool was_cut_to(const char *whole, const char *name)
+{
+	return strlen(name) == 15 && op_starts_with(whole, name);
+}
+
 /* A name such as "[vdso]" must match itself, although it reads as a glob. */
 static bool glob_matches(const char *pattern, const char *name)
 {
@@ -130,7 +185,7 @@ bool pp_value_matches(const struct pp_value *value, enum pp_tag tag, struct pp_s
 	if (glob_matches(value->text, subject.name))
 		return true;
 	if (!names_images(tag))
-		return false;
+		return tag == PP_TAG_COMM && was_cut_to(value->text, subject.name);
 	if (value->resolved && strcmp(value->resolved, subject.name) == 0)
 		return true;
 	return value->absolute ? glob_matches(value->absolute, subject.name)

@@ -6,10 +6,13 @@
 
 #include "libop/base/error.h"
 #include "libop/base/text.h"
+#include "pp/model/period.h"
 
 enum pp_tag {
+	PP_TAG_ARCHIVE,
 	PP_TAG_SESSION,
 	PP_TAG_SESSION_EXCLUDE,
+	PP_TAG_TIME,
 	PP_TAG_IMAGE,
 	PP_TAG_LIB_IMAGE,
 	PP_TAG_IMAGE_EXCLUDE,
@@ -20,6 +23,7 @@ enum pp_tag {
 	PP_TAG_TID,
 	PP_TAG_CPU,
 	PP_TAG_STATE,
+	PP_TAG_COMM,
 	PP_TAG_NONE, /* a bare word */
 	PP_TAGS
 };
@@ -29,6 +33,7 @@ struct pp_value {
 	uint64_t number;
 	bool any;		   /* the number was given as "all" */
 	char *absolute, *resolved; /* an image's path, and the same without links; or NULL */
+	struct pp_period period;
 };
 
 struct pp_spec {
@@ -45,9 +50,19 @@ bool pp_tag_is_numeric(enum pp_tag tag);
 /* Of an op_state; "unknown" for any other number. */
 const char *pp_state_name(uint32_t state);
 
-/* Adds one command-line argument. */
+enum pp_tag pp_tag_of(const char *term);
+/* Adds one command-line argument, which is not a brace. */
 int pp_spec_add(struct pp_spec *spec, const char *term, struct op_error *error);
 void pp_spec_free(struct pp_spec *spec);
+
+/* The terms of `COMMON { OLD } { NEW }`, with the common ones first on each side. */
+struct pp_sides {
+	struct op_list old, new;
+	bool differential; /* without braces, all terms are in both */
+};
+
+int pp_sides_parse(struct pp_sides *sides, const struct op_list *terms, struct op_error *error);
+void pp_sides_free(struct pp_sides *sides);
 
 /* What a value is compared with: a number for the numeric tags, and otherwise a name or path. */
 struct pp_subject {

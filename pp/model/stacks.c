@@ -241,7 +241,7 @@ static int charge_traces(struct pp_profile *profile)
 	struct pp_tree *tree = &profile->stacks->tree;
 
 	op_vec_each(trace, &profile->traces.all)
-		if (trace->entry && trace->node &&
+		if (trace->entry && trace->node && !trace->arc &&
 		    pp_tree_charge(tree, trace->node, trace->entry->class, &trace->tally))
 			return -1;
 	if (pp_tree_finish(tree))

@@ -126,6 +126,21 @@ int pp_tracer_add(struct pp_tracer *tracer, const struct op_sample *sample, uint
 	return 0;
 }
 
+int pp_tracer_add_arc(struct pp_tracer *tracer, const struct op_sample *arc, uint32_t number,
+		      struct op_error *error)
+{
+	__auto_type all = &tracer->traces->all;
+	struct pp_tally tally = pp_tally_of(arc->count, arc->weight);
+	uint64_t key = (uint64_t)number << 32 | arc->place.stack;
+	uint32_t id = op_pool_add(&tracer->keys, &key, sizeof(key));
+	struct pp_trace trace = { number, arc->place.stack, .arc = true };
+
+	if (!id || grow_stems(tracer) || (id > all->len && op_vec_push(all, trace)))
+		return op_fail_memory(error);
+	pp_tally_add(&all->at[id - 1].tally, &tally);
+	return 0;
+}
+
 void pp_tracer_restart(struct pp_tracer *tracer)
 {
 	tracer->traces->all.len = tracer->traces->moments.len = 0;

@@ -16,6 +16,7 @@ struct pp_trace {
 	uint32_t stack;
 	uint64_t offset; /* the entry's, which may not keep it */
 	struct pp_tally tally;
+	bool arc; /* it only counts the calls from its one caller, and holds no samples */
 
 	const struct pp_entry *entry; /* NULL if it is not selected */
 	bool whole;
@@ -64,6 +65,8 @@ struct pp_tracer {
 /* `number` is that of the sample's entry, and `offset` is in the entry's image. */
 int pp_tracer_add(struct pp_tracer *tracer, const struct op_sample *sample, uint32_t number,
 		  uint64_t offset, struct op_error *error);
+int pp_tracer_add_arc(struct pp_tracer *tracer, const struct op_sample *arc, uint32_t number,
+		      struct op_error *error);
 /* Forgets all samples, and can then be used again. */
 void pp_tracer_restart(struct pp_tracer *tracer);
 void pp_tracer_free(struct pp_tracer *tracer);

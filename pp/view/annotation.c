@@ -54,6 +54,8 @@ void pp_print_banner(const struct pp_view *view, const struct pp_annotation *ann
 {
 	FILE *out = view->out;
 
+	if (view->sheet)
+		return;
 	fputs("/* \n * Command line: ", out);
 	for (char **word = annotation->command_line; *word; word++)
 		print_word(out, *word);
@@ -122,6 +124,18 @@ void pp_print_columns(const struct pp_page *page, struct pp_margin margin)
 		return;
 	fputs(" |", page->view.out);
 	print_cells_or_blanks(&page->view, margin.inclusive);
+}
+
+size_t pp_page_record(const struct pp_page *page, struct pp_record record, struct pp_margin margin)
+{
+	static const struct pp_tally none[PP_MAX_CLASSES];
+
+	record.parent = page->parent;
+	record.application = NULL;
+	record.own = margin.own ?: none;
+	record.inclusive = page->annotation->inclusive ? margin.inclusive ?: record.own : NULL;
+	record.whole = pp_row_reach(&page->view.profile->all);
+	return pp_sheet_add(page->view.sheet, record);
 }
 
 static const char *colour_of(const struct pp_profile *profile, const struct pp_tally *cells)

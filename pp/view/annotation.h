@@ -4,6 +4,7 @@
 
 #include "pp/model/assembly.h"
 #include "pp/view/objdump.h"
+#include "pp/view/sheet.h"
 #include "pp/view/source_files.h"
 #include "pp/view/view.h"
 
@@ -29,6 +30,7 @@ struct pp_page {
 	const struct pp_annotation *annotation;
 	bool terminal, colourful;
 	bool coloured; /* the line that has begun */
+	size_t parent; /* in a sheet, the row of the file or function */
 };
 
 /* The cells of a line; NULL leaves them blank. */
@@ -39,6 +41,8 @@ struct pp_margin {
 struct pp_page pp_page_on(const struct pp_view *view, const struct pp_annotation *annotation,
 			  FILE *out);
 void pp_print_columns(const struct pp_page *page, struct pp_margin margin);
+/* Adds a row to the view's sheet, in place of a line. Returns its ID. */
+size_t pp_page_record(const struct pp_page *page, struct pp_record record, struct pp_margin margin);
 /* Prints all that stands before a line's text. A line with samples needs pp_end_line(). */
 void pp_begin_line(struct pp_page *page, struct pp_margin margin);
 void pp_end_line(struct pp_page *page, const char *newline);

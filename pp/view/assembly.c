@@ -142,6 +142,32 @@ static int print_function(struct printer *printer, const struct pp_function *fun
 	return 0;
 }
 
+/* The same for a sheet, which has the function even without instructions. */
+static int record_function(struct printer *printer, const struct pp_function *function)
+{
+	const struct pp_row *row = function->row;
+	struct pp_record record = pp_record_of("symbol", row, NULL);
+	struct pp_page *page = &printer->page;
+
+	page->parent = 0;
+	page->parent =
+		pp_page_record(page, record, (struct pp_margin){ row->cells, row->inclusive });
+	pp_interleaver_restart(&printer->lines);
+	record.kind = "instruction";
+	op_vec_each(instruction, &function->instructions) {
+		if (pp_interleave(&printer->lines, page, printer->assembly.image, instruction))
+			return -1;
+		record.code = &instruction->code;
+		record.address = &instruction->code.address;
+		record.location = instruction->location;
+		record.text = instruction->code.text;
+		record.text_size = strlen(record.text);
+		pp_page_record(page, record,
+			       (struct pp_margin){ instruction->cells, instruction->inclusive });
+	}
+	return 0;
+}
+
 static void state_shortfalls(const struct printer *printer, const char *name)
 {
 	const struct pp_assembly *assembly = &printer->assembly;
@@ -189,7 +215,9 @@ static int print_image(struct printer *printer, const struct pp_row *image, stru
 	op_vec_each(function, &printer->assembly.functions) {
 		printer->hidden -=
 			OP_MIN(printer->hidden, pp_row_samples(view->profile, function->row));
-		if (!function->instructions.len)
+		if (view->sheet && record_function(printer, function))
+			return op_fail_memory(error);
+		if (view->sheet || !function->instructions.len)
 			continue;
 		if (!shown)
 			pp_print_banner(view, printer->page.annotation);

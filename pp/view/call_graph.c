@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The views of stacks that list each function once: the call graph, and the inclusive table. */
+#include <string.h>
+
 #include "pp/model/graph.h"
+#include "pp/view/sheet.h"
 #include "pp/view/table.h"
 
 enum {
@@ -8,28 +11,31 @@ enum {
 	ARC_INDENT = 2,
 };
 
-static void add_rows(const struct pp_profile *profile, const struct pp_row *rows, size_t count,
-		     struct pp_tally *sum)
+/* In a sheet, an arc has the row of its function for a parent. */
+static void print_row(struct pp_table *table, const char *kind, size_t parent,
+		      const struct pp_row *row, const struct pp_tally *whole,
+		      struct pp_tally *running)
 {
-	for (size_t row = 0; row < count; row++)
-		for (size_t i = 0; i < profile->classes.len; i++)
-			pp_tally_add(&sum[i], &rows[row].cells[i]);
-}
+	if (table->view->sheet) {
+		struct pp_record record = pp_record_of(kind, row, whole);
 
-static void print_row(struct pp_table *table, const struct pp_row *row,
-		      const struct pp_tally *whole, struct pp_tally *running, const char *suffix)
-{
+		record.parent = parent;
+		pp_sheet_add(table->view->sheet, record);
+		return;
+	}
 	pp_table_function(table, row, whole, running);
 	pp_table_symbol(table, pp_row_entry(row)->symbol);
-	fputs(suffix, table->view->out);
+	fputs(strcmp(kind, "self") == 0 ? " [self]" : "", table->view->out);
 	pp_table_end_row(table);
 }
 
-static void print_rule(FILE *out)
+static void print_rule(const struct pp_view *view)
 {
+	if (view->sheet)
+		return;
 	for (int i = 0; i < RULE_WIDTH; i++)
-		fputc('-', out);
-	fputc('\n', out);
+		fputc('-', view->out);
+	fputc('\n', view->out);
 }
 
 /* The indented rows on one side of a function. */
@@ -37,6 +43,7 @@ struct side {
 	const struct pp_view *view;
 	const struct pp_rows *arcs;
 	const struct pp_row *self; /* among callees; otherwise NULL */
+	size_t parent;
 	struct pp_tally sum[PP_MAX_CLASSES], running[PP_MAX_CLASSES];
 };
 
@@ -45,8 +52,8 @@ static struct side side_of(const struct pp_view *view, const struct pp_rows *arc
 {
 	struct side side = { view, arcs, .self = self };
 
-	add_rows(view->profile, arcs->at, arcs->len, side.sum);
-	add_rows(view->profile, self, self != NULL, side.sum);
+	pp_rows_add(view->profile, arcs->at, arcs->len, side.sum);
+	pp_rows_add(view->profile, self, self != NULL, side.sum);
 	return side;
 }
 
@@ -69,14 +76,19 @@ static void print_arc(struct pp_table *table, struct side *side, const struct pp
 	if (!is_shown(side, arc))
 		return;
 	table->padding = ARC_INDENT;
-	print_row(table, arc, view->global_percent ? view->profile->stacks->total : side->sum,
-		  side->running, arc == side->self ? " [self]" : "");
+	print_row(table,
+		  arc == side->self ? "self"
+		  : side->self	    ? "callee"
+				    : "caller",
+		  side->parent, arc,
+		  view->global_percent ? view->profile->stacks->total : side->sum, side->running);
 }
 
-static void print_side(struct pp_table *table, struct side side)
+static void print_side(struct pp_table *table, struct side side, size_t parent)
 {
 	const struct pp_row *self = side.self;
 
+	side.parent = parent;
 	op_vec_each(arc, side.arcs) {
 		if (self && pp_tally_compare(self->cells, arc->cells) > 0) {
 			print_arc(table, &side, self);
@@ -86,6 +98,23 @@ static void print_side(struct pp_table *table, struct side side)
 	}
 	if (self)
 		print_arc(table, &side, self);
+}
+
+/* In a sheet the function comes first, as every parent does. */
+static void print_block(struct pp_table *table, const struct pp_row *function,
+			const struct pp_neighbours *arcs, const struct pp_tally *whole,
+			struct pp_tally *running)
+{
+	const struct pp_view *view = table->view;
+	size_t id = view->sheet ? view->sheet->rows + 1 : 0;
+
+	if (!view->sheet)
+		print_side(table, side_of(view, &arcs->callers, NULL), id);
+	print_row(table, "symbol", 0, function, whole, running);
+	if (view->sheet)
+		print_side(table, side_of(view, &arcs->callers, NULL), id);
+	print_side(table, side_of(view, &arcs->callees, function), id);
+	print_rule(view);
 }
 
 int pp_print_call_graph(const struct pp_view *view, struct op_error *error)
@@ -99,7 +128,7 @@ int pp_print_call_graph(const struct pp_view *view, struct op_error *error)
 
 	if (pp_graph_functions(profile, false, &functions) || pp_graph_arcs(profile, &graph))
 		return op_fail_memory(error);
-	add_rows(profile, functions.at, functions.len, total);
+	pp_rows_add(profile, functions.at, functions.len, total);
 	pp_rows_keep_reaching(&functions, profile, total, view->threshold);
 	pp_rows_sort(&functions, by, &view->order);
 	op_vec_each(function, &functions) {
@@ -112,16 +141,10 @@ int pp_print_call_graph(const struct pp_view *view, struct op_error *error)
 		fit_side(&table, side_of(view, &arcs->callees, function));
 	}
 	pp_table_headings(&table);
-	print_rule(view->out);
-	op_vec_each(function, &functions) {
-		const struct pp_neighbours *arcs = &graph.at[pp_row_function(profile, function)];
-
-		print_side(&table, side_of(view, &arcs->callers, NULL));
-		print_row(&table, function, view->global_percent ? profile->stacks->total : total,
-			  running, "");
-		print_side(&table, side_of(view, &arcs->callees, function));
-		print_rule(view->out);
-	}
+	print_rule(view);
+	op_vec_each(function, &functions)
+		print_block(&table, function, &graph.at[pp_row_function(profile, function)],
+			    view->global_percent ? profile->stacks->total : total, running);
 	return 0;
 }
 
@@ -140,6 +163,6 @@ int pp_print_children(const struct pp_view *view, struct op_error *error)
 		pp_table_fit(&table, pp_row_entry(function));
 	pp_table_headings(&table);
 	op_vec_each(function, &functions)
-		print_row(&table, function, total, NULL, "");
+		print_row(&table, "symbol", 0, function, total, NULL);
 	return 0;
 }

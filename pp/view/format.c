@@ -17,6 +17,16 @@ struct pp_number pp_format_percent(double percent)
 	return number;
 }
 
+struct pp_number pp_format_difference(double percent)
+{
+	struct pp_number number = { "      0" };
+
+	if (percent != 0)
+		snprintf(number.text, sizeof(number.text),
+			 fabs(percent) > 0.001 ? "%+7.4f" : "%+7.1e", percent);
+	return number;
+}
+
 struct pp_number pp_format_share(const struct pp_tally *part, const struct pp_tally *whole)
 {
 	return pp_format_percent(pp_percent(part->weight, whole->weight));

@@ -17,6 +17,8 @@ struct pp_number {
 
 /* Seven characters, for a value from 0 to 100. */
 struct pp_number pp_format_percent(double percent);
+/* With its sign, and never cut. */
+struct pp_number pp_format_difference(double percent);
 /* The part's share of the weight. */
 struct pp_number pp_format_share(const struct pp_tally *part, const struct pp_tally *whole);
 /* "[LOW,HIGH]", rounded outwards, in at most PP_INTERVAL_WIDTH characters. */

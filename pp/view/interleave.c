@@ -37,8 +37,9 @@ static struct file *file_for(struct pp_interleaver *interleaver, const struct pp
 	return file;
 }
 
-static void print_up_to(struct pp_page *page, struct file *file, uint32_t line)
+static void print_up_to(struct pp_page *page, struct file *file, struct op_location location)
 {
+	uint32_t line = location.line;
 	uint64_t lead_in = OP_MIN(page->annotation->context, (uint64_t)LEAD_IN);
 	uint64_t unseen = line > file->furthest ? line - file->furthest - 1 : 0;
 	size_t size;
@@ -47,8 +48,18 @@ static void print_up_to(struct pp_page *page, struct file *file, uint32_t line)
 	     at <= line && at <= file->source.starts.len; at++) {
 		const char *text = pp_source_line(&file->source, at, &size);
 
+		size -= size && text[size - 1] == '\r';
+		if (page->view.sheet) {
+			pp_sheet_add(
+				page->view.sheet,
+				(struct pp_record){ "line", page->parent,
+						    .location = { location.file, (uint32_t)at },
+						    .whole = page->view.profile->all.cells,
+						    .text = text, .text_size = size });
+			continue;
+		}
 		pp_begin_line(page, (struct pp_margin){ 0 });
-		pp_print_source_text(page, text, size - (size && text[size - 1] == '\r'));
+		pp_print_source_text(page, text, size);
 		pp_end_line(page, "\n");
 	}
 	file->last = line;
@@ -75,7 +86,7 @@ int pp_interleave(struct pp_interleaver *interleaver, struct pp_page *page,
 
 	if (!location.file || !location.line)
 		return 0;
-	if (annotation->objdump.line_numbers)
+	if (annotation->objdump.line_numbers && !page->view.sheet)
 		print_number(interleaver, page, location);
 	if (!annotation->source && !annotation->objdump.source)
 		return 0;
@@ -88,7 +99,7 @@ int pp_interleave(struct pp_interleaver *interleaver, struct pp_page *page,
 	if (instruction->cells)
 		pp_source_check_line(&file->source, location.line);
 	if (location.line != file->last)
-		print_up_to(page, file, location.line);
+		print_up_to(page, file, location);
 	return 0;
 }
 

@@ -8,6 +8,10 @@
 #include "pp/view/format.h"
 
 #define NOTABLE_PERCENT 1
+/* Scripts match on OProfile's words. */
+#define OTHER_MTIME                                                                                \
+	"warning: the last modified time of the binary file does not match that of the sample "    \
+	"file for %s"
 
 enum {
 	MAX_IMAGES = 10 /* for each kind of notice; the rest are summed */
@@ -95,13 +99,21 @@ static void state_unusable(const struct pp_profile *profile, const struct pp_ima
 	};
 	const char *remedy = " Name a directory that holds the sampled build with -p DIR.";
 
+	if (image->state == OP_BINARY_CHANGED &&
+	    op_identity_is_mtime(image->stored->identity, NULL)) {
+		op_warn(OTHER_MTIME
+			"\n\tIts %s have no names or lines. If it is the sampled build, add "
+			"--ignore-mtime; otherwise name a directory that holds that with -p DIR.",
+			image->name, amount(profile, image->samples).text);
+		return;
+	}
 	if (image->state == OP_BINARY_UNIDENTIFIED)
 		remedy = " Record again, and keep the file in place and readable meanwhile.";
 	if (image->state == OP_BINARY_NOT_ELF || image->state == OP_BINARY_MISPLACED)
 		remedy = "";
 	op_warn("warning: %s %s Its %s have %s.%s", image->name, problems[image->state],
 		amount(profile, image->samples).text,
-		op_image_in_kernel(image->stored)
+		image->recorded_names.functions.len
 			? "no lines, and only the names that were recorded"
 			: "no names or lines",
 		remedy);
@@ -323,10 +335,31 @@ static int state_twins(const struct pp_profile *profile)
 	return 0;
 }
 
+/* OProfile's files say little about their images. */
+static void state_unchecked(const struct pp_profile *profile)
+{
+	uint64_t mtime;
+
+	op_vec_each(image, &profile->images) {
+		if (!image->samples || !op_identity_is_mtime(image->stored->identity, &mtime))
+			continue;
+		if (image->file && (uint64_t)image->modified.tv_sec != mtime)
+			op_warn("warning: nothing shows that %s is the build that was sampled. If "
+				"it is "
+				"not, the names and lines of %s are wrong.",
+				image->file, amount(profile, image->samples).text);
+		if (strcmp(image->name, OP_KALLSYMS_PATH) == 0)
+			op_warn("note: %s in the kernel have no names, as OProfile stored neither "
+				"those nor which kernel it was. Record again with operf.",
+				amount(profile, image->samples).text);
+	}
+}
+
 int pp_state_missing(const struct pp_profile *profile, const struct op_search *search,
 		     struct op_error *error)
 {
 	state_generated(profile);
+	state_unchecked(profile);
 	if (state_twins(profile) || state_debug_files(profile, search) || state_dwarf(profile) ||
 	    state_files(profile))
 		return op_fail_memory(error);

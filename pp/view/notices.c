@@ -102,7 +102,7 @@ void pp_state_columns(const struct pp_profile *profile)
 		op_buf_printf(&titles, "%s%s%s", titles.len ? ", " : "", title,
 			      modes_differ ? mode_of(class->event) : "");
 	}
-	if (profile->axis == PP_AXIS_EVENT && (timers > 1 || modes_differ))
+	if (pp_has_axis(profile, PP_AXIS_EVENT) && (timers > 1 || modes_differ))
 		op_warn("note: the columns are %s.", op_buf_text(&titles));
 }
 

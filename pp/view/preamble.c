@@ -1,7 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <inttypes.h>
+#include <string.h>
 
+#include "pp/view/format.h"
 #include "pp/view/view.h"
+
+static struct pp_number value_text(enum pp_axis axis, uint64_t value)
+{
+	struct pp_number number = { "unknown" };
+
+	if (axis != PP_AXIS_CPU || value != OP_NO_CPU)
+		snprintf(number.text, sizeof(number.text), "%" PRIu64, value);
+	return number;
+}
 
 void pp_class_title(const struct pp_profile *profile, const struct pp_class *class, char *title,
 		    size_t size)
@@ -12,12 +23,15 @@ void pp_class_title(const struct pp_profile *profile, const struct pp_class *cla
 		[PP_AXIS_CPU] = "cpu",
 	};
 
-	if (profile->axis == PP_AXIS_EVENT)
-		snprintf(title, size, "%s:%" PRIu64, class->event->name, class->event->count);
-	else if (profile->axis == PP_AXIS_CPU && class->value == OP_NO_CPU)
-		snprintf(title, size, "cpu:unknown");
-	else
-		snprintf(title, size, "%s:%" PRIu64, tags[profile->axis], class->value);
+	*title = '\0';
+	for (enum pp_axis axis = PP_AXIS_TID; axis < PP_AXES; axis++)
+		if (pp_has_axis(profile, axis))
+			snprintf(title + strlen(title), size - strlen(title), "%s%s:%s",
+				 *title ? " " : "", tags[axis],
+				 value_text(axis, class->values[axis]).text);
+	if (!profile->axes || pp_has_axis(profile, PP_AXIS_EVENT))
+		snprintf(title + strlen(title), size - strlen(title), "%s%s:%" PRIu64,
+			 *title ? " " : "", class->event->name, class->event->count);
 }
 
 static void print_machine(const struct pp_profile *profile, FILE *out)
@@ -49,29 +63,45 @@ static void print_event(const struct op_event *event, FILE *out)
 		event->unit_mask, event->unit_mask ? "As specified" : "No unit mask", event->count);
 }
 
-void pp_print_preamble(const struct pp_view *view, const char *prefix)
+static void print_class(const struct pp_profile *profile, const struct pp_class *class, FILE *out)
 {
 	static const char *const leads[] = {
 		[PP_AXIS_TID] = "Processes with a thread ID of",
 		[PP_AXIS_TGID] = "Processes with a thread group ID of",
 		[PP_AXIS_CPU] = "Samples on CPU",
 	};
+	bool begun = false;
+
+	for (enum pp_axis axis = PP_AXIS_TID; axis < PP_AXES; axis++) {
+		if (!pp_has_axis(profile, axis))
+			continue;
+		fprintf(out, "%s %s", begun ? ", on CPU" : leads[axis],
+			value_text(axis, class->values[axis]).text);
+		begun = true;
+	}
+	if (pp_has_axis(profile, PP_AXIS_EVENT)) {
+		fputs(", counting ", out);
+		op_print_name(out, class->event->name);
+	}
+	fputc('\n', out);
+}
+
+void pp_print_preamble(const struct pp_view *view, const char *prefix)
+{
 	const struct pp_profile *profile = view->profile;
-	size_t events = profile->axis == PP_AXIS_EVENT ? profile->classes.len : 1;
 
 	fputs(prefix, view->out);
 	print_machine(profile, view->out);
-	for (size_t i = 0; i < events; i++) {
+	op_vec_each(class, &profile->classes) {
+		if (class > profile->classes.at && class->event == class[-1].event)
+			continue;
 		fputs(prefix, view->out);
-		print_event(profile->classes.at[i].event, view->out);
+		print_event(class->event, view->out);
 	}
-	if (profile->axis == PP_AXIS_EVENT)
+	if (profile->axes <= 1U << PP_AXIS_EVENT)
 		return;
 	op_vec_each(class, &profile->classes) {
-		fprintf(view->out, "%s%s ", prefix, leads[profile->axis]);
-		if (profile->axis == PP_AXIS_CPU && class->value == OP_NO_CPU)
-			fputs("unknown\n", view->out);
-		else
-			fprintf(view->out, "%" PRIu64 "\n", class->value);
+		fputs(prefix, view->out);
+		print_class(profile, class, view->out);
 	}
 }

@@ -78,6 +78,16 @@ static void print_function_totals(struct listing *listing, size_t count)
 	fputs(" */", view->out);
 }
 
+static void record_function(struct listing *listing)
+{
+	const struct pp_row *function = take(&listing->functions);
+	struct pp_record record = pp_record_of("symbol", function, NULL);
+
+	record.location = opening_of(function);
+	pp_page_record(&listing->page, record,
+		       (struct pp_margin){ function->cells, function->inclusive });
+}
+
 static void print_line(struct listing *listing, uint64_t line, const char *text, size_t size)
 {
 	const struct run *functions = &listing->functions;
@@ -88,6 +98,17 @@ static void print_line(struct listing *listing, uint64_t line, const char *text,
 
 	if (listing->lines.len && listing->lines.at->location.line == line)
 		margin = margin_of(listing, take(&listing->lines), PP_BY_LINE, own);
+	if (listing->page.view.sheet) {
+		pp_page_record(&listing->page,
+			       (struct pp_record){
+				       "line", .location = { listing->path, (uint32_t)line },
+				       .text = line <= listing->source.starts.len ? text : NULL,
+				       .text_size = size - carriage_return },
+			       margin);
+		while (functions->len && opening_of(functions->at).line <= line)
+			record_function(listing);
+		return;
+	}
 	pp_begin_line(&listing->page, margin);
 	pp_print_source_text(&listing->page, text, size - carriage_return);
 	while (opening < functions->len && opening_of(&functions->at[opening]).line <= line)
@@ -117,7 +138,7 @@ static void print_text(struct listing *listing)
 	for (uint64_t line = 1; line <= source->starts.len; line++) {
 		if (!is_shown(listing, line, sampled))
 			continue;
-		if (line != shown + 1) {
+		if (line != shown + 1 && !listing->page.view.sheet) {
 			pp_begin_line(&listing->page, (struct pp_margin){ 0 });
 			fprintf(listing->page.view.out, "... line %" PRIu64 "\n", line);
 		}
@@ -131,7 +152,8 @@ static void print_text(struct listing *listing)
 	while (listing->lines.len) {
 		uint64_t line = listing->lines.at->location.line;
 
-		pp_source_check_line(source, line);
+		if (listing->readable)
+			pp_source_check_line(source, line);
 		snprintf(note, sizeof(note), "/* line %" PRIu64 ", past the end of the file */",
 			 line);
 		print_line(listing, line, note, strlen(note));
@@ -166,6 +188,23 @@ static void print_file_total(struct listing *listing)
 		fprintf(out, "%*s :", 2 * ((int)page->view.profile->classes.len - 1), "");
 	}
 	fputc('\n', out);
+}
+
+/* A sheet has the sampled lines even of a source that cannot be read. */
+static void record_file(struct listing *listing)
+{
+	struct pp_record record = { "file", .location.file = listing->path };
+	struct pp_tally own[PP_MAX_CLASSES];
+
+	listing->page.parent = pp_page_record(&listing->page, record,
+					      margin_of(listing, listing->file, PP_BY_FILE, own));
+	record.kind = "line";
+	if (listing->line_zero)
+		pp_page_record(&listing->page, record,
+			       margin_of(listing, listing->line_zero, PP_BY_LINE, own));
+	print_text(listing);
+	while (listing->functions.len)
+		record_function(listing);
 }
 
 static void load_source(struct listing *listing)
@@ -235,6 +274,10 @@ static int print_file(const struct pp_view *view, const struct pp_annotation *an
 		listing.line_zero = take(&listing.lines);
 	listing.functions = run_in(functions, listing.path, opening_of);
 	load_source(&listing);
+	if (view->sheet) {
+		record_file(&listing);
+		return 0;
+	}
 	if (!annotation->output_dir) {
 		print_file_total(&listing);
 		print_body(&listing);

@@ -75,6 +75,7 @@ static const char *below(const char *path, const char *base)
 static int open_source(struct pp_source *source, const struct pp_source_search *search,
 		       const char *path)
 {
+	char rooted[PATH_MAX];
 	int fd = -1;
 
 	op_vec_each(base, &search->base_dirs)
@@ -82,8 +83,8 @@ static int open_source(struct pp_source *source, const struct pp_source_search *
 			fd = open_in_any(source, &search->dirs, below(path, *base));
 	if (fd < 0 && *path != '/')
 		fd = open_in_any(source, &search->dirs, path);
-	if (fd < 0 && search->root)
-		fd = open_in(source, search->root, path);
+	if (fd < 0 && search->root && op_path_below(rooted, search->root, path))
+		fd = open_in(source, NULL, rooted);
 	if (fd < 0)
 		fd = open_in(source, NULL, path);
 	int reason = errno;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "pp/view/format.h"
+#include "pp/view/sheet.h"
 #include "pp/view/view.h"
 
 enum {
@@ -39,10 +40,21 @@ static void print_headings(const struct pp_view *view, const char *indent)
 	fputc('\n', out);
 }
 
-static void print_row(const struct pp_view *view, const char *indent, const struct pp_row *row,
-		      const struct pp_row *whole, const struct pp_image *image)
+/* An application, or with a parent one of its images. */
+static void print_row(const struct pp_view *view, size_t parent, const struct pp_row *row,
+		      const struct pp_row *whole)
 {
-	fputs(indent, view->out);
+	const struct pp_entry *entry = pp_row_entry(row);
+	const struct pp_image *image = parent ? entry->image : entry->application;
+
+	if (view->sheet) {
+		pp_sheet_add(view->sheet,
+			     (struct pp_record){ parent ? "image" : "application", parent,
+						 entry->application, parent ? image : NULL,
+						 .own = row->cells, .whole = whole->cells });
+		return;
+	}
+	fputs(parent ? "\t" : "", view->out);
 	for (size_t i = 0; i < view->profile->classes.len; i++) {
 		const struct pp_tally *cell = &row->cells[i], *total = &whole->cells[i];
 
@@ -62,15 +74,16 @@ static int print_dependents(const struct pp_view *view, const struct pp_row *app
 	const struct pp_row *whole = view->global_percent ? &view->profile->all : application;
 	const struct pp_entry *first = pp_row_entry(application);
 	OP_GUARD(pp_rows_free) struct pp_rows images = { 0 };
+	size_t parent = view->sheet ? view->sheet->rows : 1;
 
 	if (pp_row_split(view->profile, application, PP_BY_IMAGE, &images))
 		return -1;
-	if (images.len == 1 && first->image->name == first->application->name)
+	if (!view->sheet && images.len == 1 && first->image->name == first->application->name)
 		return 0;
 	pp_rows_sort(&images, PP_BY_IMAGE, &view->order);
 	print_headings(view, "\t");
 	op_vec_each(row, &images)
-		print_row(view, "\t", row, whole, pp_row_entry(row)->image);
+		print_row(view, parent, row, whole);
 	return 0;
 }
 
@@ -85,7 +98,7 @@ int pp_print_summary(const struct pp_view *view, struct op_error *error)
 	pp_rows_sort(&applications, PP_BY_APPLICATION, &view->order);
 	print_headings(view, "");
 	op_vec_each(row, &applications) {
-		print_row(view, "", row, &profile->all, pp_row_entry(row)->application);
+		print_row(view, 0, row, &profile->all);
 		if (print_dependents(view, row))
 			return op_fail_memory(error);
 	}

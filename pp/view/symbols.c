@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "pp/view/sheet.h"
 #include "pp/view/table.h"
 
 static int compare_addresses(const void *a, const void *b)
@@ -13,6 +14,7 @@ static int print_details(struct pp_table *table, const struct pp_row *symbol)
 	const struct pp_row *whole = view->global_percent ? &view->profile->all : symbol;
 	OP_GUARD(pp_rows_free) struct pp_rows addresses = { 0 };
 	struct pp_tally running[PP_MAX_CLASSES] = { 0 };
+	size_t parent = view->sheet ? view->sheet->rows : 0;
 
 	if (pp_row_split(view->profile, symbol, PP_BY_ADDRESS, &addresses))
 		return -1;
@@ -20,6 +22,15 @@ static int print_details(struct pp_table *table, const struct pp_row *symbol)
 	op_vec_each(row, &addresses) {
 		const struct pp_entry *entry = pp_row_entry(row);
 
+		if (view->sheet) {
+			struct pp_record record = pp_record_of("address", row, whole->cells);
+
+			record.parent = parent;
+			record.address = &entry->vma;
+			record.location = entry->location;
+			pp_sheet_add(view->sheet, record);
+			continue;
+		}
 		table->padding = 2;
 		pp_table_numbers(table, row, whole->cells, running, &entry->vma, entry->location);
 		pp_table_end_row(table);
@@ -65,13 +76,23 @@ static int print_row(struct pp_table *table, const struct pp_row *row, struct pp
 	const struct pp_entry *entry = pp_row_entry(row);
 	const struct pp_tally *all = view->profile->all.cells;
 
+	if (view->sheet) {
+		struct pp_record record = pp_record_of(view->lines ? "line" : "symbol", row, all);
+
+		if (view->lines) {
+			record.address = &entry->vma;
+			record.location = row->location;
+		}
+		pp_sheet_add(view->sheet, record);
+		return 0;
+	}
 	if (view->lines) {
 		pp_table_numbers(table, row, all, running, &entry->vma, row->location);
 		pp_table_images(table, entry);
 	} else {
 		pp_table_function(table, row, all, running);
 	}
-	return print_symbol_name(table, row) ?: view->details ? print_details(table, row) : 0;
+	return print_symbol_name(table, row);
 }
 
 static int choose_rows(const struct pp_view *view, struct pp_rows *rows)
@@ -99,7 +120,8 @@ int pp_print_symbols(const struct pp_view *view, struct op_error *error)
 	choose_columns(&table, &rows);
 	pp_table_headings(&table);
 	op_vec_each(row, &rows)
-		if (print_row(&table, row, running))
+		if (print_row(&table, row, running) ||
+		    (view->details && print_details(&table, row)))
 			return op_fail_memory(error);
 	return 0;
 }

@@ -2,9 +2,13 @@
 #include "pp/view/table.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <string.h>
 
 #include "pp/model/stacks.h"
 #include "pp/view/format.h"
+
+#define GONE "---"
 
 enum width {
 	VMA_WIDTH = 9,
@@ -12,6 +16,7 @@ enum width {
 	RUNNING_SAMPLES_WIDTH = 14,
 	PERCENT_WIDTH = 9,
 	RUNNING_PERCENT_WIDTH = 11,
+	DIFF_WIDTH = 10,
 	INTERVAL_WIDTH = PP_INTERVAL_WIDTH + 1,
 	LOCATION_WIDTH = 28,
 	IMAGE_WIDTH = 25,
@@ -48,7 +53,7 @@ void pp_table_fit(struct pp_table *table, const struct pp_entry *function)
 		table->vma_digits = 16;
 	table->images |= function->image->name != application;
 	table->application = table->application ?: application;
-	table->applications |= table->application != application;
+	table->applications |= strcmp(table->application, application) != 0;
 }
 
 static void start_cell(struct pp_table *table)
@@ -61,26 +66,42 @@ static void end_cell(struct pp_table *table, size_t written, size_t width)
 	table->padding = written < width ? (int)(width - written) : 1;
 }
 
-static void text_cell(struct pp_table *table, const char *text, size_t width)
+void pp_table_text(struct pp_table *table, const char *text, size_t width)
 {
 	start_cell(table);
 	end_cell(table, op_print_name(table->view->out, text), width);
 }
 
-static void count_cell(struct pp_table *table, uint64_t count, size_t width)
+void pp_table_count(struct pp_table *table, uint64_t count, size_t width)
 {
 	char text[24];
 
 	snprintf(text, sizeof(text), "%" PRIu64, count);
-	text_cell(table, text, width);
+	pp_table_text(table, text, width);
 }
 
 static void share_cells(struct pp_table *table, const struct pp_tally *part,
 			const struct pp_tally *whole, size_t width)
 {
-	text_cell(table, pp_format_share(part, whole).text, width);
+	bool gone = table->pair && !table->pair->in_new;
+
+	pp_table_text(table, gone ? GONE : pp_format_share(part, whole).text, width);
 	if (table->view->confidence)
-		text_cell(table, pp_format_interval(part, whole).text, INTERVAL_WIDTH);
+		pp_table_text(table, gone ? GONE : pp_format_interval(part, whole).text,
+			      INTERVAL_WIDTH);
+}
+
+static void diff_cell(struct pp_table *table, size_t class)
+{
+	double percent =
+		pp_change_of_share(&table->pair->changes[class], &table->total_changes[class]);
+
+	if (!table->pair->in_new)
+		pp_table_text(table, GONE, DIFF_WIDTH);
+	else if (!table->pair->in_old || isinf(percent))
+		pp_table_text(table, "+++", DIFF_WIDTH);
+	else
+		pp_table_text(table, pp_format_difference(percent).text, DIFF_WIDTH);
 }
 
 static void location_cell(struct pp_table *table, struct op_location location)
@@ -88,7 +109,7 @@ static void location_cell(struct pp_table *table, struct op_location location)
 	const struct pp_view *view = table->view;
 
 	if (!location.file) {
-		text_cell(table, "(no location information)", LOCATION_WIDTH);
+		pp_table_text(table, "(no location information)", LOCATION_WIDTH);
 		return;
 	}
 	char line[16];
@@ -109,9 +130,9 @@ void pp_table_end_row(struct pp_table *table)
 
 static void share_headings(struct pp_table *table, const char *heading, size_t width)
 {
-	text_cell(table, heading, width);
+	pp_table_text(table, heading, width);
 	if (table->view->confidence)
-		text_cell(table, PP_INTERVAL_HEADING, INTERVAL_WIDTH);
+		pp_table_text(table, PP_INTERVAL_HEADING, INTERVAL_WIDTH);
 }
 
 void pp_table_headings(struct pp_table *table)
@@ -121,26 +142,28 @@ void pp_table_headings(struct pp_table *table)
 	if (view->no_header)
 		return;
 	if (view->addresses)
-		text_cell(table, "vma", VMA_WIDTH);
+		pp_table_text(table, "vma", VMA_WIDTH);
 	for (size_t i = 0; i < view->profile->classes.len; i++) {
 		if (table->inclusive) {
-			text_cell(table, "total", SAMPLES_WIDTH);
+			pp_table_text(table, "total", SAMPLES_WIDTH);
 			share_headings(table, "%", PERCENT_WIDTH);
 		}
-		text_cell(table, table->inclusive ? "self" : "samples", SAMPLES_WIDTH);
+		pp_table_text(table, table->inclusive ? "self" : "samples", SAMPLES_WIDTH);
 		if (view->accumulated)
-			text_cell(table, "cum. samples", RUNNING_SAMPLES_WIDTH);
+			pp_table_text(table, "cum. samples", RUNNING_SAMPLES_WIDTH);
 		share_headings(table, "%", PERCENT_WIDTH);
 		if (view->accumulated)
 			share_headings(table, "cum. %", RUNNING_PERCENT_WIDTH);
+		if (table->total_changes)
+			pp_table_text(table, "diff %", DIFF_WIDTH);
 	}
 	if (view->locations)
-		text_cell(table, "linenr info", LOCATION_WIDTH);
+		pp_table_text(table, "linenr info", LOCATION_WIDTH);
 	if (table->images)
-		text_cell(table, "image name", IMAGE_WIDTH);
+		pp_table_text(table, "image name", IMAGE_WIDTH);
 	if (table->applications)
-		text_cell(table, "app name", IMAGE_WIDTH);
-	text_cell(table, "symbol name", 0);
+		pp_table_text(table, "app name", IMAGE_WIDTH);
+	pp_table_text(table, "symbol name", 0);
 	pp_table_end_row(table);
 }
 
@@ -157,20 +180,23 @@ void pp_table_numbers(struct pp_table *table, const struct pp_row *row,
 	else
 		snprintf(address, sizeof(address), "%-*s", table->vma_digits, "-");
 	if (view->addresses)
-		text_cell(table, address, VMA_WIDTH);
+		pp_table_text(table, address, VMA_WIDTH);
 	for (size_t i = 0; i < view->profile->classes.len; i++) {
 		if (table->inclusive) {
-			count_cell(table, row->inclusive[i].count, SAMPLES_WIDTH);
+			pp_table_count(table, row->inclusive[i].count, SAMPLES_WIDTH);
 			share_cells(table, &row->inclusive[i], &whole[i], PERCENT_WIDTH);
 		}
-		count_cell(table, cells[i].count, SAMPLES_WIDTH);
+		pp_table_count(table, cells[i].count, SAMPLES_WIDTH);
 		if (view->accumulated && running) {
-			pp_tally_add(&running[i], &cells[i]);
-			count_cell(table, running[i].count, RUNNING_SAMPLES_WIDTH);
+			if (!table->pair || table->pair->in_new)
+				pp_tally_add(&running[i], &cells[i]);
+			pp_table_count(table, running[i].count, RUNNING_SAMPLES_WIDTH);
 		}
 		share_cells(table, &cells[i], &whole[i], PERCENT_WIDTH);
 		if (view->accumulated && running)
 			share_cells(table, &running[i], &whole[i], RUNNING_PERCENT_WIDTH);
+		if (table->pair)
+			diff_cell(table, i);
 	}
 	if (view->locations)
 		location_cell(table, location);
@@ -179,9 +205,9 @@ void pp_table_numbers(struct pp_table *table, const struct pp_row *row,
 void pp_table_images(struct pp_table *table, const struct pp_entry *entry)
 {
 	if (table->images)
-		text_cell(table, pp_image_name(table->view, entry->image), IMAGE_WIDTH);
+		pp_table_text(table, pp_image_name(table->view, entry->image), IMAGE_WIDTH);
 	if (table->applications)
-		text_cell(table, pp_image_name(table->view, entry->application), IMAGE_WIDTH);
+		pp_table_text(table, pp_image_name(table->view, entry->application), IMAGE_WIDTH);
 }
 
 void pp_table_function(struct pp_table *table, const struct pp_row *row,

@@ -4,6 +4,7 @@
  * grow with its depth. A long chain of callers is spelled out only once.
  */
 #include "pp/model/branches.h"
+#include "pp/view/sheet.h"
 #include "pp/view/table.h"
 
 enum {
@@ -15,6 +16,7 @@ enum {
 struct fork {
 	struct pp_branches branches;
 	size_t next;
+	size_t parent; /* its row, or 0 */
 };
 
 struct printer {
@@ -51,6 +53,24 @@ static void print_indent(const struct printer *printer, bool begins, FILE *out)
 	}
 }
 
+static void add_record(const struct printer *printer, const struct pp_branch *branch, bool begins,
+		       size_t same_as)
+{
+	const struct pp_view *view = printer->table.view;
+	struct pp_record record =
+		pp_record_of("symbol", &branch->row, view->profile->stacks->total);
+
+	record.parent =
+		begins ? printer->forks.at[printer->forks.len - 1].parent : printer->rows - 1;
+	record.recursive = branch->recursive;
+	record.same_as = same_as;
+	if (printer->outline.callers) {
+		record.inclusive = pp_row_reach(&branch->row);
+		record.own = NULL;
+	}
+	pp_sheet_add(view->sheet, record);
+}
+
 /* Returns whether what lies below the branch has still to be shown. */
 static bool print_branch(struct printer *printer, const struct pp_branch *branch, bool begins)
 {
@@ -59,20 +79,24 @@ static bool print_branch(struct printer *printer, const struct pp_branch *branch
 	uint32_t node = branch->strands.at->node;
 	uint32_t callers = printer->outline.tree.nodes.at[node].depth - 1;
 	bool is_chain = printer->outline.callers && branch->strands.len == 1;
-	bool is_known = is_chain && printer->shown[node] && callers > MAX_REPEATED_ROWS;
+	size_t same_as = is_chain && callers > MAX_REPEATED_ROWS ? printer->shown[node] : 0;
 
 	printer->rows++;
+	if (is_chain && !same_as)
+		printer->shown[node] = printer->rows;
+	if (table->view->sheet) {
+		add_record(printer, branch, begins, same_as);
+		return !same_as;
+	}
 	pp_table_function(table, &branch->row, table->view->profile->stacks->total, NULL);
 	print_indent(printer, begins, pp_table_last_cell(table));
 	pp_table_symbol(table, pp_row_entry(&branch->row)->symbol);
 	if (branch->recursive)
 		fputs(" (recursive)", out);
-	if (is_known)
-		fprintf(out, " (and %u callers, as in row %zu)", callers, printer->shown[node]);
-	else if (is_chain)
-		printer->shown[node] = printer->rows;
+	if (same_as)
+		fprintf(out, " (and %u callers, as in row %zu)", callers, same_as);
 	pp_table_end_row(table);
-	return !is_known;
+	return !same_as;
 }
 
 /* These return -1 without memory. */
@@ -91,7 +115,8 @@ static int print_run(struct printer *printer, struct pp_branch *first)
 		if (!below.len)
 			break;
 		if (below.len > 1) {
-			if (op_vec_push(&printer->forks, ((struct fork){ .branches = below })))
+			if (op_vec_push(&printer->forks,
+					((struct fork){ below, .parent = printer->rows })))
 				return -1;
 			below = (struct pp_branches){ 0 };
 			break;

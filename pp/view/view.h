@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The text views. Each writes to `out`, whose errors the caller checks when it closes it. */
+/* The views. Each writes to `out`, whose errors the caller checks when it closes it. */
 #pragma once
 
 #include <stdio.h>
@@ -9,7 +9,8 @@
 struct pp_view {
 	const struct pp_profile *profile;
 	FILE *out;
-	double threshold; /* in percent */
+	struct pp_sheet *sheet; /* unless NULL, it gets the rows, and `no_header` is set */
+	double threshold;	/* in percent */
 	bool confidence;
 
 	bool no_header, long_names, global_percent;
