@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Writes sessions with known answers, and asks other tools about the binaries in them."""
 import contextlib
+import json
 import os
 import pty
 import re
@@ -232,3 +233,11 @@ def names_at(binary, addresses, *args, **image):
 
 def build_id(path):
     return run("readelf", "-n", path).stdout.split("Build ID: ")[1].split()[0]
+
+
+def sheet(*args, command=opreport, **options):
+    """The JSON form of a report."""
+    def refuse(constant):
+        raise ValueError(constant)
+    text = command("--json", *args, **options).stdout
+    return json.loads(text.encode(), parse_constant=refuse)

@@ -218,7 +218,7 @@ def test_relative_paths_and_links_name_an_image(split):
 @pytest.mark.parametrize("spec, listed", [
     ("ap", "Images with samples: [vdso], app, kallsyms, libx.so, tool"),
     ("image:/usr/app", "Applications with samples: /opt/app, /opt/tool, /proc/kallsyms"),
-    ("imag:app", "the tags are session: session-exclude: image: lib-image:"),
+    ("imag:app", "the tags are archive: session: session-exclude: time: image:"),
     ("event:CYCLES", "Events with samples: TIMER"),
     ("tid:7", "Threads with samples: 2, 100, 101, 200"),
     ("cpu:9", "CPUs with samples: 0, 1"),
@@ -251,7 +251,7 @@ def test_sessions_without_our_samples():
     error = opreport(status=1).stderr
     assert "opreport error: No sample found" in error and "9 of 9 samples" in error
     os.makedirs("data/samples/old/{root}/bin")
-    assert "written by OProfile" in opreport("session:old", status=1).stderr
+    assert "nothing has been recorded" in opreport("session:old", status=1).stderr
 
 
 def test_unreadable_data_names_the_remedy(split):
@@ -285,7 +285,10 @@ def test_losses_are_stated(cause, count, expected):
 
 @pytest.mark.parametrize("args", [
     "-g", "-a", "-w", "-i x", "-e x", "-s vma", "-l -%", "-x -m lib", "-t 101", "-t nan", "-t x",
-    "-m x", "-s x", "-D x", "-V x", "-c -d", "-X", "tid:x", "image:", "{ }", "archive:x",
+    "-m x", "-s x", "-D x", "-V x", "-c -d", "-X -a", "tid:x", "image:", "{ }", "archive:x",
+    "-X -d -%", "-X --tree", "-X --json", "--json --csv", "{ } { }", "-c { } { }", "-d { } { }",
+    "-X { } { }", "-l { } { } x", "-l { { } }", "-l } {", "--diff a", "--diff -d", "--drift=5",
+    "--fail-above=5", "--diff --fail-above=-1", "--separate=x", "time:5", "archive:a archive:b",
     "-o no/such/file", "-o /dev/full"])
 def test_refusals(args):
     machine()
