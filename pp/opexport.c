@@ -11,13 +11,17 @@
 static const struct format {
 	const char *name;
 	int (*write)(const struct pp_export *export, struct op_error *error);
-	bool timed; /* it has each sample's time and weight */
+	bool weighted; /* it always has weights as well as counts */
+	bool timed, has_lines, binary;
 } formats[] = {
-	{ "folded", pp_export_folded, false },
-	{ "script", pp_export_script, true },
+	{ "folded", pp_export_folded, .weighted = false },
+	{ "script", pp_export_script, .weighted = true, .timed = true },
+	{ "pprof", pp_export_pprof, .weighted = true, .timed = true, .has_lines = true,
+	  .binary = true },
+	{ "callgrind", pp_export_callgrind, .weighted = true, .has_lines = true },
 };
 
-#define FORMATS "folded or script"
+#define FORMATS "folded, script, pprof or callgrind"
 
 struct opexport {
 	struct pp_command command;
@@ -74,6 +78,16 @@ static int handle_option(void *context, int key, const char *value, struct op_er
 	}
 }
 
+static int refuse_terminal(const struct format *format, FILE *out, struct op_error *error)
+{
+	if (!format->binary || !isatty(fileno(out)))
+		return 0;
+	return op_fail(error, EINVAL,
+		       "--format=%s is binary, and is not written to a terminal. Name a file with "
+		       "-o FILE, or redirect the output.",
+		       format->name);
+}
+
 static int run(struct opexport *export, struct op_error *error)
 {
 	struct pp_command *command = &export->command;
@@ -82,14 +96,18 @@ static int run(struct opexport *export, struct op_error *error)
 
 	if (!export->format)
 		return op_fail(error, EINVAL, "you must specify --format, which takes " FORMATS);
-	if (export->weights && export->format->timed)
+	if (export->weights && export->format->weighted)
 		return op_fail(error, EINVAL, "--weights is meaningless with --format=%s",
 			       export->format->name);
+	if (!export->output_file && refuse_terminal(export->format, output.out, error))
+		return -1;
 	request->stacks = PP_STACKS_PATHS;
-	request->hides_lines = true;
+	request->hides_lines = !export->format->has_lines;
 	request->needs_times = export->format->timed;
 	request->inlines_as_symbols = !export->no_inlines;
-	request->depth = export->no_inlines ? PP_DEPTH_SYMBOLS : PP_DEPTH_INLINES;
+	request->depth = export->format->has_lines ? PP_DEPTH_LINES : PP_DEPTH_SYMBOLS;
+	if (!export->no_inlines)
+		request->depth = PP_DEPTH_INLINES;
 	request->merge |= PP_MERGE_CPU | PP_MERGE_TID | PP_MERGE_TGID;
 	if (pp_command_load(command, error))
 		return -1;
@@ -97,8 +115,9 @@ static int run(struct opexport *export, struct op_error *error)
 		op_warn("note: " PP_NO_STACKS);
 	if (export->output_file && pp_output_open(&output, export->output_file, error))
 		return -1;
-	int result = export->format->write(
-		&(struct pp_export){ &command->profile, output.out, export->weights }, error);
+	struct pp_export job = { &command->profile, request, output.out, export->weights };
+	int result = refuse_terminal(export->format, output.out, error)
+			     ?: export->format->write(&job, error);
 
 	return export->output_file ? pp_output_close(&output, result, error) : result;
 }

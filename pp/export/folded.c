@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "pp/export/export.h"
+#include "pp/export/words.h"
 #include "pp/view/view.h"
 
 /* How much of a graph by counts may be misplaced, against one by weights, without a note. */
@@ -48,16 +49,7 @@ static char *text_of(const struct pp_symbol *symbol)
 
 	if (!out)
 		return NULL;
-	if (pp_is_catch_all(symbol) && !pp_is_marker(symbol)) {
-		const char *image = op_base_name(symbol->image->stored->path);
-
-		fputs(*image == '[' ? "" : "[", out);
-		op_print_name(out, image);
-		fputs(*image == '[' ? "" : "]", out);
-	} else {
-		op_print_name(out, *symbol->name ? symbol->name : "(no name)");
-		fputs(symbol->inlined ? "_[i]" : "", out);
-	}
+	pp_print_function(out, symbol, "_[i]");
 	bool failed = ferror(out);
 
 	if (fclose(out) || failed || !text) {
