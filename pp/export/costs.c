@@ -10,6 +10,7 @@ struct builder {
 	const struct pp_stacks *stacks;
 	struct op_map functions;      /* by file and name */
 	struct op_map symbols, files; /* their functions and their words, by address */
+	struct op_map homes;	      /* by symbol: the file that it is listed under */
 	struct op_pool line_keys;
 
 	struct pp_cost_place *places; /* by call; zeroed for those without samples */
@@ -25,6 +26,7 @@ static void builder_free(struct builder *builder)
 	op_map_free(&builder->functions);
 	op_map_free(&builder->symbols);
 	op_map_free(&builder->files);
+	op_map_free(&builder->homes);
 	op_pool_free(&builder->line_keys);
 	free(builder->places);
 	op_vec_free(&builder->sampled);
@@ -70,16 +72,39 @@ static uint32_t add_function(struct builder *builder, struct pp_cost_function fu
 	return 0;
 }
 
+/*
+ * A function belongs to the file that opens it only if it has a frame there. After link-time
+ * optimization, that file may be another function's, or be spelled in another way.
+ */
+static int find_homes(struct builder *builder)
+{
+	op_vec_each(call, &builder->stacks->calls) {
+		const struct pp_symbol *symbol = call->frame->symbol;
+		const char *file = call->frame->location.file;
+		struct op_map_slot *slot = op_map_put(&builder->homes, (uintptr_t)symbol);
+
+		if (!slot)
+			return -1;
+		if (file && !pp_is_catch_all(symbol) &&
+		    (!slot->pointer || file == symbol->opening.file))
+			slot->pointer = (void *)file;
+	}
+	return 0;
+}
+
 static uint32_t function_of(struct builder *builder, const struct pp_symbol *symbol)
 {
 	struct op_map_slot *slot = op_map_put(&builder->symbols, (uintptr_t)symbol);
 
 	if (!slot || slot->number)
 		return slot ? (uint32_t)slot->number : 0;
-	struct pp_cost_function function = { .line = symbol->opening.line, .address = symbol->vma };
+	const char *home =
+		op_map_pointer(&builder->homes, (uintptr_t)symbol) ?: symbol->opening.file;
+	struct pp_cost_function function = { .address = symbol->vma };
 
+	function.line = home == symbol->opening.file ? symbol->opening.line : 0;
 	function.object = file_word(builder, pp_is_marker(symbol) ? NULL : symbol->image->name);
-	function.file = file_word(builder, symbol->opening.file);
+	function.file = file_word(builder, home);
 	function.name = pp_function_word(&builder->costs->words, symbol, " (inlined)");
 	slot->number = add_function(builder, function);
 	return (uint32_t)slot->number;
@@ -214,7 +239,7 @@ int pp_costs_build(struct pp_costs *costs, const struct pp_stacks *stacks)
 	OP_GUARD(builder_free) struct builder builder = { .costs = costs, .stacks = stacks };
 
 	builder.places = calloc(stacks->calls.len + 1, sizeof(*builder.places));
-	if (!builder.places || list_sampled(&builder))
+	if (!builder.places || find_homes(&builder) || list_sampled(&builder))
 		return -1;
 	builder.roles = calloc(costs->functions.len + 1, sizeof(*builder.roles));
 	if (!builder.roles || (needs_root(&builder) && add_root(&builder, &root)))

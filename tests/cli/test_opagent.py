@@ -28,8 +28,9 @@ def sampling(test):
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    return build("toy_agent.c", tmp_path_factory.mktemp("agent") / "toy", "-O0", f"-I{TESTS.parent}",
-                 f"-L{LIBRARY.parent}", "-lopagent", "-Wl,-rpath,$ORIGIN", "-pthread", *SANITIZERS)
+    path = tmp_path_factory.mktemp("agent") / "toy"
+    return build("toy_agent.c", path, "-O0", f"-I{TESTS.parent}", f"-L{LIBRARY.parent}",
+                 "-lopagent", "-Wl,-rpath,$ORIGIN", "-pthread", *SANITIZERS)
 
 
 @pytest.fixture

@@ -51,7 +51,7 @@ def top(*args, column="samples"):
     """From each of pprof's rows to its total and its own value."""
     text = pprof("-top", "-nodefraction=0", f"-sample_index={column}", "-unit=ns", *args)
     return {name: (int(total), int(own)) for own, total, name in
-            re.findall(r"^ *(\d+)(?:ns)? +\S+% +\S+% +(\d+)(?:ns)? +\S+%  (.*)", text, re.MULTILINE)}
+            re.findall(r"\n *(\d+)(?:ns)? +\S+% +\S+% +(\d+)(?:ns)? +\S+%  (.*)", text)}
 
 
 def annotate(*args):
@@ -123,9 +123,10 @@ def test_callgrind_calls():
                        "[liby.so]": (1, 0), "[blocked]": (1, 1)}
     text = annotate("--tree=calling", "--show=samples")
     assert "9 of 20 samples (45%) were lost" in text and re.search(r"11 +PROGRAM TOTALS\n", text)
+    blocks = re.findall(r"\* +\?+:(\S+) \[\S+\]\n((?:.* > .*\n)+)", text)
     assert {caller: {callee: int(cost) for cost, callee in
                      re.findall(r"(\d+) +> +\?+:(\S+)", callees.replace("f (in ", "x "))}
-            for caller, callees in re.findall(r"\* +\?+:(\S+) \[\S+\]\n((?:.* > .*\n)+)", text)} == {
+            for caller, callees in blocks} == {
         "main": {"f": 7, "x": 3, "[liby.so]": 1}, "f": {"g": 5}, "g": {"f": 0, "[blocked]": 1},
         "[liby.so]": {"g": 1}}
 
@@ -248,6 +249,13 @@ def test_callgrind_lines_and_inlines(sites):
     text = annotate("--show=samples")
     assert re.search(r"80 .*sites\.h:both\n *4 .*sites\.c:both ", text)
     assert re.search(r"\n *80 .*/\* innermost \*/", text)
+
+    session = Session()
+    image = session.image(sites.path)
+    session.sample(image, offset_under(sites, "both", "innermost", "middle", "one"), 5,
+                   stack=session.stack((image, sites.offset("main", 1)))).write("header")
+    export("callgrind", "--no-inlines", "session:header")
+    assert costs() == {"main": (5, 0), "both": (5, 5)}
 
 
 def test_pprof_mappings():
