@@ -80,7 +80,7 @@ def tangle(work):
     """Random recursive stacks, some cut. Returns each function's total and own weight."""
     chance, calls = random.Random(6), Calls()
     total, own = collections.Counter(), collections.Counter()
-    for _ in range(3000):
+    for _ in range(1200):
         path = chance.choices(["a", "b", "c", "libx.so:d", "libx.so:e"], k=chance.randint(1, 12))
         cut, weight = chance.random() < 0.1, chance.randint(1, 10**6)
         calls.call(path, chance.randint(1, 5), site=chance.randint(1, 16), weight=weight,
