@@ -19,7 +19,7 @@ enum {
 };
 
 enum {
-	MAX_NOTICES = 1000 /* that a sheet repeats */
+	MAX_NOTICES = 1000 /* that are kept for a sheet or an export to repeat */
 };
 
 const struct poptOption pp_share_options[] = {
@@ -301,7 +301,7 @@ static void take_notice(void *context, const char *message)
 	if (asprintf(&text, "%s%s", command->side ?: "", message) < 0)
 		text = NULL;
 	op_print_message(stderr, text ?: message);
-	if (command->sheet.format && command->notices.len < MAX_NOTICES)
+	if (command->notices.len < MAX_NOTICES)
 		op_list_add(&command->notices, text ?: message);
 }
 
@@ -309,11 +309,12 @@ int pp_command_load(struct pp_command *command, struct op_error *error)
 {
 	const struct pp_value *archive = command->request.spec.values[PP_TAG_ARCHIVE].at;
 
-	op_warn_to(take_notice, command);
+	op_warn_to(NULL, NULL);
 	if ((archive && use_archive(&command->request, archive->text, error)) ||
 	    (!command->request.session_dir && use_default_dir(command, error)) ||
 	    begin_search(command, error))
 		return -1;
+	op_warn_to(take_notice, command);
 	int result = pp_profile_load(&command->profile, &command->request, error);
 
 	/* Even after a failure: they may be the reason that there is nothing to show. */

@@ -16,8 +16,7 @@ static const struct format {
 } formats[] = {
 	{ "folded", pp_export_folded, .weighted = false },
 	{ "script", pp_export_script, .weighted = true, .timed = true },
-	{ "pprof", pp_export_pprof, .weighted = true, .timed = true, .has_lines = true,
-	  .binary = true },
+	{ "pprof", pp_export_pprof, .weighted = true, .has_lines = true, .binary = true },
 	{ "callgrind", pp_export_callgrind, .weighted = true, .has_lines = true },
 };
 
@@ -115,7 +114,8 @@ static int run(struct opexport *export, struct op_error *error)
 		op_warn("note: " PP_NO_STACKS);
 	if (export->output_file && pp_output_open(&output, export->output_file, error))
 		return -1;
-	struct pp_export job = { &command->profile, request, output.out, export->weights };
+	struct pp_export job = { &command->profile, &command->notices, output.out, export->weights,
+				 !export->no_inlines };
 	int result = refuse_terminal(export->format, output.out, error)
 			     ?: export->format->write(&job, error);
 

@@ -195,6 +195,9 @@ static int handle_option(void *context, int key, const char *value, struct op_er
 	case DRIFT:
 		report->drift_given = true;
 		return pp_option_percent(&report->gate.drift, "--drift", value, 100, error);
+	case 't':
+		return pp_option_percent(&report->gate.threshold, "--threshold", value, 100, error)
+			       ?: pp_command_option(&report->command, key, value, error);
 	case 'o':
 		return pp_option_path(&report->output_file, "--output-file", value, error);
 	default:
@@ -333,7 +336,7 @@ int pp_report_parse(struct pp_report *report, int argc, char **argv, bool old,
 	command->line = &line;
 	command->dir_notice = "samples directory.";
 	command->compares = true;
-	report->gate = (struct pp_gate){ PP_DEFAULT_DRIFT, .allowed = INFINITY };
+	report->gate = (struct pp_gate){ PP_DEFAULT_DRIFT, INFINITY, PP_DEFAULT_GATE_THRESHOLD };
 	complete_tree_options(argc, argv);
 	if (pp_command_parse(command, argc, argv, report, error))
 		return -1;
@@ -342,7 +345,6 @@ int pp_report_parse(struct pp_report *report, int argc, char **argv, bool old,
 	if (pp_sides_parse(&report->sides, &command->terms, error))
 		return -1;
 	report->differential = report->sides.differential && !report->diff;
-	report->gate.threshold = command->view.threshold;
 	if (check_combinations(report, error) || check_options(report, error))
 		return -1;
 	complete_request(report);

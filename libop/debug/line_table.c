@@ -132,7 +132,8 @@ int op_line_table_open(struct op_line_table *table, const struct op_sections *se
 	*in = op_cursor_part(&table->program, op_cursor_le(&table->program, header.offset_size));
 
 	table->step = (uint8_t)op_cursor_le(in, 1);
-	op_cursor_take(in, header.version >= 4 ? 2 : 1); /* for VLIW, and for breakpoints */
+	op_cursor_take(in, header.version >= 4); /* for VLIW */
+	table->statements = op_cursor_le(in, 1);
 	table->line_base = (int8_t)op_cursor_le(in, 1);
 	table->line_range = (uint8_t)op_cursor_le(in, 1);
 	table->first_special = (uint8_t)op_cursor_le(in, 1);
@@ -238,6 +239,9 @@ static enum effect run_instruction(struct op_line_cursor *cursor)
 	case DW_LNS_set_file:
 		cursor->line.file = (uint32_t)op_cursor_varint(in);
 		break;
+	case DW_LNS_negate_stmt:
+		cursor->line.toggled = !cursor->line.toggled;
+		break;
 	case DW_LNS_const_add_pc:
 		cursor->address +=
 			(uint64_t)((UINT8_MAX - table->first_special) / table->line_range) *
@@ -268,6 +272,10 @@ bool op_line_table_next(struct op_line_cursor *cursor, struct op_line_span *span
 		if (moved)
 			cursor->span =
 				(struct op_line_span){ cursor->address, .opening = cursor->line };
+		/* A function's last row can share its address with the next one's first. */
+		if (cursor->span.opening.toggled == cursor->table->statements &&
+		    cursor->line.toggled != cursor->table->statements)
+			cursor->span.opening = cursor->line;
 		cursor->span.line = cursor->line;
 		cursor->in_sequence = effect == ROW && !cursor->discarded;
 		if (effect == LAST_ROW)

@@ -29,6 +29,7 @@ struct op_line_table {
 
 	uint8_t step, line_range, first_special;
 	int8_t line_base;
+	bool statements; /* by default, rows begin one */
 	const uint8_t *operand_counts;
 };
 
@@ -37,7 +38,8 @@ struct op_line_span {
 	uint64_t start, end;
 	struct op_line {
 		uint32_t file, number;
-	} line, opening; /* the last and the first that are listed for `start` */
+		bool toggled; /* whether it begins a statement is not as the table's default */
+	} line, opening;      /* the last for `start`; and its first statement, or else its first */
 };
 
 struct op_line_cursor {

@@ -5,7 +5,6 @@
 #include "config.h"
 #include "pp/export/costs.h"
 #include "pp/export/export.h"
-#include "pp/export/remarks.h"
 #include "pp/export/words.h"
 
 /* Each has its own numbers for names. */
@@ -145,18 +144,15 @@ static void print_line(struct printer *printer, const struct pp_cost_line *line)
 int pp_export_callgrind(const struct pp_export *export, struct op_error *error)
 {
 	const struct pp_profile *profile = export->profile;
-	op_auto_list struct op_list remarks = { 0 };
 	OP_GUARD(printer_free) struct printer printer = { .profile = profile, .out = export->out };
 
-	if (pp_list_remarks(export, &remarks, error))
-		return -1;
 	if (pp_costs_build(&printer.costs, profile->stacks) ||
 	    pp_name_columns(&printer.costs.words, profile, true, printer.columns))
 		return op_fail_memory(error);
 	printer.defined = calloc(printer.costs.words.entries.len + 1, sizeof(*printer.defined));
 	if (!printer.defined)
 		return op_fail_memory(error);
-	print_header(&printer, &remarks);
+	print_header(&printer, export->notices);
 	op_vec_each(line, &printer.costs.lines)
 		print_line(&printer, line);
 	fputs("\ntotals:", export->out);

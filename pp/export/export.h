@@ -8,9 +8,10 @@
 
 struct pp_export {
 	const struct pp_profile *profile;
-	const struct pp_request *request; /* by which it was loaded */
-	FILE *out;			  /* whose errors the caller checks when it closes it */
-	bool weights;			  /* in place of counts */
+	const struct op_list *notices; /* what a reader must know to judge it */
+	FILE *out;		       /* whose errors the caller checks when it closes it */
+	bool weights;		       /* in place of counts */
+	bool inlines;		       /* they are frames */
 };
 
 /* None writes anything before it refuses a profile. */
@@ -19,7 +20,7 @@ struct pp_export {
 int pp_export_folded(const struct pp_export *export, struct op_error *error);
 /* One record for each sample, as perf script writes them. Needs traces.moments. */
 int pp_export_script(const struct pp_export *export, struct op_error *error);
-/* pprof's profile.proto, packed with gzip. Needs traces.moments. */
+/* pprof's profile.proto, packed with gzip. */
 int pp_export_pprof(const struct pp_export *export, struct op_error *error);
 /* Costs by instruction and by call, as callgrind_annotate and KCachegrind read them. */
 int pp_export_callgrind(const struct pp_export *export, struct op_error *error);

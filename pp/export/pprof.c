@@ -6,7 +6,6 @@
 #include "pp/export/export.h"
 #include "pp/export/mappings.h"
 #include "pp/export/protobuf.h"
-#include "pp/export/remarks.h"
 #include "pp/export/words.h"
 
 enum {
@@ -153,26 +152,18 @@ static void put_types(struct writer *writer)
 			index_of(writer, columns->weight));
 }
 
-/* A bin has only the time at which it began, so with bins the duration is not known. */
 static void put_times(struct writer *writer)
 {
-	const struct pp_traces *traces = &writer->profile->traces;
 	uint64_t first = UINT64_MAX, last = 0;
-	bool binned = false;
 
-	op_vec_each(moment, &traces->moments) {
-		const struct pp_entry *entry = traces->all.at[moment->trace].entry;
-
-		if (!entry)
-			continue;
-		first = OP_MIN(first, moment->time);
-		last = OP_MAX(last, moment->time);
-		binned |= moment->count > 1 && entry->place.state == OP_STATE_RUNNING;
+	op_vec_each(entry, &writer->profile->entries) {
+		first = OP_MIN(first, entry->first_time ?: UINT64_MAX);
+		last = OP_MAX(last, entry->last_time);
 	}
 	if (first > last || last > INT64_MAX)
 		return;
 	pp_proto_number(&writer->file.message, PROFILE_TIME_NANOS, first);
-	pp_proto_number(&writer->file.message, PROFILE_DURATION_NANOS, binned ? 0 : last - first);
+	pp_proto_number(&writer->file.message, PROFILE_DURATION_NANOS, last - first);
 }
 
 static void put_comments(struct writer *writer, const struct op_list *remarks)
@@ -331,7 +322,7 @@ static void put_mapping(struct writer *writer, uint64_t id)
 	pp_proto_number(part, MAPPING_HAS_FILENAMES, mapping->has_lines);
 	pp_proto_number(part, MAPPING_HAS_LINE_NUMBERS, mapping->has_lines);
 	pp_proto_number(part, MAPPING_HAS_INLINE_FRAMES,
-			mapping->has_lines && writer->export->request->depth >= PP_DEPTH_INLINES);
+			mapping->has_lines && writer->export->inlines);
 	put_part(writer, PROFILE_MAPPING);
 }
 
@@ -407,15 +398,14 @@ static int refuse_overflow(const struct pp_profile *profile, struct op_error *er
 int pp_export_pprof(const struct pp_export *export, struct op_error *error)
 {
 	const struct pp_profile *profile = export->profile;
-	op_auto_list struct op_list remarks = { 0 };
 	OP_GUARD(writer_free) struct writer writer = { export, profile, .file.out = export->out };
 
-	if (refuse_overflow(profile, error) || pp_list_remarks(export, &remarks, error))
+	if (refuse_overflow(profile, error))
 		return -1;
 	string(&writer, ""); /* it must be the first */
 	put_types(&writer);
 	put_times(&writer);
-	put_comments(&writer, &remarks);
+	put_comments(&writer, export->notices);
 	map_main_program(&writer);
 	op_vec_each(trace, &profile->traces.all)
 		if (trace->entry && trace->node && !writer.failed && !ferror(export->out))

@@ -66,7 +66,13 @@ static int bin(struct binner *binner, const struct op_sample *sample, bool arc,
 		return op_fail_memory(error);
 	if (arc)
 		return pp_tracer_add_arc(&binner->tracer, sample, id, error);
-	pp_tally_add(&entries->at[id - 1].tally, &tally);
+	struct pp_entry *entry = &entries->at[id - 1];
+	uint64_t end = OP_MAX(sample->time, binner->profile->reader.slice_end);
+
+	pp_tally_add(&entry->tally, &tally);
+	if (sample->time)
+		entry->first_time = OP_MIN(entry->first_time ?: UINT64_MAX, sample->time);
+	entry->last_time = OP_MAX(entry->last_time, end);
 	return pp_tracer_add(&binner->tracer, sample, id, offset, error);
 }
 

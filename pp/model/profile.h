@@ -113,7 +113,8 @@ struct pp_entry {
 	const struct pp_image *application, *image;
 	struct op_place place;
 	struct pp_tally tally;
-	uint32_t number; /* from 1; it stays when the entry moves */
+	uint64_t first_time, last_time; /* 0 if its samples have none */
+	uint32_t number;		/* from 1; it stays when the entry moves */
 	uint32_t class;
 	bool disputed; /* it is in generated code for which a perf map has several names */
 

@@ -5,6 +5,8 @@
 #include "pp/model/changes.h"
 
 #define PP_DEFAULT_DRIFT 8.0
+/* Below it lie interrupts and page faults, which come with whatever else the machine does. */
+#define PP_DEFAULT_GATE_THRESHOLD 2.0
 
 /* All in percent. */
 struct pp_gate {

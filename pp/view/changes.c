@@ -193,11 +193,28 @@ static void state_failures(const struct pp_profile *profile, const struct pp_cha
 	}
 }
 
+static void state_exempt(const struct pp_comparison *comparison, const struct pp_gate *gate)
+{
+	size_t exempt = 0;
+
+	op_vec_each(pair, &comparison->pairs)
+		for (size_t i = 0; i < comparison->new->classes.len; i++)
+			exempt += pair->changes[i].verdict == PP_VERDICT_SLOWER &&
+				  !pp_change_reaches(&pair->changes[i], &comparison->total[i],
+						     gate->threshold);
+	if (exempt)
+		op_warn("note: the gate ignores %zu slower %s under %g%% of the total. -t sets "
+			"that "
+			"limit.",
+			exempt, exempt == 1 ? "symbol" : "symbols", gate->threshold);
+}
+
 bool pp_state_gate(const struct pp_comparison *comparison, const struct pp_gate *gate)
 {
 	uint64_t fewest = UINT64_MAX;
 	size_t failures = 0;
 
+	state_exempt(comparison, gate);
 	op_vec_each(pair, &comparison->pairs)
 		state_failures(comparison->new, pair->changes, pair->name, &failures);
 	state_failures(comparison->new, comparison->total, TOTAL, &failures);

@@ -49,13 +49,20 @@ def test_the_gate():
     failed = opreport("--diff", "--fail-above=50", status=REGRESSION)
     assert "regression: light: +240.0 ms (+60.0%)" in failed.stderr and "light" in failed.stdout
     assert "passed" in opreport("--diff", "--fail-above=61%").stderr
-    opreport("--diff", "--fail-above=50", "-t", "20")
+    assert "ignores 1 slower" in opreport("--diff", "--fail-above=50", "-t", "20").stderr
     opreport("--diff", "--fail-above=0", "current", "previous")
     found = sheet("--diff", "--fail-above=50", status=REGRESSION)
     assert [row["symbol"] for row in found["rows"] if row["cells"][0]["fails"]] == ["light"]
     assert found["notices"][-1].startswith("FAILED")
     profile("current", {"heavy": 40})
     assert "only 40 samples" in opreport("--diff", "--fail-above=0").stderr
+
+
+def test_the_gate_leaves_small_symbols_alone_unless_told():
+    profile("previous", {"heavy": 6000, "interrupt": 3})
+    profile("current", {"heavy": 6000, "interrupt": 90})
+    opreport("--diff", "--fail-above=10")
+    opreport("--diff", "--fail-above=10", "-t", "0", status=REGRESSION)
 
 
 def test_a_larger_share_is_no_regression():

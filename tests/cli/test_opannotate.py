@@ -279,3 +279,14 @@ def test_default_directory(demo, work):
     os.rename("data", "oprofile_data")
     assert run("opannotate", "-s").stderr.startswith(
         f"Using {work}/oprofile_data/samples/ for session-dir\n")
+
+
+def test_a_total_is_not_put_on_the_last_line_of_the_function_before(work):
+    pathlib.Path("two.c").write_text("one\nits end\ntwo\nits body\n")
+    pathlib.Path("two.s").write_text(
+        '.file 1 "two.c"\n.text\none: .loc 1 1 view .Lv0\nnop\n.loc 1 2 is_stmt 0 view .Lv1\n'
+        "two: .loc 1 3 is_stmt 1 view .Lv2\n.loc 1 4 view .Lv3\nnop\n"
+        ".size two, .-two\n.type two, @function\n")
+    run("gcc", "-g", "-nostdlib", "-static", "-Wl,-e,0", "-o", "two", "two.s")
+    record(Binary(work / "two"), two=1)
+    assert ":two /* two total:" in opannotate("-s").stdout

@@ -157,7 +157,7 @@ def test_pprof_labels_times_and_comments():
     calls.write("bins")
     export("pprof", "session:bins")
     text = pprof("-top")
-    assert "Time: " in text and "Duration" not in text and NO_STACKS in text
+    assert "Time: " in text and "Duration: 3ms" in text and NO_STACKS in text
 
 
 @pytest.fixture
