@@ -273,7 +273,7 @@ static int print_processes(struct printer *printer)
 	if (pp_row_split(profile, &profile->all, PP_BY_APPLICATION_AND_THREAD, &threads))
 		return -1;
 	pp_rows_add(profile, &profile->all, 1, printer->total);
-	if (threads.at)
+	if (threads.len > 1)
 		qsort_r(threads.at, threads.len, sizeof(*threads.at), compare_threads,
 			(void *)profile);
 	for (size_t first = 0, end = 0; first < threads.len; first = end) {

@@ -26,8 +26,8 @@ def files(top):
 
 def reports(*spec, views=REPORTS):
     done = [command(*args, *spec) for command, *args in views]
-    return [[line for line in (each.stdout + each.stderr).splitlines() if "Command line" not in line]
-            for each in done]
+    return [[line for line in (each.stdout + each.stderr).splitlines()
+             if "Command line" not in line] for each in done]
 
 
 def compile_nest(*flags, output="nest"):
@@ -120,7 +120,8 @@ def test_only_the_selected_samples_go_in_with_all_that_they_had():
 def test_slices_keep_their_times():
     session = Session(binned=True)
     for second in 1, 4, 6, 9:
-        session.sample(session.image("/opt/app"), second, second, time=(1700000000 + second) * 10**9)
+        session.sample(session.image("/opt/app"), second, second,
+                       time=(1700000000 + second) * 10**9)
         if second == 4:
             session.add("flush")
     session.write()
