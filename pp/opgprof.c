@@ -76,8 +76,8 @@ static int describe_binary(struct pp_gmon *gmon, const struct op_search *search,
 			"gprof needs the sampled build of a program, library or vmlinux file, "
 			"and there is none for %s",
 			image->name);
-	gmon->pointer_size = op_elf_pointer_size(&code.binary.file);
-	gmon->big_endian = elf_getident(code.binary.file.handle, NULL)[EI_DATA] == ELFDATA2MSB;
+	if (pp_gmon_describe(gmon, op_binary_symbols(&code.binary)))
+		return op_fail_memory(error);
 	/* gprof would believe any build. */
 	op_warn("Give gprof this file: %s", op_binary_symbols(&code.binary) == &code.binary.debug
 						    ? code.binary.debug_path
@@ -85,15 +85,18 @@ static int describe_binary(struct pp_gmon *gmon, const struct op_search *search,
 	return 0;
 }
 
-static void state_omissions(const struct pp_profile *profile, const struct pp_row *image)
+static void state_omissions(const struct pp_gmon *gmon)
 {
+	const struct pp_profile *profile = gmon->profile;
+	const struct pp_row *image = gmon->image;
 	uint64_t left_out = profile->all.cells->count;
 
 	op_vec_each(entry, &image->entries)
-		if (pp_gmon_knows((*entry)->symbol))
+		if (pp_gmon_knows(gmon, (*entry)->symbol))
 			left_out -= OP_MIN(left_out, (*entry)->tally.count);
 	if (left_out)
-		op_warn("note: %s are outside the functions of %s, and are left out.",
+		op_warn("note: %s are left out, as they are in no function of %s that gprof can "
+			"name.",
 			pp_format_portion(left_out, profile->all.cells->count).text,
 			pp_row_entry(image)->image->short_name);
 }
@@ -103,6 +106,7 @@ static int run(struct opgprof *gprof, struct op_error *error)
 	struct pp_request *request = &gprof->command.request;
 	const struct pp_profile *profile = &gprof->command.profile;
 	OP_GUARD(pp_rows_free) struct pp_rows images = { 0 };
+	OP_GUARD(pp_gmon_free)
 	struct pp_gmon gmon = { profile, .threshold = gprof->command.view.threshold };
 	op_auto_buf struct op_buf bytes = { 0 };
 	struct pp_output output;
@@ -126,7 +130,7 @@ static int run(struct opgprof *gprof, struct op_error *error)
 	    pp_gmon_encode(&gmon, &bytes, error) ||
 	    pp_output_open(&output, gprof->output_file ?: "gmon.out", error))
 		return -1;
-	state_omissions(profile, gmon.image);
+	state_omissions(&gmon);
 	fwrite(bytes.data, 1, bytes.len, output.out);
 	return pp_output_close(&output, 0, error);
 }

@@ -6,6 +6,7 @@
 #include "pp/gprof/gmon.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "pp/model/graph.h"
 
@@ -36,9 +37,40 @@ static void encoder_free(struct encoder *encoder)
 	op_vec_free(&encoder->bins);
 }
 
-bool pp_gmon_knows(const struct pp_symbol *symbol)
+/* gprof passes over local symbols such as f.cold and f.isra.0. */
+static bool is_seen_by_gprof(const GElf_Sym *symbol, const char *name)
 {
-	return symbol->named && !op_ends_with(symbol->name, "@plt");
+	return name && *name && symbol->st_shndx != SHN_UNDEF &&
+	       GELF_ST_TYPE(symbol->st_info) != STT_GNU_IFUNC &&
+	       (GELF_ST_BIND(symbol->st_info) != STB_LOCAL || !strpbrk(name, ".$"));
+}
+
+int pp_gmon_describe(struct pp_gmon *gmon, const struct op_elf *elf)
+{
+	Elf_Scn *section = op_elf_section(elf, SHT_SYMTAB);
+	GElf_Shdr header;
+	Elf_Data *data =
+		section && gelf_getshdr(section, &header) ? elf_getdata(section, NULL) : NULL;
+	GElf_Sym symbol;
+
+	gmon->pointer_size = op_elf_pointer_size(elf);
+	gmon->big_endian = elf_getident(elf->handle, NULL)[EI_DATA] == ELFDATA2MSB;
+	for (int i = 1; data && gelf_getsym(data, i, &symbol); i++)
+		if (is_seen_by_gprof(&symbol,
+				     elf_strptr(elf->handle, header.sh_link, symbol.st_name)) &&
+		    !op_map_put(&gmon->starts, symbol.st_value))
+			return -1;
+	return 0;
+}
+
+bool pp_gmon_knows(const struct pp_gmon *gmon, const struct pp_symbol *symbol)
+{
+	return symbol->named && op_map_find(&gmon->starts, symbol->vma);
+}
+
+void pp_gmon_free(struct pp_gmon *gmon)
+{
+	op_map_free(&gmon->starts);
 }
 
 /* gprof reads the file in the byte order of the binary. */
@@ -71,7 +103,6 @@ static int compare_bins(const void *a, const void *b)
 
 /* These return -1 without memory. */
 
-/* gprof would give code without a symbol to the function before it. */
 static int list_bins(struct encoder *encoder)
 {
 	const struct pp_gmon *gmon = encoder->gmon;
@@ -83,7 +114,7 @@ static int list_bins(struct encoder *encoder)
 	pp_rows_keep_reaching(&symbols, gmon->profile, gmon->image->cells, gmon->threshold);
 	op_vec_each(symbol, &symbols)
 		op_vec_each(entry, &symbol->entries)
-			if (pp_gmon_knows((*entry)->symbol) &&
+			if (pp_gmon_knows(gmon, (*entry)->symbol) &&
 			    op_vec_push(&encoder->bins,
 					((struct bin){ bin_of(*entry),
 						       (double)(*entry)->tally.weight, 0 })))
@@ -150,7 +181,7 @@ static void put_histograms(const struct encoder *encoder)
 static bool is_ours(const struct encoder *encoder, const struct pp_entry *function)
 {
 	return function->image == pp_row_entry(encoder->gmon->image)->image &&
-	       pp_gmon_knows(function->symbol);
+	       pp_gmon_knows(encoder->gmon, function->symbol);
 }
 
 static void put_arc(const struct encoder *encoder, const struct pp_entry *caller,
@@ -199,10 +230,10 @@ int pp_gmon_encode(const struct pp_gmon *gmon, struct op_buf *out, struct op_err
 	if (list_bins(&encoder))
 		return op_fail_memory(error);
 	if (!encoder.bins.len)
-		return op_fail(error, ENODATA,
-			       "no function of %s has samples%s, and gprof needs functions",
+		return op_fail(error, ENODATA, "no function of %s has samples%s; try opreport -l",
 			       pp_row_entry(gmon->image)->image->name,
-			       gmon->threshold > 0 ? " that reach the threshold" : " and a symbol");
+			       gmon->threshold > 0 ? " that reach the threshold"
+						   : " and a symbol that gprof reads");
 	put_histograms(&encoder);
 	if (put_arcs(&encoder) || out->failed)
 		return op_fail_memory(error);

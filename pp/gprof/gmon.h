@@ -5,14 +5,20 @@
 #include "libop/base/buf.h"
 #include "pp/model/rows.h"
 
+/* Zero it, and set the first three members. */
 struct pp_gmon {
 	const struct pp_profile *profile; /* of one class, with its stacks */
 	const struct pp_row *image;	  /* a row by build */
+	double threshold;
+
 	unsigned pointer_size;
 	bool big_endian;
-	double threshold;
+	struct op_map starts; /* of the functions that gprof will find */
 };
 
+/* Takes the file that gprof will be given. -1 without memory. */
+int pp_gmon_describe(struct pp_gmon *gmon, const struct op_elf *elf);
+/* The samples of any other function are left out, as gprof would give them to the one before. */
+bool pp_gmon_knows(const struct pp_gmon *gmon, const struct pp_symbol *symbol);
 int pp_gmon_encode(const struct pp_gmon *gmon, struct op_buf *out, struct op_error *error);
-/* Whether gprof will find the function. The samples of any other are left out. */
-bool pp_gmon_knows(const struct pp_symbol *symbol);
+void pp_gmon_free(struct pp_gmon *gmon);

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import legacy
-from reports import Binary, Session
+from reports import Binary, Session, record
 from support import build, needs, run
 
 pytestmark = [pytest.mark.usefixtures("work"), needs("gprof")]
@@ -82,3 +82,17 @@ def test_what_gprof_cannot_take_is_refused():
     assert "/opt/one, /opt/two. Name one" in opgprof("event:TIMER", status=1).stderr
     assert "needs the sampled build" in opgprof("one", status=1).stderr
     assert pathlib.Path("gmon.out").read_text() == "earlier"
+
+
+def test_what_gprof_would_misname_is_left_out_even_with_a_debug_file(work):
+    names = {"plain": 1, "plain.cold": 2, "f.isra.0": 4, "main.Go": 8, "last": 16}
+    pathlib.Path("dots.s").write_text(".text\n.globl main.Go\n" + "".join(
+        f"{name}: .fill 16, 1, 0x90\n.size {name}, 16\n.type {name}, @function\n" for name in names))
+    run("gcc", "-nostdlib", "-static", "-Wl,-e,0", "-o", "dots", "dots.s")
+    binary = Binary(work / "dots")
+    run("objcopy", "--only-keep-debug", "dots", "dots.debug")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=dots.debug", "dots")
+    record(binary, **names)
+    notes = opgprof().stderr
+    assert "6 of 31 samples" in notes and f"Give gprof this file: {work}/dots.debug" in notes
+    assert flat("dots.debug") == {"plain": (1, 0), "main.Go": (8, 0), "last": (16, 0)}
