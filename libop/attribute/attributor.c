@@ -15,6 +15,10 @@
 /* How often a long wait is written as samples. */
 #define WAIT_INTERVAL (500 * OP_MILLISECOND)
 
+enum {
+	MAX_HELD = 1 << 14 /* records without times never end a wait */
+};
+
 static uint32_t define_process(void *context, struct op_task *task)
 {
 	struct op_attributor *attributor = context;
@@ -35,9 +39,12 @@ struct op_attributor *op_attributor_create(const struct op_attributor_config *co
 	attributor->random.state = op_random_seed();
 	attributor->files.keeper = config->keeper;
 	attributor->config.kernel.meanwhile = config->meanwhile;
-	attributor->kernel = op_kernel_create(&attributor->config.kernel);
+	attributor->files.origin = config->origin;
+	attributor->tasks.keeps_strangers = config->origin;
+	if (!config->origin)
+		attributor->kernel = op_kernel_create(&attributor->config.kernel);
 	attributor->jit = op_jit_create(define_process, attributor);
-	if (attributor->kernel && attributor->jit)
+	if ((attributor->kernel || config->origin) && attributor->jit)
 		return attributor;
 	op_attributor_free(attributor);
 	return NULL;
@@ -49,6 +56,13 @@ void op_attributor_place_tables(struct op_attributor *attributor,
 	attributor->tables.memory = *memory;
 }
 
+void op_attributor_set_events(struct op_attributor *attributor, const struct op_event *events,
+			      size_t count)
+{
+	attributor->config.events = events;
+	attributor->config.event_count = count;
+}
+
 int op_attributor_attach(struct op_attributor *attributor, struct op_writer *writer,
 			 uint64_t clock_offset, struct op_error *error)
 {
@@ -56,7 +70,8 @@ int op_attributor_attach(struct op_attributor *attributor, struct op_writer *wri
 	attributor->catalog = op_writer_catalog(writer);
 	attributor->catalog_number++;
 	attributor->clock_offset = clock_offset;
-	op_kernel_new_catalog(attributor->kernel);
+	if (attributor->kernel)
+		op_kernel_new_catalog(attributor->kernel);
 	op_jit_attach(attributor->jit, attributor->catalog, clock_offset);
 	op_map_free(&attributor->wanted);
 	op_files_forget(&attributor->files);
@@ -151,6 +166,15 @@ int attribute_sample(struct op_attributor *attributor, struct op_task *task,
 			&(struct op_image){ OP_IMAGE_KERNEL_OTHER, .path = "[unseen]" });
 	else if (attribute_locate(attributor, &spot, &leaf))
 		return op_fail_memory(error);
+	/* As a loss, they would leave their event's total, which is to be that of the file. */
+	if (!leaf.image && attributor->config.origin) {
+		attributor->unknown += raw->count;
+		leaf.image = op_catalog_add(
+			attributor->catalog, OP_IMAGE,
+			&(struct op_image){ OP_IMAGE_NAMES, .path = OP_UNKNOWN_IMAGE });
+		if (!leaf.image)
+			return op_fail_memory(error);
+	}
 	/* In a gap, even the process behind a kernel sample may have been replaced. */
 	if (!leaf.image || (attributor->in_gap && task->process->program)) {
 		op_writer_lose(attributor->writer,
@@ -178,7 +202,7 @@ int attribute_sample(struct op_attributor *attributor, struct op_task *task,
 		    attribute_preserve(attributor, &spot))
 			return op_fail_memory(error);
 	}
-	if (program_known)
+	if (program_known || attributor->held.len == MAX_HELD)
 		return write_sample(attributor, task, &sample, error);
 
 	struct held_sample *held = op_vec_add(&attributor->held);
@@ -241,7 +265,7 @@ static int take_jitdump(struct op_attributor *attributor, const struct op_record
 	const struct op_mapping *mapping =
 		task ? op_space_find(&task->process->space, record->map.start) : NULL;
 
-	if (!mapping || !op_jit_is_dump(mapping->region->path))
+	if (!mapping || attributor->config.origin || !op_jit_is_dump(mapping->region->path))
 		return 0;
 	return op_jit_add_dump(
 		attributor->jit, task,
@@ -259,7 +283,7 @@ int op_attributor_take(void *context, const struct op_record *record, struct op_
 		if (write_held(attributor, wall_time - LINGER_TIME, error))
 			return -1;
 	}
-	if (op_kernel_take(attributor->kernel, record))
+	if (attributor->kernel && op_kernel_take(attributor->kernel, record))
 		return op_fail_memory(error);
 	switch (record->type) {
 	case OP_RECORD_CODE_ADDED:
@@ -330,6 +354,16 @@ int op_attributor_settle(struct op_attributor *attributor, uint64_t released,
 void op_attributor_end(struct op_attributor *attributor)
 {
 	op_jit_end_all(attributor->jit);
+}
+
+uint64_t op_attributor_unknown(const struct op_attributor *attributor)
+{
+	return attributor->unknown;
+}
+
+const struct op_tasks *op_attributor_tasks(const struct op_attributor *attributor)
+{
+	return &attributor->tasks;
 }
 
 struct op_kernel *op_attributor_kernel(struct op_attributor *attributor)

@@ -7,7 +7,9 @@
 #pragma once
 
 #include "libop/attribute/kernel.h"
+#include "libop/attribute/origin.h"
 #include "libop/attribute/queue.h"
+#include "libop/attribute/tasks.h"
 #include "libop/base/text.h"
 #include "libop/keep/keeper.h"
 #include "libop/store/writer.h"
@@ -24,7 +26,8 @@ struct op_attributor_config {
 	struct op_keeper *keeper; /* NULL to keep no binaries */
 	bool wall; /* the one event is elapsed time, and threads' switches are reported */
 	unsigned stack_depth;
-	struct op_meanwhile meanwhile; /* it may add to the queue that is being delivered */
+	struct op_meanwhile meanwhile;	/* it may add to the queue that is being delivered */
+	const struct op_origin *origin; /* NULL on the running machine; it replaces `kernel` */
 };
 
 struct op_attributor;
@@ -34,6 +37,9 @@ struct op_attributor *op_attributor_create(const struct op_attributor_config *co
 /* Says where unwind tables are to lie. Call it before the first record. */
 void op_attributor_place_tables(struct op_attributor *attributor,
 				const struct op_table_memory *memory);
+/* Replaces the configured events, from the next segment on. */
+void op_attributor_set_events(struct op_attributor *attributor, const struct op_event *events,
+			      size_t count);
 /* Directs samples to a new segment, whose times are monotonic ones plus `clock_offset`. */
 int op_attributor_attach(struct op_attributor *attributor, struct op_writer *writer,
 			 uint64_t clock_offset, struct op_error *error);
@@ -51,5 +57,8 @@ int op_attributor_settle(struct op_attributor *attributor, uint64_t released,
 			 struct op_error *error);
 /* Says that the last record has been taken. */
 void op_attributor_end(struct op_attributor *attributor);
+/* The samples that went to OP_UNKNOWN_IMAGE. */
+uint64_t op_attributor_unknown(const struct op_attributor *attributor);
+const struct op_tasks *op_attributor_tasks(const struct op_attributor *attributor);
 struct op_kernel *op_attributor_kernel(struct op_attributor *attributor);
 void op_attributor_free(struct op_attributor *attributor);

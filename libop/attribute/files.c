@@ -27,7 +27,7 @@ static bool same_generation(int fd, uint64_t generation)
 }
 
 /* Devices are not compared: on btrfs and overlayfs, stat() and the mapping name different ones. */
-static bool is_same(int fd, const struct op_region *region, uint64_t wall_time)
+bool op_file_is_mapped(int fd, const struct op_region *region, uint64_t wall_time)
 {
 	struct stat status;
 
@@ -67,7 +67,7 @@ static int open_mapped(const struct op_region *region, uint32_t pid, uint64_t wa
 	for (enum way way = proc < 0 ? BY_OUR_PATH : 0; way < WAYS; way++) {
 		op_auto_close int fd = open_by(way, region, proc);
 
-		if (is_same(fd, region, wall_time))
+		if (op_file_is_mapped(fd, region, wall_time))
 			return op_take_fd(&fd);
 	}
 	return -1;
@@ -153,9 +153,11 @@ void op_files_release(struct op_files *files, uint64_t time)
 int op_files_open(const struct op_files *files, const struct op_region *region, uint32_t pid,
 		  uint64_t wall_time)
 {
+	if (files->origin)
+		return files->origin->open(files->origin->context, region);
 	const struct op_held_file *held = find_held(files, key_of(region));
 
-	if (held && is_same(held->fd, region, wall_time))
+	if (held && op_file_is_mapped(held->fd, region, wall_time))
 		return fcntl(held->fd, F_DUPFD_CLOEXEC, 0);
 	return open_mapped(region, pid, wall_time);
 }
@@ -186,9 +188,13 @@ int op_files_identify(struct op_files *files, struct op_region *region, uint32_t
 {
 	struct stat status;
 	op_auto_close int fd = op_files_open(files, region, pid, wall_time);
-	const char *identity = fd < 0 || fstat(fd, &status) ? region->build_id ?: ""
-							    : identify(files, fd, &status);
+	const struct op_origin *origin = files->origin;
+	const char *given = origin ? origin->identity(origin->context, region) : region->build_id;
+	const char *identity =
+		fd < 0 || fstat(fd, &status) ? given ?: "" : identify(files, fd, &status);
 
+	free(region->identity);
+	region->edition = origin ? origin->edition : 0;
 	region->identity = identity ? strdup(identity) : NULL;
 	return region->identity ? 0 : -1;
 }

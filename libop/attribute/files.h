@@ -2,7 +2,7 @@
 /* Finds the very file behind a mapping, and its identity. */
 #pragma once
 
-#include "libop/attribute/space.h"
+#include "libop/attribute/origin.h"
 #include "libop/base/pool.h"
 #include "libop/keep/keeper.h"
 
@@ -13,6 +13,7 @@ enum {
 /* Remembers the files that it has read. A zeroed one is empty. */
 struct op_files {
 	const struct op_keeper *keeper; /* NULL if no binaries are kept */
+	const struct op_origin *origin; /* NULL on the running machine */
 	struct op_pool versions, identities;
 	OP_VEC(const char *) identity_of_version;
 	OP_VEC(struct op_held_file {
@@ -30,6 +31,8 @@ int op_files_hold(struct op_files *files, const struct op_record *record);
 /* Closes what was last mapped before `time`: an open file keeps its file system mounted. */
 void op_files_release(struct op_files *files, uint64_t time);
 
+/* Whether the file is the region's, and unchanged since `wall_time`. */
+bool op_file_is_mapped(int fd, const struct op_region *region, uint64_t wall_time);
 /*
  * Opens the very file, unchanged since `wall_time`, when process `pid` was seen running it. -1 if
  * it cannot be found.

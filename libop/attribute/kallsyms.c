@@ -46,13 +46,13 @@ static bool next_function(FILE *file, struct line *line)
 	return false;
 }
 
-uint64_t op_kallsyms_text_start(const char *path)
+uint64_t op_kallsyms_early_symbol(const char *path, const char *name)
 {
 	op_auto_fclose FILE *file = fopen(path, "re");
 	struct line line;
 
 	for (int i = 0; file && i < TEXT_START_WITHIN && next_function(file, &line); i++)
-		if (strcmp(line.name, "_stext") == 0)
+		if (strcmp(line.name, name) == 0)
 			return line.address;
 	return 0;
 }

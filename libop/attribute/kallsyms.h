@@ -22,8 +22,13 @@ struct op_kallsyms {
 	size_t mapped_size;
 };
 
-/* The address of _stext, which is among the first lines; 0 if addresses are hidden. */
-uint64_t op_kallsyms_text_start(const char *path);
+/* The address of a symbol among the first lines, such as _text; 0 if it is hidden or absent. */
+uint64_t op_kallsyms_early_symbol(const char *path, const char *name);
+
+static inline uint64_t op_kallsyms_text_start(const char *path)
+{
+	return op_kallsyms_early_symbol(path, "_stext");
+}
 
 /*
  * Reads the kernel's own functions, as offsets from `text_start`; the last entry marks the end of

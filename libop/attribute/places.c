@@ -17,19 +17,37 @@ struct recent_stack {
 	uint32_t ids[OP_MAX_STACK_DEPTH];
 };
 
+/* With an origin, the vDSO is found like any file. */
+static bool has_file(const struct op_attributor *attributor, const struct op_region *region)
+{
+	return region->kind == OP_IMAGE_FILE ||
+	       (region->kind == OP_IMAGE_VDSO && attributor->config.origin);
+}
+
+/* A stream may give an identity only just before the first sample that lies in the file. */
+static bool may_have_learnt(const struct op_attributor *attributor, const struct op_region *region)
+{
+	const struct op_origin *origin = attributor->config.origin;
+
+	return origin && region->edition != origin->edition && region->identity &&
+	       !*region->identity;
+}
+
 uint32_t attribute_region_image(struct op_attributor *attributor, struct op_region *region,
 				uint32_t pid, uint64_t wall_time)
 {
-	bool file = region->kind == OP_IMAGE_FILE;
+	bool file = region->kind == OP_IMAGE_FILE, again = may_have_learnt(attributor, region);
 
-	if (region->image && region->image_catalog == attributor->catalog_number &&
+	if (!again && region->image && region->image_catalog == attributor->catalog_number &&
 	    (file || region->image_pid == pid))
 		return region->image;
-	if (file && !region->identity &&
+	if (again)
+		region->kept_catalog = 0;
+	if (has_file(attributor, region) && (again || !region->identity) &&
 	    op_files_identify(&attributor->files, region, pid, wall_time))
 		return 0;
 	if (region->kind == OP_IMAGE_VDSO && attributor->config.keeper &&
-	    op_vdso_keep(attributor->config.keeper, region, pid))
+	    !attributor->config.origin && op_vdso_keep(attributor->config.keeper, region, pid))
 		return 0;
 
 	struct op_image image = { .kind = region->kind,
@@ -78,8 +96,16 @@ int attribute_locate(struct op_attributor *attributor, struct spot *spot, struct
 	const struct op_task_process *process = spot->task->process;
 	/* A return address may lie just past the end of the function that called. */
 	uint64_t back = frame->flags & OP_FRAME_INTERRUPTED ? 0 : 1;
+	const struct op_origin *origin = attributor->config.origin;
 
 	spot->address -= back;
+	if (spot->kernel && origin) {
+		if (origin->locate_in_kernel(origin->context, attributor->catalog, spot->address,
+					     frame))
+			return -1;
+		frame->offset += frame->offset ? back : 0;
+		return 0;
+	}
 	if (spot->kernel) {
 		frame->image = op_kernel_locate(attributor->kernel, attributor->catalog,
 						spot->address, spot->time, &frame->offset);
@@ -123,10 +149,12 @@ int attribute_preserve(struct op_attributor *attributor, const struct spot *spot
 	struct op_region *region = spot->mapping->region;
 
 	if (region->kind == OP_IMAGE_ANONYMOUS)
-		return op_jit_hit(attributor->jit, spot->task, spot->address, spot->time);
+		return attributor->config.origin
+			       ? 0
+			       : op_jit_hit(attributor->jit, spot->task, spot->address, spot->time);
 	if (spot->mapping->inferred && note_inference(attributor, region))
 		return -1;
-	if (!keeper || region->kind != OP_IMAGE_FILE ||
+	if (!keeper || !has_file(attributor, region) ||
 	    region->kept_catalog == attributor->catalog_number)
 		return 0;
 	region->kept_catalog = attributor->catalog_number;

@@ -58,6 +58,7 @@ struct op_map_record {
 	uint64_t inode, generation; /* 0 if unknown */
 	const char *path;	    /* as the kernel gives it */
 	const char *identity;	    /* NULL if the source does not know it */
+	uint64_t device;	    /* only from a file of records; 0 if unknown */
 };
 
 struct op_record {

@@ -37,7 +37,9 @@ struct op_region *op_region_create(const struct op_map_record *map)
 		.kind = kind,
 		.start = map->start,
 		.end = op_add_saturated(map->start, map->size),
+		.device = map->device,
 		.inode = map->inode,
+		.deleted = path[length],
 		.generation = map->generation,
 		.build_id = map->identity ? strdup(map->identity) : NULL,
 	};

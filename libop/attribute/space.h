@@ -13,9 +13,11 @@ struct op_region {
 	unsigned references;
 	enum op_image_kind kind;
 	uint64_t start, end;
-	uint64_t inode, generation;
-	char *build_id; /* as an identity; NULL unless the source gave one */
-	char *identity; /* NULL until it has been looked for */
+	uint64_t device, inode, generation;
+	bool deleted;	  /* the file had lost its name */
+	uint64_t edition; /* of the op_origin, when the identity was looked for */
+	char *build_id;	  /* as an identity; NULL unless the source gave one */
+	char *identity;	  /* NULL until it has been looked for */
 	/* The image's ID, which holds for one catalog and, unless it is a file, one process. */
 	uint32_t image, image_catalog, image_pid;
 	uint32_t kept_catalog;	   /* that in which its file was last offered to the keeper */

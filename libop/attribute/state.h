@@ -36,6 +36,7 @@ struct op_attributor {
 	struct op_map waits;		    /* by thread ID */
 	struct op_random random;
 	uint64_t waits_counted;
+	uint64_t unknown;
 
 	struct op_writer *writer;
 	struct op_catalog *catalog;

@@ -6,6 +6,7 @@
 static void release_process(struct op_task_process *process)
 {
 	if (process && --process->references == 0) {
+		*process->mappings -= process->space.len;
 		op_space_free(&process->space);
 		op_region_release(process->program);
 		free(process);
@@ -67,6 +68,7 @@ static struct op_task_process *new_process(struct op_tasks *tasks, const struct 
 	release_process(old);
 	process->references = 1;
 	process->pid = record->pid;
+	process->mappings = &tasks->mappings;
 	process->serial = ++tasks->serial;
 	slot->pointer = process;
 	return process;
@@ -116,7 +118,8 @@ struct op_task *op_tasks_get(struct op_tasks *tasks, const struct op_record *rec
 		return task;
 	/* No EXIT record may ever come for it, so it starts out as ended. */
 	task = new_thread(tasks, get_process(tasks, record), record, record->tid ? "" : "swapper");
-	return task && !end_thread(tasks, task, record->time) ? task : NULL;
+	return task && (tasks->keeps_strangers || !end_thread(tasks, task, record->time)) ? task
+											  : NULL;
 }
 
 static int apply_fork(struct op_tasks *tasks, const struct op_record *record)
@@ -132,6 +135,7 @@ static int apply_fork(struct op_tasks *tasks, const struct op_record *record)
 		process = new_process(tasks, record);
 		if (!process || (parent && op_space_copy(&process->space, &parent->space)))
 			return -1;
+		tasks->mappings += process->space.len;
 		process->start_time = process->began = record->time;
 		process->program = parent ? op_region_hold(parent->program) : NULL;
 	}
@@ -226,9 +230,11 @@ static int apply_map(struct op_tasks *tasks, const struct op_record *record)
 	region->time = record->time;
 	region->serial = process->serial = ++tasks->serial;
 	region->reuses_addresses = next && next->start < region->end;
+	tasks->mappings -= process->space.len;
 	int result = region->kind == OP_IMAGE_ANONYMOUS ? map_anonymous(process, &mapping)
 							: op_space_map(&process->space, &mapping);
 
+	tasks->mappings += process->space.len;
 	/* exec maps the program before its interpreter. */
 	if (process->loading && file) {
 		process->program = op_region_hold(region);

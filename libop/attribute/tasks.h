@@ -12,6 +12,7 @@ struct op_task_process {
 	uint64_t start_time, generation;
 	uint64_t began; /* at its fork or exec; 0 if unknown */
 	struct op_space space;
+	size_t *mappings;     /* the sum that its own are part of */
 	uint64_t serial;      /* of the last change to its space */
 	uint64_t tables_used; /* when its unwind tables were last marked as in use */
 	bool has_run;	      /* it has been seen in its own code */
@@ -36,7 +37,9 @@ struct op_task {
 /* A zeroed one is empty. */
 struct op_tasks {
 	struct op_map processes, threads;
-	uint64_t serial; /* it rises with every change to any space */
+	uint64_t serial;      /* it rises with every change to any space */
+	size_t mappings;      /* of all processes together */
+	bool keeps_strangers; /* a thread that nothing has announced lives until its EXIT record */
 	/* The kernel samples a thread for a while after its EXIT record, so it lingers. */
 	OP_VEC(struct op_ended_task {
 		struct op_task *task;

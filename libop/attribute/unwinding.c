@@ -27,7 +27,7 @@ static int open_region(const struct unwinding *unwinding, const struct op_region
 {
 	const struct op_attributor *attributor = unwinding->attributor;
 
-	if (region->kind == OP_IMAGE_VDSO)
+	if (region->kind == OP_IMAGE_VDSO && !attributor->config.origin)
 		return op_vdso_open(region);
 	return op_files_open(&attributor->files, region, unwinding->process->pid,
 			     unwinding->time + attributor->clock_offset);

@@ -36,6 +36,11 @@ static bool is_wide(const struct op_region *region)
 	return region->start > UINT32_MAX;
 }
 
+int op_vdso_open_own(void)
+{
+	return open_ours(UINT64_MAX);
+}
+
 int op_vdso_open(const struct op_region *region)
 {
 	return is_wide(region) ? open_ours(region->end - region->start) : -1;

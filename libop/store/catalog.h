@@ -83,6 +83,7 @@ enum op_image_kind {
 	OP_IMAGE_ANONYMOUS = 5,
 	OP_IMAGE_KERNEL_OTHER = 6, /* generated code, such as a BPF program; or unknown code */
 	OP_IMAGE_JIT = 7,	   /* one generated function; reports make these from op_jit_code */
+	OP_IMAGE_NAMES = 8,	   /* imported code of which no more is known than its symbols */
 };
 
 /* The kernel's path when no vmlinux file was named. */
