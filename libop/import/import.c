@@ -40,7 +40,7 @@ op_import_fn *op_import_choose(struct op_input *input, struct op_error *error)
 	if (S_ISDIR(input->status.st_mode)) {
 		op_error_set(error, EISDIR,
 			     "%s is a directory. If perf record --threads made it, join its files "
-			     "first: perf inject -i DIRECTORY -o FILE",
+			     "first: perf inject -b -i DIRECTORY | opimport -",
 			     input->name);
 		return NULL;
 	}

@@ -243,7 +243,7 @@ static int read_file_header(struct perfdata *perf, struct op_error *error)
 		return op_fail(
 			error, EINVAL,
 			"%s is one file of a directory from perf record --threads. Join them "
-			"first: perf inject -i DIRECTORY -o FILE",
+			"first: perf inject -b -i DIRECTORY | opimport -",
 			input->name);
 	if (read_events(perf, events, entry_size, error))
 		return -1;

@@ -169,7 +169,7 @@ static void follow_chain(struct sample *sample)
 			add_caller(sample, entry, !user);
 		}
 	}
-	if (count >= (sample->attr->sample_max_stack ?: USUAL_MAX_STACK))
+	if (count >= (unsigned)(sample->attr->sample_max_stack ?: USUAL_MAX_STACK))
 		made->stack_end = OP_STACK_KERNEL_LIMIT;
 	else if (context == CONTEXT_USER_DEFERRED || !count ||
 		 (!made->kernel && made->stack_end == OP_STACK_ROOT))

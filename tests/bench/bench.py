@@ -13,13 +13,15 @@ import sys
 import tempfile
 from collections.abc import Sequence
 
+import importing
 import recording
 import reporting
 import stacks
 from measuring import CPUS, TESTS, Failure, output
 
 BENCHMARKS = {bench.__name__: bench
-              for bench in recording.BENCHMARKS + stacks.BENCHMARKS + reporting.BENCHMARKS}
+              for bench in (recording.BENCHMARKS + stacks.BENCHMARKS + reporting.BENCHMARKS +
+                            importing.BENCHMARKS)}
 
 
 def run(names: Sequence[str], rounds: int) -> None:
