@@ -88,6 +88,7 @@ static int import_profile(const struct import_options *options, struct op_error 
 		.search = &options->search,
 		.build_id_cache = find_build_id_cache(&cache),
 		.kallsyms = options->kallsyms,
+		.verbose = options->verbose,
 	};
 
 	if (keep.limit && !(import.keeper = op_keeper_create(&keep, &import.access)))

@@ -20,6 +20,7 @@ struct op_import {
 	const struct op_search *search; /* for binaries, by name */
 	const char *build_id_cache;	/* perf's */
 	const char *kallsyms;		/* of the boot that was recorded */
+	bool verbose;
 
 	uint64_t samples, lost;
 	struct op_writer *writer; /* NULL between segments */

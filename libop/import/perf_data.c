@@ -140,6 +140,7 @@ static int deliver(void *context, const struct op_record *record, struct op_erro
 	struct perfdata *perf = context;
 
 	if (record->type == OP_RECORD_SAMPLE) {
+		perf->events.all.at[record->sample.event].samples++;
 		if (op_import_needs_segment(perf->import) &&
 		    begin_segment(perf, record->time, error))
 			return -1;
@@ -236,6 +237,19 @@ static void note_counts(struct perfdata *perf)
 				       "callers come from frame pointers or copies of stacks.");
 }
 
+static void list_events(const struct perfdata *perf)
+{
+	const struct op_recording *recording = &perf->facts.recording;
+
+	if (recording->host)
+		op_warn("Recorded on %s (%s, Linux %s) by: %s", recording->host,
+			recording->architecture ?: "?", recording->kernel_release ?: "?",
+			recording->command ?: "perf");
+	for (size_t i = 0; i < perf->events.stored.len; i++)
+		op_warn("Event %s: %" PRIu64 " samples", perf->events.stored.at[i].name,
+			perf->events.all.at[i].samples);
+}
+
 static int finish(struct perfdata *perf, struct op_error *error)
 {
 	struct op_import *import = perf->import;
@@ -243,6 +257,8 @@ static int finish(struct perfdata *perf, struct op_error *error)
 
 	if (op_queue_release(&perf->queue, UINT64_MAX, error))
 		return -1;
+	if (import->verbose)
+		list_events(perf);
 	note_counts(perf);
 	if (!import->writer && losses[OP_LOSS_DAMAGE])
 		return perfdata_damaged(perf, "none of its samples can be read", error);

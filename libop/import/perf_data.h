@@ -44,6 +44,7 @@ enum perfdata_record_type {
 struct perfdata_event {
 	struct perf_event_attr attr;
 	const char *name; /* NULL unless the file gives one */
+	uint64_t samples;
 };
 
 struct perfdata_events {

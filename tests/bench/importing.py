@@ -51,9 +51,9 @@ def compare(options: list[str], rounds: int) -> None:
 
 
 def import_chains(rounds: int) -> None:
-    """opimport on perf's frame-pointer chains, 40 calls deep"""
+    """opimport on perf's frame-pointer chains, 100 calls deep"""
     output(["gcc", "-O0", "-o", "framed", str(TESTS / "workloads/deep.c")])
-    compare(["-F", "max", "-g", "./framed", "36", str(10**9)], rounds)
+    compare(["-F", "20000", "-g", "./framed", "100", str(10**9)], rounds)
 
 
 def import_copies(rounds: int) -> None:

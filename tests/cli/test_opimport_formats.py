@@ -69,7 +69,8 @@ def test_events_with_different_fields():
 
 def test_events_of_one_name_stay_apart():
     file = PerfFile(Event(), Event()).program()
-    file.sample(0x1000, 2).sample(0x1000, 3, file.events[1]).load()
+    told = file.sample(0x1000, 2).sample(0x1000, 3, file.events[1]).load("-V").stderr
+    assert "Event cycles#2: 3 samples" in told and "on elsewhere (x86_64, Linux 5.10.0)" in told
     assert tally("event") == {"cycles": 2, "cycles#2": 3}
 
 

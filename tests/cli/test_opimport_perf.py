@@ -25,8 +25,8 @@ def split(tmp_path_factory):
     return build("split.c", tmp_path_factory.mktemp("built") / "split", "-O0")
 
 
-def record(*args):
-    run(*RECORD, "-o", "perf.data", *args)
+def record(*args, cache=False):
+    run(*RECORD, *["--no-buildid-cache"] * (not cache), "-o", "perf.data", *args)
 
 
 def stacks():
@@ -75,7 +75,7 @@ def test_each_sample_is_as_perf_script_has_it(split):
 @pytest.mark.parametrize("method", ["fp", "dwarf"])
 def test_stacks_of_a_binary_that_has_been_rebuilt(method):
     deep = build("deep.c", "deep", *["-O0"] * (method == "fp"))
-    record(*CLOCK, "--call-graph", method, deep, 3, 5)
+    record(*CLOCK, "--call-graph", method, deep, 3, 5, cache=True)
     deep.unlink()
     build("split.c", "deep")
     opimport("perf.data")

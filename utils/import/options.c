@@ -38,7 +38,7 @@ static const struct poptOption abi_options[] = {
 };
 
 static const struct poptOption all_options[] = {
-	{ "verbose", 'V', POPT_ARG_NONE, NULL, 'V', "say more", NULL },
+	{ "verbose", 'V', POPT_ARG_NONE, NULL, 'V', "say what was read", NULL },
 	{ "version", 'v', POPT_ARG_NONE, NULL, 'v', "show the version", NULL },
 	{ "help", '?', POPT_ARG_NONE, NULL, '?', "show this help", NULL },
 	{ "usage", 0, POPT_ARG_NONE, NULL, USAGE, "show a brief summary", NULL },
