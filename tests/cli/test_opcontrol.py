@@ -20,7 +20,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import WORKLOADS, build, program, run
+from support import TESTS, WORKLOADS, build, program, run
 
 pytestmark = [pytest.mark.sampling,
               pytest.mark.skipif(os.geteuid() != 0, reason="opcontrol needs root")]
@@ -341,7 +341,7 @@ def test_what_other_users_may_do(site, work):
     (lambda path: os.chown(path, NOBODY.pw_uid, -1), "not trusted"),
     (lambda path: path.write_text("#" * 200000), "larger than"),
     (lambda path: path.write_text("\nCALLGRAPH=$(touch ran)\n"), "daemonrc, line 2: CALLGRAPH"),
-    (lambda path: path.write_text("CALLGRAPH=0\n", "utf-16"), "UTF-16"),
+    (lambda path: path.write_text("CALLGRAPH=0\n", "utf-16-le"), "UTF-16"),
     (lambda path: (path.rename("moved"), path.symlink_to("../moved")), "is a link"),
     (lambda path: (path.unlink(), os.mkfifo(path)), "special file"),
 ])
@@ -350,6 +350,45 @@ def test_a_doubtful_daemonrc_is_refused(site, spoil, message):
     spoil(site.path / "daemonrc")
     assert message in site("--start", status=1).stderr
     assert not os.path.exists("ran")
+
+
+def test_a_daemonrc_of_oprofile_is_read_and_kept(site):
+    text = (TESTS / "fuzz/corpus/daemonrc/oprofile-0.9.9").read_text()
+    site("--no-vmlinux")
+    (site.path / "daemonrc").write_text(text)
+    status = site("--status")
+    assert not status.stderr and {
+        "Event 0: CPU_CLK_UNHALTED:100000:0:1:1", "Separate options: library", "Buffer size: 65536",
+        "vmlinux file: /boot/vmlinux", "Call-graph depth: 8"} <= set(status.stdout.splitlines())
+    site("--no-vmlinux")
+    assert (site.path / "daemonrc").read_text() == text.replace("/boot/vmlinux", "none")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_an_edited_daemonrc_keeps_its_text_through_a_restart(site, encoding):
+    text = "# für später\nMINE=$(touch ran)\nexport SEPARATE_CPU = no  # why\nVMLINUX='none'\n"
+    daemonrc = site.path / "daemonrc"
+    site("--no-vmlinux")
+    daemonrc.write_text(text, encoding)
+    daemonrc.chmod(0o600)
+    assert site("--init").stderr.count("daemonrc, line 2: MINE is ignored") == 1
+    assert daemonrc.read_text(encoding) == text
+    site("--start-daemon")
+    site("--separate=cpu")
+    site("--shutdown")
+    assert daemonrc.read_text("utf-8") == text.replace("= no", "= 1")
+    assert stat.S_IMODE(daemonrc.stat().st_mode) == 0o600
+    assert not os.path.exists("ran") and not (site.path / "daemonrc_old").exists()
+
+
+@pytest.mark.parametrize("command", ["--shutdown", "--separate=thread"])
+def test_an_edit_behind_waiting_settings_is_not_lost(site, command):
+    site("--start-daemon", "--no-vmlinux")
+    site("--separate=cpu")
+    os.utime(site.path / "daemonrc_new", (1, 1))
+    (site.path / "daemonrc").write_text("CALLGRAPH=3 # mine\n")
+    assert site(command).stderr.count("kept as daemonrc_old") == 1
+    assert (site.path / "daemonrc_old").read_text() == "CALLGRAPH=3 # mine\n"
 
 
 def test_concurrent_commands_take_turns(site):

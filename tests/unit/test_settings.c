@@ -17,6 +17,7 @@ enum {
 
 static struct op_daemonrc written, parsed;
 static struct op_error error;
+static char warnings[4096];
 
 static size_t below(struct op_random *random, size_t limit)
 {
@@ -25,9 +26,32 @@ static size_t below(struct op_random *random, size_t limit)
 
 #define PICK(random, choices) ((choices)[below(random, OP_COUNT(choices))])
 
+static void keep_warning(void *context, const char *message)
+{
+	(void)context;
+	snprintf(warnings + strlen(warnings), sizeof(warnings) - strlen(warnings), "%s\n", message);
+}
+
+static int parse_bytes(struct op_daemonrc *rc, const void *bytes, size_t size)
+{
+	*warnings = '\0';
+	op_warn_to(keep_warning, NULL);
+	return op_daemonrc_parse(rc, &(struct op_daemonrc_file){ "rc", bytes, size }, true, &error);
+}
+
 static int parse(const char *text)
 {
-	return op_daemonrc_parse(&parsed, "rc", text, strlen(text), &error);
+	return parse_bytes(&parsed, text, strlen(text));
+}
+
+/* Puts `written` into the text, and reads the result back. */
+static void update(const char *text, struct op_buf *out)
+{
+	struct op_daemonrc_file file = { "rc", text, strlen(text) };
+
+	out->len = 0;
+	assert_int_equal(op_daemonrc_update(&written, &file, out, &error), 0);
+	assert_int_equal(parse(op_buf_text(out)), 0);
 }
 
 static void awkward_path(struct op_random *random, char *path)
@@ -136,6 +160,12 @@ static void settings_survive_writing_and_retyping(void **state)
 		retype(&random, op_buf_text(&text), &retyped);
 		assert_int_equal(parse(op_buf_text(&retyped)), 0);
 		assert_read_back();
+		assert_string_equal(warnings, "");
+		update(op_buf_text(&retyped), &text);
+		assert_string_equal(op_buf_text(&text), op_buf_text(&retyped));
+		invent(&random);
+		update(op_buf_text(&retyped), &text);
+		assert_read_back();
 	}
 }
 
@@ -155,7 +185,7 @@ static void damage_is_refused_or_gives_storable_settings(void **state)
 			text.data[below(&random, text.len)] = (uint8_t)PICK(&random, bytes);
 		if (below(&random, 2))
 			text.len = below(&random, text.len);
-		if (op_daemonrc_parse(&written, "rc", (char *)text.data, text.len, &error)) {
+		if (parse_bytes(&written, text.data, text.len)) {
 			assert_true(op_starts_with(error.message, "rc, line "));
 			assert_non_null(strstr(error.message, "delete the file"));
 			refused++;
@@ -181,19 +211,123 @@ static void values_are_taken_literally(void **state)
 	assert_int_equal(parsed.settings.events.len, 1);
 }
 
+static void assert_same_settings(const char *text, const char *plain)
+{
+	assert_int_equal(parse_bytes(&written, plain, strlen(plain)), 0);
+	if (parse(text))
+		fail_msg("%s", error.message);
+	assert_read_back();
+}
+
+static void habits_mean_what_they_say(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "CALLGRAPH=4; GROUP=g;\nBUF_SIZE=9 ; why", "CALLGRAPH=4\nGROUP=g\nBUF_SIZE=9" },
+		{ "export GROUP=g CALLGRAPH=4", "CALLGRAPH=4\nGROUP=g" },
+		{ "GROUP=g\nexport GROUP CALLGRAPH # both", "GROUP=g" },
+		{ "readonly GROUP=g\ndeclare -x CALLGRAPH=\"4\"", "CALLGRAPH=4\nGROUP=g" },
+		{ "; CALLGRAPH=4\n// BUF_SIZE=9\nGROUP=g // why", "GROUP=g" },
+		{ "SEPARATE_CPU=Yes\nTIMESTAMPS=on\nSEPARATE_LIB=false",
+		  "SEPARATE_CPU=1\nTIMESTAMPS=1" },
+		{ "IMAGE_FILTER=a, b ,\\\r\n\t'c ', d e", "IMAGE_FILTER='a,b,c ,d e'" },
+		{ "KERNEL_RANGE=0xC0, 0xFF", "KERNEL_RANGE=c0,ff" },
+		{ "VMLINUX=/a, b=c", "VMLINUX='/a, b=c'" },
+		{ "IMAGE_FILTER=\"\\$a\"", "IMAGE_FILTER='$a'" },
+		{ "IMAGE_FILTER=\u201ca b\u201d\nGROUP=\u2018g\u2019",
+		  "IMAGE_FILTER=a b\nGROUP=g" },
+		{ "\u00a0GROUP=g\u00a0\n\ufeffCALLGRAPH=4\u200b\n\x1a", "CALLGRAPH=4\nGROUP=g" },
+		{ "CHOSEN_EVENTS[0]=TIMER\nNR_CHOSEN=1", "CHOSEN_EVENTS_0=TIMER" },
+		{ "CHOSEN_EVENTS_3=TIMER, page-faults:7",
+		  "CHOSEN_EVENTS_0=TIMER\nCHOSEN_EVENTS_1=page-faults:7" },
+		{ "CALLGRAPH=1\nGROUP=g\nCALLGRAPH=4\nGROUP= # none", "CALLGRAPH=4" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < OP_COUNT(cases); i++) {
+		assert_same_settings(cases[i][0], cases[i][1]);
+		assert_string_equal(warnings, "");
+	}
+}
+
+static void utf16_is_read_in_both_orders(void **state)
+{
+	static const char little[] = "\xff\xfeG\0R\0O\0U\0P\0=\0\xe9\0\r\0\n\0";
+	static const char big[] = "\xfe\xff\0G\0R\0O\0U\0P\0=\0\xe9";
+
+	(void)state;
+	assert_int_equal(parse_bytes(&parsed, little, sizeof(little) - 1), 0);
+	assert_string_equal(parsed.settings.group, "\u00e9");
+	assert_int_equal(parse_bytes(&parsed, big, sizeof(big) - 1), 0);
+	assert_string_equal(parsed.settings.group, "\u00e9");
+}
+
+static void doubtful_lines_draw_one_warning(void **state)
+{
+	static const char *const cases[][3] = {
+		{ "GROUP=g\nCALGRAPH=1", "GROUP=g", "line 2: CALGRAPH is ignored, as there is no" },
+		{ "CHOSEN_EVENTS_24=TIMER", "", "line 1: CHOSEN_EVENTS_24 is ignored" },
+		{ "#CHOSEN_EVENTS_0=x\nCHOSEN_EVENTS_1=TIMER\nNR_CHOSEN=2", "CHOSEN_EVENTS_0=TIMER",
+		  "line 3: NR_CHOSEN is 2, but CHOSEN_EVENTS_0 is missing" },
+		{ "NR_CHOSEN=0\nCHOSEN_EVENTS_0=TIMER", "",
+		  "line 2: CHOSEN_EVENTS_0 is ignored, as NR_CHOSEN is 0" },
+		{ "CHOSEN_EVENTS_0=x\nCHOSEN_EVENTS_0=TIMER", "CHOSEN_EVENTS_0=TIMER",
+		  "line 2: CHOSEN_EVENTS_0 replaces the event of line 1" },
+		{ "VMLINUX=\"/`uname -r`\"", "VMLINUX='/`uname -r`'",
+		  "VMLINUX is taken literally" },
+		{ "IMAGE_FILTER=~/a", "IMAGE_FILTER='~/a'", "IMAGE_FILTER is taken literally" },
+		{ "IMAGE_FILTER=none", "IMAGE_FILTER=none", "only a binary named none" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < OP_COUNT(cases); i++) {
+		assert_same_settings(cases[i][0], cases[i][1]);
+		assert_non_null(strstr(warnings, cases[i][2]));
+		assert_string_equal(strchr(warnings, '\n'), "\n");
+	}
+}
+
+static void only_changed_values_are_rewritten(void **state)
+{
+	static const char *const cases[][3] = {
+		/* The file, the new settings, and the file afterwards */
+		{ "# mine\nMINE=1\nXENIMAGE=none\n  export callgraph = \"4\"  # why\nGROUP=\"g\"",
+		  "CALLGRAPH=8\nGROUP=g",
+		  "# mine\nMINE=1\nXENIMAGE=none\n  export callgraph = 8  # why\nGROUP=\"g\"" },
+		{ "CALLGRAPH=1\nCALLGRAPH=2; GROUP=g # why\n", "",
+		  "CALLGRAPH=1\nCALLGRAPH=0; GROUP= # why\n" },
+		{ "\ufeff# a\r\nGROUP= # b", "GROUP='g h'\nVMLINUX=none",
+		  "\ufeff# a\r\nGROUP='g h' # b\r\nVMLINUX=none\r\n" },
+		{ "CHOSEN_EVENTS_0=TIMER\nCHOSEN_EVENTS_1=TIMER # "
+		  "b\nNR_CHOSEN=2\nCHOSEN_EVENTS_2=c\n",
+		  "CHOSEN_EVENTS_0=default",
+		  "CHOSEN_EVENTS_0=default\nCHOSEN_EVENTS_1= # "
+		  "b\nNR_CHOSEN=1\nCHOSEN_EVENTS_2=c\n" },
+	};
+	op_auto_buf struct op_buf text = { 0 };
+
+	(void)state;
+	for (size_t i = 0; i < OP_COUNT(cases); i++) {
+		assert_int_equal(parse_bytes(&written, cases[i][1], strlen(cases[i][1])), 0);
+		update(cases[i][0], &text);
+		assert_string_equal(op_buf_text(&text), cases[i][2]);
+		assert_read_back();
+	}
+}
+
 static void errors_name_their_line(void **state)
 {
 	static const char *const cases[][2] = {
 		{ "\r\n# x\r\nCALLGRAPH=-1", "rc, line 3: CALLGRAPH needs a number" },
-		{ "CALGRAPH=1", "rc, line 1: there is no setting CALGRAPH; there are" },
+		{ "CALLGRAPH: 1", "rc, line 1: expected KEY=value" },
+		{ "IMAGE_FILTER=a;b", "rc, line 1: expected KEY=value, not \";b\"" },
+		{ "IMAGE_FILTER=a,\\\nb\nCALLGRAPH=x", "rc, line 3: CALLGRAPH needs a number" },
+		{ "\xff\xfe#", "rc, line 1: its UTF-16 is damaged" },
 		{ "\nrm -rf x", "rc, line 2: expected KEY=value" },
 		{ "GROUP='a", "rc, line 1: the quote ' is not closed" },
 		{ "VMLINUX=$HOME/vmlinux", "rc, line 1: VMLINUX needs an absolute path" },
 		{ "SESSION_DIR=here", "rc, line 1: SESSION_DIR needs an absolute path" },
 		{ "KERNEL_RANGE=2,1", "rc, line 1: KERNEL_RANGE needs START,END" },
-		{ "\nNR_CHOSEN=1\n\n", "rc, line 2: NR_CHOSEN is 1, but CHOSEN_EVENTS_0" },
 		{ "CHOSEN_EVENTS_0=x:1\nNR_CHOSEN=1", "rc, line 1: Cannot find event x" },
-		{ "CHOSEN_EVENTS_24=TIMER", "rc, line 1: there is no setting" },
 	};
 
 	(void)state;
@@ -210,6 +344,10 @@ int main(void)
 		cmocka_unit_test(settings_survive_writing_and_retyping),
 		cmocka_unit_test(damage_is_refused_or_gives_storable_settings),
 		cmocka_unit_test(values_are_taken_literally),
+		cmocka_unit_test(habits_mean_what_they_say),
+		cmocka_unit_test(utf16_is_read_in_both_orders),
+		cmocka_unit_test(doubtful_lines_draw_one_warning),
+		cmocka_unit_test(only_changed_values_are_rewritten),
 		cmocka_unit_test(errors_name_their_line),
 	};
 

@@ -149,7 +149,7 @@ static int configure(const struct op_order *order, struct op_site *site, struct 
 		return -1;
 	int running = find_daemon(site, error);
 
-	if (running < 0 || op_site_load(site, rc, error) ||
+	if (running < 0 || op_site_load(site, rc, true, error) ||
 	    apply_changes(order, &rc->settings, error))
 		return -1;
 	if ((order->changed || !running) && op_site_store(site, rc, running, error))
@@ -257,7 +257,7 @@ static int init(const struct op_order *order, struct op_site *site, struct op_er
 {
 	struct op_daemonrc rc;
 
-	if (op_site_load(site, &rc, error) || apply_changes(order, &rc.settings, error))
+	if (op_site_load(site, &rc, false, error) || apply_changes(order, &rc.settings, error))
 		return -1;
 	struct op_settings tried = rc.settings;
 
@@ -294,7 +294,7 @@ static int status(const struct op_order *order, struct op_site *site, struct op_
 			      reply.sampling ? "running" : "paused", reply.pid, site->path,
 			      reply.settings);
 	} else {
-		if (op_site_load(site, &rc, error))
+		if (op_site_load(site, &rc, true, error))
 			return -1;
 		op_buf_printf(&text, "Daemon not running\nSession-dir: %s\n", site->path);
 		op_settings_describe(&rc.settings, &text);

@@ -14,8 +14,17 @@ struct op_daemonrc {
 	char session_dir[PATH_MAX]; /* the remembered directory, or "" */
 };
 
-/* Replaces *rc with what the text says. Errors name the file as `path`, and the line. */
-int op_daemonrc_parse(struct op_daemonrc *rc, const char *path, const char *text, size_t size,
+struct op_daemonrc_file {
+	const char *path; /* for messages */
+	const char *bytes;
+	size_t size;
+};
+
+/* Replaces *rc with what the file says. If it `warns`, it tells of lines that look mistaken. */
+int op_daemonrc_parse(struct op_daemonrc *rc, const struct op_daemonrc_file *file, bool warns,
 		      struct op_error *error);
 /* Equal settings give equal text. */
 void op_daemonrc_format(const struct op_daemonrc *rc, struct op_buf *out);
+/* Fills `out` with the file's text, changed only in the values that *rc has otherwise. */
+int op_daemonrc_update(const struct op_daemonrc *rc, const struct op_daemonrc_file *file,
+		       struct op_buf *out, struct op_error *error);

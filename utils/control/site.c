@@ -5,11 +5,13 @@
 #include <string.h>
 #include <sys/file.h>
 
+#include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/store/session.h"
 
 #define ACTIVE "daemonrc"
 #define PENDING "daemonrc_new"
+#define OVERRULED "daemonrc_old"
 #define LOCK_FILE "opcontrol.lock"
 
 static bool is_system_dir(const char *path)
@@ -61,17 +63,29 @@ static bool has_file(const struct op_site *site, const char *name)
 	       fstatat(site->settings_dir, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static int read_file(const struct op_site *site, const char *name, struct op_daemonrc *rc,
-		     struct op_error *error)
-{
-	op_auto_buf struct op_buf text = { 0 };
+/* A file that does not exist is empty. */
+struct contents {
+	struct op_daemonrc_file file;
 	char path[PATH_MAX + sizeof(PENDING)];
+	struct op_buf bytes;
+	mode_t mode;
+};
+
+static void contents_free(struct contents *contents)
+{
+	op_buf_free(&contents->bytes);
+}
+
+static int read_contents(const struct op_site *site, const char *name, struct contents *contents,
+			 struct op_error *error)
+{
+	const char *path = contents->path;
 	struct stat status;
 
-	memset(rc, 0, sizeof(*rc));
+	*contents = (struct contents){ { path, "", 0 }, .mode = 0644 };
+	snprintf(contents->path, sizeof(contents->path), "%s/%s", site->settings_path, name);
 	if (!has_file(site, name))
 		return 0;
-	snprintf(path, sizeof(path), "%s/%s", site->settings_path, name);
 	op_auto_close int fd = op_open_regular(site->settings_dir, name, O_NOFOLLOW, &status);
 
 	if (fd < 0 && errno == EINVAL)
@@ -88,9 +102,12 @@ static int read_file(const struct op_site *site, const char *name, struct op_dae
 			"Check what it holds and run `chown root` and `chmod go-w` on it, or "
 			"delete it.",
 			path);
-	if (!op_read_rest(fd, OP_DAEMONRC_LIMIT, &text))
-		return op_daemonrc_parse(rc, path, text.len ? (const char *)text.data : "",
-					 text.len, error);
+	if (!op_read_rest(fd, OP_DAEMONRC_LIMIT, &contents->bytes)) {
+		contents->file.bytes = op_buf_text(&contents->bytes);
+		contents->file.size = contents->bytes.len;
+		contents->mode = status.st_mode & 0777;
+		return contents->bytes.failed ? op_fail_memory(error) : 0;
+	}
 	if (errno != EFBIG)
 		return op_fail_errno(error, "cannot read %s", path);
 	return op_fail(error, EFBIG,
@@ -99,16 +116,49 @@ static int read_file(const struct op_site *site, const char *name, struct op_dae
 		       path, OP_DAEMONRC_LIMIT / 1024);
 }
 
-static int write_file(const struct op_site *site, const char *name, const struct op_daemonrc *rc,
-		      struct op_error *error)
+static int read_file(const struct op_site *site, const char *name, struct op_daemonrc *rc,
+		     bool warns, struct op_error *error)
 {
+	OP_GUARD(contents_free) struct contents contents;
+
+	return read_contents(site, name, &contents, error)
+		       ? -1
+		       : op_daemonrc_parse(rc, &contents.file, warns, error);
+}
+
+/* Writes the settings into the text of the file `model`, and stores that as `name`. */
+static int write_file(const struct op_site *site, const char *name, const char *model,
+		      const struct op_daemonrc *rc, struct op_error *error)
+{
+	OP_GUARD(contents_free) struct contents old;
 	op_auto_buf struct op_buf text = { 0 };
 
-	op_daemonrc_format(rc, &text);
-	if (text.failed)
-		return op_fail_memory(error);
-	if (op_replace_file(site->settings_dir, name, text.data, text.len, 0644))
+	if (read_contents(site, model, &old, error) ||
+	    op_daemonrc_update(rc, &old.file, &text, error))
+		return -1;
+	if (op_replace_file(site->settings_dir, name, text.data, text.len, old.mode))
 		return op_fail_errno(error, "cannot write %s/%s", site->settings_path, name);
+	return 0;
+}
+
+/* The pending file takes the active one's place, and lacks what was written there after it. */
+static int keep_overruled(const struct op_site *site, struct op_error *error)
+{
+	OP_GUARD(contents_free) struct contents edited = { 0 };
+	int dir = site->settings_dir;
+	struct stat active, pending;
+
+	if (fstatat(dir, PENDING, &pending, AT_SYMLINK_NOFOLLOW) ||
+	    fstatat(dir, ACTIVE, &active, AT_SYMLINK_NOFOLLOW) ||
+	    op_nanoseconds(active.st_mtim) <= op_nanoseconds(pending.st_mtim))
+		return 0;
+	if (read_contents(site, ACTIVE, &edited, error))
+		return -1;
+	if (op_replace_file(dir, OVERRULED, edited.file.bytes, edited.file.size, edited.mode))
+		return op_fail_errno(error, "cannot write %s/" OVERRULED, site->settings_path);
+	op_warn("warning: %s was edited after " PENDING " was written, which replaces it. The "
+		"edited text is kept as " OVERRULED "; copy from there what you still want.",
+		edited.path);
 	return 0;
 }
 
@@ -121,7 +171,7 @@ int op_site_open(struct op_site *site, const char *path, struct op_error *error)
 		return -1;
 	if (*path)
 		return 0;
-	if (read_file(site, ACTIVE, &rc, error))
+	if (read_file(site, ACTIVE, &rc, false, error))
 		return geteuid() == 0 ? -1 : 0;
 	if (!*rc.session_dir || is_system_dir(rc.session_dir))
 		return 0;
@@ -191,9 +241,10 @@ bool op_site_has_pending(const struct op_site *site)
 	return has_file(site, PENDING);
 }
 
-int op_site_load(const struct op_site *site, struct op_daemonrc *rc, struct op_error *error)
+int op_site_load(const struct op_site *site, struct op_daemonrc *rc, bool warns,
+		 struct op_error *error)
 {
-	return read_file(site, op_site_has_pending(site) ? PENDING : ACTIVE, rc, error);
+	return read_file(site, op_site_has_pending(site) ? PENDING : ACTIVE, rc, warns, error);
 }
 
 static bool in_force(const struct op_site *site, const struct op_daemonrc *rc)
@@ -203,7 +254,7 @@ static bool in_force(const struct op_site *site, const struct op_daemonrc *rc)
 	struct op_daemonrc active;
 	struct op_error error;
 
-	if (!has_file(site, ACTIVE) || read_file(site, ACTIVE, &active, &error))
+	if (!has_file(site, ACTIVE) || read_file(site, ACTIVE, &active, false, &error))
 		return false;
 	op_daemonrc_format(&active, &before);
 	op_daemonrc_format(rc, &after);
@@ -213,19 +264,19 @@ static bool in_force(const struct op_site *site, const struct op_daemonrc *rc)
 int op_site_store(const struct op_site *site, const struct op_daemonrc *rc, bool running,
 		  struct op_error *error)
 {
-	if (!in_force(site, rc)) {
-		if (write_file(site, running ? PENDING : ACTIVE, rc, error))
-			return -1;
-		if (running)
-			return 0;
-	}
-	if (op_site_has_pending(site) && unlinkat(site->settings_dir, PENDING, 0))
-		return op_fail_errno(error, "cannot remove %s/" PENDING, site->settings_path);
-	return 0;
+	bool same = in_force(site, rc);
+
+	if (!op_site_has_pending(site))
+		return same ? 0 : write_file(site, running ? PENDING : ACTIVE, ACTIVE, rc, error);
+	if (keep_overruled(site, error) || write_file(site, PENDING, PENDING, rc, error))
+		return -1;
+	return same || !running ? op_site_promote(site, error) : 0;
 }
 
 int op_site_promote(const struct op_site *site, struct op_error *error)
 {
+	if (keep_overruled(site, error))
+		return -1;
 	if (op_site_has_pending(site) &&
 	    renameat(site->settings_dir, PENDING, site->settings_dir, ACTIVE))
 		return op_fail_errno(error, "cannot rename %s/" PENDING, site->settings_path);
@@ -237,10 +288,10 @@ static int remember_in(const struct op_site *site, const char *name, const char 
 {
 	struct op_daemonrc rc;
 
-	if (read_file(site, name, &rc, error))
+	if (read_file(site, name, &rc, false, error))
 		return -1;
 	op_copy_text(rc.session_dir, sizeof(rc.session_dir), is_system_dir(path) ? "" : path);
-	return write_file(site, name, &rc, error);
+	return write_file(site, name, name, &rc, error);
 }
 
 int op_site_remember(const char *path, struct op_error *error)
@@ -249,7 +300,7 @@ int op_site_remember(const char *path, struct op_error *error)
 
 	if (open_path(&home, OP_SYSTEM_SESSION_DIR, error) || create_settings_dir(&home, error))
 		return -1;
-	if (op_site_has_pending(&home) && remember_in(&home, PENDING, path, error))
+	if (keep_overruled(&home, error) || remember_in(&home, ACTIVE, path, error))
 		return -1;
-	return remember_in(&home, ACTIVE, path, error);
+	return op_site_has_pending(&home) ? remember_in(&home, PENDING, path, error) : 0;
 }

@@ -24,8 +24,9 @@ int op_site_lock(struct op_site *site, struct op_error *error);
 int op_site_create(struct op_site *site, struct op_error *error);
 void op_site_close(struct op_site *site);
 
-/* Reads the settings that the next daemon will get. */
-int op_site_load(const struct op_site *site, struct op_daemonrc *rc, struct op_error *error);
+/* Reads the settings that the next daemon will get. If it `warns`, it tells of doubtful lines. */
+int op_site_load(const struct op_site *site, struct op_daemonrc *rc, bool warns,
+		 struct op_error *error);
 /* Whether there are settings that wait for a restart. */
 bool op_site_has_pending(const struct op_site *site);
 
