@@ -3,6 +3,8 @@
 
 #include <dwarf.h>
 
+#include "libop/image/symtab.h"
+
 static uint64_t lowest_code_address(const struct op_elf *elf)
 {
 	uint64_t lowest = UINT64_MAX;
@@ -83,7 +85,10 @@ void op_dwarf_view_close(struct op_dwarf_view *view)
 const char *op_dwarf_keep_text(struct op_dwarf_view *view, const char *text)
 {
 	pthread_mutex_lock(&view->dwarf->lock);
-	text = op_pool_string(&view->dwarf->sources->strings, text);
+	struct op_pool *strings = &view->dwarf->sources->strings;
+	uint32_t id = op_pool_add(strings, text, strnlen(text, OP_MAX_NAME));
+
+	text = id ? op_pool_get(strings, id)->bytes : NULL;
 	pthread_mutex_unlock(&view->dwarf->lock);
 	view->failed |= !text;
 	return text;

@@ -41,7 +41,7 @@ void op_dwarf_close(struct op_dwarf *dwarf);
 int op_dwarf_view_open(struct op_dwarf_view *view, struct op_dwarf *dwarf);
 void op_dwarf_view_close(struct op_dwarf_view *view);
 
-/* Copies that the sources own. */
+/* Copies that the sources own. A text is cut at OP_MAX_NAME bytes. */
 const char *op_dwarf_keep_text(struct op_dwarf_view *view, const char *text);
 const struct op_inlined *op_dwarf_keep_call(struct op_dwarf_view *view,
 					    const struct op_inlined *call);

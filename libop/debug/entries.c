@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libop/debug/entries.h"
 
+#include <dwarf.h>
+
 #include "libop/base/buf.h"
+
+#define LISTS_HEADER_SIZE_64 20
 
 static Elf_Data *add_section(Elf *elf, struct op_buf *names, const char *name, uint32_t type,
 			     struct op_cursor bytes)
@@ -84,4 +88,43 @@ uint64_t op_entry_number(Dwarf_Die *entry, unsigned name, uint64_t fallback)
 	Dwarf_Word value;
 
 	return dwarf_formudata(dwarf_attr(entry, name, &attribute), &value) ? fallback : value;
+}
+
+/* Where the list of that index begins, in a unit of 64-bit DWARF; -1 if it is not in the section.
+ */
+static ptrdiff_t indexed_list(Dwarf_Die *unit, Dwarf_Attribute *attribute)
+{
+	struct op_elf view = { .handle = dwarf_getelf(dwarf_cu_getdwarf(unit->cu)) };
+	Elf_Data *lists = elf_getdata(op_elf_named_section(&view, ".debug_rnglists"), NULL);
+	uint64_t index, base = op_entry_number(unit, DW_AT_rnglists_base, 0);
+
+	if (!lists || dwarf_formudata(attribute, &index))
+		return -1;
+	struct op_cursor in = op_cursor_over(lists->d_buf, lists->d_size);
+
+	base = base ?: LISTS_HEADER_SIZE_64;
+	op_cursor_take(&in, op_add_saturated(base, op_mul_saturated(index, sizeof(uint64_t))));
+	uint64_t offset = op_add_saturated(base, op_cursor_u64(&in));
+
+	return !in.failed && offset > 1 && offset < lists->d_size ? (ptrdiff_t)offset : -1;
+}
+
+/* libdw 0.188 checks where a list goes on, but follows an index to any 64-bit offset. */
+ptrdiff_t op_entry_ranges(Dwarf_Die *entry, ptrdiff_t next, Dwarf_Addr *base, Dwarf_Addr *start,
+			  Dwarf_Addr *end)
+{
+	Dwarf_Attribute attribute;
+	uint8_t offset_size;
+	Dwarf_Half version;
+	Dwarf_Die unit;
+
+	if (!next &&
+	    dwarf_cu_die(entry->cu, &unit, &version, NULL, NULL, &offset_size, NULL, NULL) &&
+	    offset_size == sizeof(uint64_t) && dwarf_attr(entry, DW_AT_ranges, &attribute) &&
+	    attribute.form == DW_FORM_rnglistx) {
+		next = version >= 5 ? indexed_list(&unit, &attribute) : -1;
+		if (dwarf_lowpc(&unit, base))
+			*base = 0;
+	}
+	return next < 0 ? -1 : dwarf_ranges(entry, next, base, start, end);
 }

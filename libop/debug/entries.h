@@ -23,3 +23,6 @@ void op_entries_close(struct op_entries *entries);
 /* An attribute of this very entry: NULL, or `fallback`, if it is absent or unreadable. */
 const char *op_entry_string(Dwarf_Die *entry, unsigned name);
 uint64_t op_entry_number(Dwarf_Die *entry, unsigned name, uint64_t fallback);
+/* As dwarf_ranges(), but safe on damaged files. */
+ptrdiff_t op_entry_ranges(Dwarf_Die *entry, ptrdiff_t next, Dwarf_Addr *base, Dwarf_Addr *start,
+			  Dwarf_Addr *end);

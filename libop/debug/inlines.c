@@ -101,7 +101,7 @@ static void cover(struct walk *walk, struct level *level)
 	Dwarf_Addr base = 0, start, end;
 	ptrdiff_t next = 0;
 
-	while ((next = dwarf_ranges(&level->entry, next, &base, &start, &end)) > 0) {
+	while ((next = op_entry_ranges(&level->entry, next, &base, &start, &end)) > 0) {
 		/* Lists count from the skeleton's address, which libdw has not seen. */
 		uint64_t shift = listed && !base ? walk->split_base : 0;
 

@@ -2,10 +2,17 @@
 #include "libop/debug/line_table.h"
 
 #include <dwarf.h>
+#include <limits.h>
 
 #include "libop/base/text.h"
 
 #define MD5_SIZE 16
+
+enum {
+	MAX_NAME_SIZE = 2 * PATH_MAX,
+	/* In one list. An entry can take a thousandth of a byte in a file, and takes 32 here. */
+	MAX_ENTRIES = 1 << 18,
+};
 
 struct header {
 	const struct op_sections *sections;
@@ -18,6 +25,8 @@ static const char *string_at(struct header *header, enum op_section section)
 	struct op_cursor strings = header->sections->at[section];
 
 	op_cursor_take(&strings, op_cursor_le(&header->in, header->offset_size));
+	/* Any number of entries can share one string. */
+	strings.left = OP_MIN(strings.left, (size_t)MAX_NAME_SIZE);
 	const char *text = op_cursor_string(&strings);
 
 	return strings.failed ? NULL : text;
@@ -78,6 +87,14 @@ static struct op_line_file read_entry(struct header *header, struct op_cursor fo
 
 /* These return -1 without memory. */
 
+static int add_entry(struct op_cursor *in, struct op_line_files *entries, struct op_line_file entry)
+{
+	if (entries->len < MAX_ENTRIES)
+		return op_vec_push(entries, entry);
+	op_cursor_fail(in);
+	return 0;
+}
+
 static int read_entries(struct header *header, struct op_line_files *entries)
 {
 	struct op_cursor *in = &header->in;
@@ -87,9 +104,8 @@ static int read_entries(struct header *header, struct op_line_files *entries)
 	for (uint64_t i = 0; i < 2 * fields; i++)
 		op_cursor_varint(in);
 	format.left -= in->left;
-	/* An entry with a field takes a byte or more, which bounds their number. */
 	for (uint64_t count = op_cursor_varint(in); count && fields && !in->failed; count--)
-		if (op_vec_push(entries, read_entry(header, format)))
+		if (add_entry(in, entries, read_entry(header, format)))
 			return -1;
 	return 0;
 }
@@ -100,7 +116,7 @@ static int read_old_entries(struct op_cursor *in, struct op_line_files *entries,
 	struct op_line_file entry = { 0 };
 
 	do {
-		if (op_vec_push(entries, entry))
+		if (add_entry(in, entries, entry))
 			return -1;
 		entry.name = op_cursor_string(in);
 		if (files && *entry.name) {
@@ -166,8 +182,9 @@ bool op_line_table_path(const struct op_line_table *table, const struct op_line_
 		return false;
 	const char *first = table->dirs.at[0].name, *unit = table->unit_dir;
 	/* From the outermost. Directory 0 of DWARF 5 usually repeats the unit's. */
-	const char *parts[] = { first && unit && strcmp(first, unit) == 0 ? NULL : unit, first,
-				file->dir ? table->dirs.at[file->dir].name : NULL, file->name };
+	const char *parts[] = { first && unit && strncmp(first, unit, size) == 0 ? NULL : unit,
+				first, file->dir ? table->dirs.at[file->dir].name : NULL,
+				file->name };
 	size_t length = 0;
 
 	for (size_t i = 0; i < OP_COUNT(parts); i++) {

@@ -142,7 +142,7 @@ static int claim_queries(struct search *search, Dwarf_Die *entry, const struct o
 	Dwarf_Addr base, start, end;
 	ptrdiff_t next = 0;
 
-	while ((next = dwarf_ranges(entry, next, &base, &start, &end)) > 0) {
+	while ((next = op_entry_ranges(entry, next, &base, &start, &end)) > 0) {
 		for (size_t i = op_unit_queries_from(all, start);
 		     start >= search->dwarf.lowest && i < all->len && all->at[i]->address < end;
 		     i++) {

@@ -83,6 +83,17 @@ def without_sections(elf):
     return elf[:40] + bytes(8) + elf[48:60] + bytes(4) + elf[64:]
 
 
+def with_files(files, names):
+    """The last program, with a line table that has this list of files and no rows."""
+    header = bytes([1, 1, 1, 0, 1, 1]) + b"\x01\x01\x08\x01/\0" + files
+    table = struct.pack("<HBBI", 5, 8, 0, len(header)) + header
+    pathlib.Path("lines").write_bytes(struct.pack("<I", len(table)) + table)
+    pathlib.Path("names").write_bytes(names + b"\0")
+    run("objcopy", "--update-section=.debug_line=lines", "--update-section=.debug_line_str=names",
+        "out")
+    return copied("--compress-debug-sections=zlib")
+
+
 def make_binaries():
     program = compiled("gcc", *NEST)
     keep("dynamic", program, "cfi", "elf")
@@ -103,6 +114,11 @@ def make_binaries():
     for version in 2, 4, 5:
         keep(f"gcc-{version}", compiled("gcc", *BARE, f"-gdwarf-{version}", *NEST), "dwarf")
     keep("packed", copied("--compress-debug-sections=zlib"), "dwarf")
+    # A list has its format, its length and its entries. These 2^18 share one name of 8 MiB.
+    keep("many-long-file-names", with_files(b"\x01\x01\x1f\x80\x80\x10" + bytes(4 << 18),
+                                            b"abcdefgh" * (1 << 20)), "dwarf")
+    keep("too-many-files", with_files(b"\x01\x02\x0b\x80\x80\x80\x04" + b"abcdefgh" * (1 << 20),
+                                      b"a" * 100), "dwarf")
     keep("clang-64", compiled("clang", *BARE, "-g", "-gdwarf64", *NEST), "dwarf")
     keep("clang-c++", compiled("clang", *BARE, "-g", "-xc++", *NEST), "dwarf")
     keep("split", compiled("gcc", *BARE, "-g", "-gsplit-dwarf", *NEST), "dwarf")

@@ -14,7 +14,7 @@ CORPUS = TESTS / "fuzz/corpus"
 def test_the_corpus_is_replayed(name, work):
     inputs = sorted(path for path in (CORPUS / name).rglob("*") if path.is_file())
     assert inputs, f"fuzz_{name}.c has no corpus; put some inputs in {CORPUS / name}"
-    done = run(BUILD / f"obj/tests/fuzz/fuzz_{name}", *inputs, timeout=300)
+    done = run(BUILD / f"obj/tests/fuzz/fuzz_{name}", *inputs)
     # The count is replay.c's, or else libFuzzer's.
     assert (done.stdout.endswith(f"replayed {len(inputs)}\n")
             or len(re.findall(r"^Executed ", done.stderr, re.M)) == len(inputs))
