@@ -46,7 +46,11 @@ MACHINES = {
     "amd64": ["qemu-system-x86_64", "-cpu", "qemu64,+rdrand"],
     "arm64": ["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a57,pmu=on"],
 }
-KERNEL_OPTIONS = {"amd64": "console=ttyS0 tsc=reliable no_timer_check", "arm64": "console=ttyAMA0"}
+KERNEL_OPTIONS = {
+    "amd64": "console=ttyS0 tsc=reliable no_timer_check",
+    # With isolated page tables, QEMU empties its TLB at each entry to the kernel.
+    "arm64": "console=ttyAMA0" if kernels.THOROUGH else "console=ttyAMA0 kpti=0",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -143,6 +147,9 @@ def write_initramfs(kernel: Kernel, job: Path, environment: dict[str, object]) -
     shutil.copy(busybox, root / "rescue/busybox")
     (root / "rescue/sh").symlink_to("busybox")
     shutil.copy(HERE / "init", root)
+    # Through a shared folder these would take longer than the boot.
+    for folder in "prefix", "programs":
+        shutil.copytree(job / folder, root / "load" / folder)
     for module in kernel.sharing_modules:
         shutil.copy(module, root / "sharing")
     (root / "etc/passwd").write_text("root:x:0:0::/root:\nnobody:x:65534:65534::/tmp:\n")
@@ -197,6 +204,14 @@ def run_qemu(command: list[str], job: Path, timeout: int) -> str:
     return f"QEMU ended with {done.returncode}."
 
 
+def restore_binaries(results: Path) -> None:
+    """Undoes omit_sent_binaries of prelude.sh."""
+    sent = {path.name: path for path in results.glob("*/*/binaries/*")}
+    for listing in results.glob("*/omitted"):
+        for name in listing.read_text().split():
+            os.link(sent[Path(name).name], listing.parent / name)
+
+
 def boot(kernel_name: str, script: str, programs: Sequence[str] = (), kaslr: bool = False,
          icount: bool = False, timeout: int = 600) -> Guest:
     """Boots one of kernels.KERNELS, and fails unless the script ends and the kernel is content.
@@ -220,6 +235,7 @@ def boot(kernel_name: str, script: str, programs: Sequence[str] = (), kaslr: boo
     # QEMU's own status is 0 even after a panic.
     assert (job / "rc").exists(), f"the guest did not finish. {ending}\n{console}"
     assert (job / "rc").read_text() == "0\n", f"the script failed:\n{console}"
+    restore_binaries(job / "results")
     guest = Guest(kernel, job)
     trouble = KERNEL_TROUBLE.search(guest.dmesg)
     assert not trouble, guest.dmesg[max(trouble.start() - 500, 0):][:6000]

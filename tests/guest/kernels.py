@@ -2,11 +2,13 @@
 """Fetches Debian's kernels and arm64 libraries into a cache. Nothing is installed.
 
 Run as a program with the name of a kernel, it prints the folder of that kernel's headers.
+Without a name it fills the cache, for which it needs only apt and dpkg.
 """
 import contextlib
 import dataclasses
 import fcntl
 import functools
+import graphlib
 import lzma
 import os
 import platform
@@ -15,9 +17,11 @@ import shutil
 import struct
 import subprocess
 import sys
+import tarfile
+import threading
 import unittest
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -30,11 +34,14 @@ KERNELS = {
     "arm64-6.1": "linux-image-arm64",
     "arm64-6.12": "linux-image-6.12-arm64",
 }
+THOROUGH = bool(os.environ.get("OPRISM_GUEST_ALL"))
+BOOTED = [name for name in KERNELS if THOROUGH or name != "arm64-6.1"]
 ARM64_PACKAGES = """busybox-static libc6 libc6-dev linux-libc-dev libgcc-s1 libstdc++6 libpopt0
     libpopt-dev libzstd1 libzstd-dev zlib1g zlib1g-dev libelf1 libelf-dev libdw1 libdw-dev liblzma5
     liblzma-dev libbz2-1.0 libiberty-dev libpfm4 libpfm4-dev""".split()
 # What a guest needs to mount the host's folders, unless the kernel has it built in.
 SHARING_MODULES = ["virtio_pci", "9pnet_virtio", "9p"]
+IMAGE_FILES = re.compile(r"/vmlinuz-|/(9p|netfs|fscache|virtio)/[^/]+\.ko")
 SYSTEM_PATH = os.environ["PATH"] + ":/usr/sbin:/sbin"
 
 
@@ -59,12 +66,19 @@ def require(*tools: str) -> None:
             raise Unavailable(f"{tool} is not installed; see utils/install-packages guest")
 
 
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps other threads and processes from working on the folder."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def cached(name: str, fill: Callable[[Path], None]) -> Path:
     """A folder of the cache, which `fill` makes once. An interrupted attempt is thrown away."""
     folder = CACHE / name
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with open(CACHE / f"{name}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(folder):
         if not (folder / "complete").exists():
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
@@ -81,12 +95,13 @@ class Archive:
         state = CACHE / f"apt-{arch}"
         for part in "lists/partial", "cache/archives/partial":
             (state / part).mkdir(parents=True, exist_ok=True)
+        # Containers turn apt's binary cache off, and each command then parses all the lists.
         self.options = [f"-oAPT::Architecture={arch}", f"-oAPT::Architectures={arch}",
                         f"-oDir::State::Lists={state}/lists", f"-oDir::Cache={state}/cache",
+                        "-oDir::Cache::pkgcache=pkgcache.bin",
                         "-oDir::State::status=/dev/null", "-oAcquire::Languages=none",
                         "-oAcquire::Retries=2", "-oDebug::NoLocking=1"]
-        with open(state / "lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with locked(state):
             self.apt("apt-get", "update")
 
     def apt(self, tool: str, *words: str, cwd: Path | None = None) -> str:
@@ -102,16 +117,25 @@ class Archive:
             raise Unavailable(f"the package sources lack {package}")
         return found[1]
 
+    def download(self, folder: Path, *packages: str) -> list[Path]:
+        self.apt("apt-get", "download", *packages, cwd=folder)
+        return list(folder.glob("*.deb"))
+
     def unpack(self, root: Path, *packages: str) -> None:
-        self.apt("apt-get", "download", *packages, cwd=root)
-        for package in root.glob("*.deb"):
+        for package in self.download(root, *packages):
             output("dpkg-deb", "-x", package, root)
             package.unlink()
 
 
-@functools.cache
+ARCHIVES: dict[str, Archive] = {}
+OPENING = {"amd64": threading.Lock(), "arm64": threading.Lock()}
+
+
 def archive(arch: str) -> Archive:
-    return Archive(arch)
+    with OPENING[arch]:
+        if arch not in ARCHIVES:
+            ARCHIVES[arch] = Archive(arch)
+    return ARCHIVES[arch]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,20 +149,25 @@ class Kernel:
 
     @property
     def release(self) -> str:
-        return self.vmlinuz.name.removeprefix("vmlinuz-")
+        return self.headers.name.removeprefix("linux-headers-")
 
     @property
     def vmlinuz(self) -> Path:
-        return next(self.root.glob("boot/vmlinuz-*"))
+        return self.root / f"boot/vmlinuz-{self.release}"
 
     @property
     def vmlinux(self) -> Path:
         """On x86-64 only. It boots faster than vmlinuz, but always at the same address."""
-        return self.root / "vmlinux"
+        path = self.root / "vmlinux"
+        with locked(self.root):
+            if not path.exists():
+                path.with_suffix(".new").write_bytes(unpack_vmlinux(self.vmlinuz.read_bytes()))
+                path.with_suffix(".new").rename(path)
+        return path
 
     @property
     def headers(self) -> Path:
-        return self.root / f"usr/src/linux-headers-{self.release}"
+        return next(self.root.glob(f"usr/src/linux-headers-*-{self.arch}"))
 
     @property
     def sharing_modules(self) -> list[Path]:
@@ -153,44 +182,67 @@ def unpack_vmlinux(image: bytes) -> bytes:
     payload = image[start:start + length - 4]
     if payload.startswith(b"\xfd7zXZ"):
         return lzma.decompress(payload)
+    require("zstd")
     return output("zstd", "-dc", stdin=payload)
 
 
-def keep_sharing_modules(kernel: Kernel) -> None:
-    """Keeps the few modules that guests load, and deletes hundreds of megabytes of others."""
-    modules = next(kernel.root.glob(f"**/lib/modules/{kernel.release}/kernel")).parent
-    base = modules.parents[2]
-    output("depmod", "-b", base, kernel.release)
-    listing = output("modprobe", "-d", base, "-S", kernel.release, "-a", "--show-depends",
-                     *SHARING_MODULES).decode()
+def read_image(package: Path) -> dict[str, bytes]:
+    """The few files that guests need, by name. The rest would fill hundreds of megabytes."""
+    files = {}
+    with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", package], stdout=subprocess.PIPE) as dpkg:
+        with tarfile.open(fileobj=dpkg.stdout, mode="r|") as members:
+            for member in members:
+                file = members.extractfile(member) if IMAGE_FILES.search(member.name) else None
+                if file:
+                    files[Path(member.name).name] = file.read()
+        dpkg.communicate()
+    if dpkg.returncode:
+        raise RuntimeError(f"{package} cannot be unpacked")
+    return files
+
+
+def keep_sharing_modules(kernel: Kernel, files: dict[str, bytes]) -> None:
+    """A module without a file is built in."""
+    modules = {name.split(".")[0]: lzma.decompress(data) if name.endswith(".xz") else data
+               for name, data in files.items() if ".ko" in name}
+    needs: dict[str, list[str]] = {}
+    wanted = [name for name in SHARING_MODULES if name in modules]
+    for name in wanted:
+        listed = re.findall(rb"\0depends=([^\0]*)", modules[name])[0].decode()
+        needs[name] = re.findall(r"[^,]+", listed)
+        wanted += [other for other in needs[name] if other not in wanted]
     (kernel.root / "sharing").mkdir()
-    for number, file in enumerate(dict.fromkeys(re.findall(r"^insmod (\S+)", listing, re.M))):
-        data = Path(file).read_bytes()
-        copy = kernel.root / f"sharing/{number:02}-{Path(file).name.removesuffix('.xz')}"
-        copy.write_bytes(lzma.decompress(data) if file.endswith(".xz") else data)
-    shutil.rmtree(modules)
+    for number, name in enumerate(graphlib.TopologicalSorter(needs).static_order()):
+        (kernel.root / f"sharing/{number:02}-{name}.ko").write_bytes(modules[name])
 
 
 def fetch_kernel(kernel: Kernel) -> None:
-    require("depmod", "modprobe", "zstd")
     source = archive(kernel.arch)
     image = source.dependency(KERNELS[kernel.name], r"linux-image-\d\S+")
     headers = image.replace("-image-", "-headers-")
-    source.unpack(kernel.root, image, headers,
-                  source.dependency(headers, r"linux-headers-\S+-common"))
+    source.unpack(kernel.root, headers, source.dependency(headers, r"linux-headers-\S+-common"))
     # The build tools run on this machine, whatever they build for.
     archive("amd64").unpack(kernel.root, source.dependency(headers, r"linux-kbuild-\S+"))
 
     makefile = kernel.headers / "Makefile"
     makefile.write_text(makefile.read_text().replace(" /usr/src/", f" {kernel.root}/usr/src/"))
-    keep_sharing_modules(kernel)
-    if kernel.arch == "amd64":
-        kernel.vmlinux.write_bytes(unpack_vmlinux(kernel.vmlinuz.read_bytes()))
+    if kernel.name not in BOOTED:
+        return
+    package, = source.download(kernel.root, image)
+    files = read_image(package)
+    package.unlink()
+    kernel.vmlinuz.parent.mkdir()
+    kernel.vmlinuz.write_bytes(files[kernel.vmlinuz.name])
+    keep_sharing_modules(kernel, files)
 
 
 def kernel(name: str) -> Kernel:
-    """One of KERNELS. The cache keeps it until its folder is deleted."""
-    return Kernel(name, cached(name, lambda root: fetch_kernel(Kernel(name, root))))
+    """One of KERNELS, with only its headers unless it is among the BOOTED.
+
+    The cache keeps it until its folder is deleted.
+    """
+    folder = name if name in BOOTED else f"{name}-headers"
+    return Kernel(name, cached(folder, lambda root: fetch_kernel(Kernel(name, root))))
 
 
 def arm64_root() -> Path:
@@ -222,16 +274,17 @@ def dkms() -> Path:
 @functools.cache
 def prefetch() -> None:
     """Fills the cache in parallel. Whatever fails here fails again for the test that needs it."""
-    if all((CACHE / name / "complete").exists() for name in KERNELS):
-        return
-    with contextlib.suppress(Unavailable), ThreadPoolExecutor() as pool:
-        list(pool.map(archive, ["amd64", "arm64"]))
-        pool.submit(arm64_root)
+    with ThreadPoolExecutor() as pool:
         pool.map(kernel, KERNELS)
+        pool.submit(arm64_root)
+        pool.submit(dkms)
 
 
 if __name__ == "__main__":
     try:
-        print(kernel(sys.argv[1]).headers)
+        if sys.argv[1:]:
+            print(kernel(sys.argv[1]).headers)
+        else:
+            prefetch()
     except Unavailable as reason:
         sys.exit(str(reason))

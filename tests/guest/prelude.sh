@@ -20,7 +20,23 @@ scenario() {
 	[ "$(cat rc)" = 0 ] || tidy_up >>log 2>&1
 	[ ! -d /sys/module/oprofile ] || rmmod oprofile
 	find . -type s -exec rm {} +
+	omit_sent_binaries
 	cp -R . "/job/results/$name"
+	cd / && rm -rf "/results/$name"
+}
+
+# Writing to the host is slow, and most recordings keep copies of the same few binaries. The host
+# puts back those that the file "omitted" lists.
+sent=
+omit_sent_binaries() {
+	local file
+	for file in */binaries/*; do
+		case "$sent " in
+		*" ${file##*/} "*) echo "$file" ;;
+		*) [ ! -f "$file" ] || sent="$sent ${file##*/}" ;;
+		esac
+	done >omitted
+	xargs rm -f <omitted
 }
 
 tidy_up() {

@@ -5,12 +5,15 @@ import functools
 import os
 import shutil
 import tempfile
+import zlib
 from pathlib import Path
 
-from kernels import Kernel, arm64_root, output, require
+from kernels import Kernel, arm64_root, locked, output, require
 from support import BUILD, TESTS, WORKLOADS
 
 TOP = TESTS.parent
+# What is built here lasts, so that runs of the tests can share it, even at the same time.
+SHARED = BUILD.resolve() / "obj/guest"
 CROSS = "aarch64-linux-gnu-"
 JOBS = f"-j{os.cpu_count()}"
 
@@ -48,22 +51,31 @@ def compiler(arch: str) -> list[str]:
 def module(kernel: Kernel) -> Path:
     """oprofile.ko, built where no program on the host looks for it. Any warning is an error."""
     require("sparse")
-    folder = scratch() / f"module-{kernel.name}"
-    make(BUILD, "module", f"KDIR={kernel.headers}", f"MODULE_DIR={folder}", *kbuild_flags(kernel),
-         "MODULE_FLAGS=C=1 CF=-Wsparse-error W=1 KCFLAGS=-Werror")
+    folder = SHARED / f"module-{kernel.release}"
+    with locked(folder):
+        make(BUILD, "module", f"KDIR={kernel.headers}", f"MODULE_DIR={folder}",
+             *kbuild_flags(kernel), "MODULE_FLAGS=C=1 CF=-Wsparse-error W=1 KCFLAGS=-Werror")
     return folder / "oprofile.ko"
+
+
+def cross_build() -> Path:
+    """The product's build folder for arm64, brought up to date."""
+    cc = " ".join(compiler("arm64"))
+    build = SHARED / f"build-{zlib.crc32(cc.encode() + (TOP / 'configure').read_bytes()):08x}"
+    with locked(build):
+        if not (build / "Makefile").exists():
+            build.mkdir(exist_ok=True)
+            output(TOP / "configure", "--host=aarch64-linux-gnu", "--enable-werror", "CFLAGS=-O1",
+                   f"CC={cc}", f"AR={CROSS}ar", cwd=build)
+        make(build)
+    return build
 
 
 @functools.cache
 def installation(arch: str) -> Path:
     """The prefix of an installed product: the build under test, or one cross-built for arm64."""
-    prefix, build = scratch() / f"prefix-{arch}", BUILD
-    if arch == "arm64":
-        build = scratch() / "build-arm64"
-        build.mkdir(exist_ok=True)
-        output(TOP / "configure", "--host=aarch64-linux-gnu", "--enable-werror", "CFLAGS=-O1",
-               f"CC={' '.join(compiler(arch))}", f"AR={CROSS}ar", cwd=build)
-    make(build, "install", f"prefix={prefix}")
+    prefix = scratch() / f"prefix-{arch}"
+    make(cross_build() if arch == "arm64" else BUILD, "install", f"prefix={prefix}")
     return prefix
 
 

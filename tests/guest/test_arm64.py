@@ -1,17 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The cross-built product on an emulated cycle counter. arm64.sh has the scenarios."""
 import json
-import os
 
 import pytest
 
 import kernel_code
 import unwinding
 from harness import HERE, assert_shares, boot, counts
+from kernels import BOOTED, THOROUGH
 from recordings import DEEP, SPLIT, assert_whole_stacks, backend, samples_on_cpu
 
-THOROUGH = bool(os.environ.get("OPRISM_GUEST_ALL"))
-KERNELS = ["arm64-6.12"] + ["arm64-6.1"] * THOROUGH
+pytestmark = pytest.mark.sampling
+
+KERNELS = [name for name in BOOTED if name.startswith("arm64")]
 
 
 @pytest.fixture(scope="module", params=KERNELS)

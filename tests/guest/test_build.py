@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Building and installing the module. Nothing here loads it."""
+"""Building for guests, and installing the module. Nothing here loads it."""
 import pytest
 
 import kernels
@@ -13,6 +13,10 @@ def built_for(module):
 
 def configure(*options):
     return run(products.TOP / "configure", "--with-kernel-support", *options)
+
+
+def test_the_product_builds_for_arm64_without_a_warning():
+    assert b"AArch64" in kernels.output("readelf", "-h", products.cross_build() / "bin/operf")
 
 
 @pytest.mark.parametrize("name", kernels.KERNELS)

@@ -3,7 +3,6 @@
 import collections
 import errno
 import functools
-import os
 import re
 
 import pytest
@@ -15,11 +14,13 @@ from harness import HERE, assert_shares, boot, counts
 from recordings import (CUT, DEEP, SPLIT, assert_whole_stacks, backend, samples_on_cpu, source,
                         stacks)
 
+pytestmark = pytest.mark.sampling
+
 PROGRAMS = ["split.c", "lockstep.c", "spinner.c", DEEP, "repeats.c", "requests.c",
             "sample_once.c", "halves.ko", *kernel_code.PROGRAMS, *unwinding.PROGRAMS]
 KERNELS = ["amd64-6.1", "amd64-6.12"]
 RANDOMIZED = "amd64-6.12"
-THOROUGH = KERNELS if os.environ.get("OPRISM_GUEST_ALL") else [RANDOMIZED]
+THOROUGH = KERNELS if kernels.THOROUGH else [RANDOMIZED]
 FULL_BUFFER, MISSED_TICKS = "1", "10"  # causes of loss
 
 
@@ -29,13 +30,27 @@ def same_build(kernel):
     return "-Wl,--build-id=0x" + re.findall(r"Build ID: (\w+)", notes)[0]
 
 
-@functools.cache
-def booted(name):
+def boot_with_scenarios(name):
     kernels.prefetch()
     stand_in = f"stand_in.c {same_build(kernels.kernel(name))}"
     script = (HERE / "x86.sh").read_text() + kernel_code.SCRIPT + unwinding.SCRIPT
     return boot(name, f"THOROUGH={str(name in THOROUGH).lower()}\n{script}", [*PROGRAMS, stand_in],
                 kaslr=name == RANDOMIZED)
+
+
+@functools.cache
+def outcome(name):
+    """A guest that has failed is not booted a second time for the other fixture."""
+    try:
+        return boot_with_scenarios(name)
+    except Exception as failure:
+        return failure
+
+
+def booted(name):
+    if isinstance(outcome(name), Exception):
+        raise outcome(name)
+    return outcome(name)
 
 
 @pytest.fixture(scope="module", params=KERNELS)
