@@ -19,6 +19,12 @@ def work(monkeypatch):
     shutil.rmtree(path, ignore_errors=True)
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """The arm64 guests come last, which gives `tests/run --all` time to build for them."""
+    items.sort(key=lambda item: item.path.name == "test_arm64.py")
+
+
 def pytest_unconfigure(config):
     """Ends the run with one line of totals."""
     reporter = config.pluginmanager.get_plugin("terminalreporter")
