@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The lines and inlined calls of a binary's code. A kernel module is linked first. */
+/*
+ * The lines and inlined calls of a binary's code. A kernel module is linked first, and a file with
+ * an index of split units is its own package of them.
+ */
 #include "libop/debug/source.h"
 #include "libop/image/module_link.h"
 #include "tests/fuzz/surroundings.h"
@@ -37,6 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct op_source_query queries[QUERIES] = { 0 };
 	struct op_source_request request = { &binary, &search, true, queries, QUERIES };
 	uint64_t text = 0;
+	char package[40];
 
 	fuzz_keep_quiet();
 	op_buf_put(&module, data, size);
@@ -46,7 +50,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	op_elf_contents(&binary.file, ".text", &text);
 	for (uint64_t i = 0; i < QUERIES; i++)
 		queries[i].address = op_add_saturated(text, i * STRIDE);
+	snprintf(binary.path, sizeof(binary.path), "/tmp/oprism-fuzz-%d", getpid());
+	snprintf(package, sizeof(package), "/tmp/oprism-fuzz-%d.dwp", getpid());
+	if (op_elf_named_section(&binary.file, ".debug_cu_index"))
+		FUZZ_CHECK(!op_replace_file(AT_FDCWD, package, data, size, 0600));
 	FUZZ_CHECK(!op_sources_find(&sources, &request));
+	unlink(package);
 	for (size_t i = 0; i < QUERIES; i++)
 		use_answer(&sources, &queries[i]);
 	return 0;

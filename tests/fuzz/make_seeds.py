@@ -9,6 +9,7 @@ import ctypes
 import lzma
 import os
 import pathlib
+import re
 import shutil
 import struct
 import tempfile
@@ -21,6 +22,10 @@ NEST = ["main.c", "other.c"]
 SMALL = ["-O2", "-ffile-prefix-map=/proc/self/cwd=/src", "-fno-ident",
          "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,-z,noexecstack,--build-id"]
 BARE = ["-nostdlib", "-static", "-Dabort=main", "-Wl,-e,main,--defsym=abort=main"]
+INDIRECT = """static void *choose(void) { return 0; }
+static int chosen(void) __attribute__((ifunc("choose")));
+int main(void) { return chosen() + 1; }
+"""
 SESSION = """recording 15 2000000 {binned}
 note a_note
 event TIMER 0 1000000 15 time
@@ -68,8 +73,9 @@ def keep(name, data, *targets):
         (CORPUS / target / name).write_bytes(data)
 
 
-def compiled(compiler, *words):
-    run(compiler, *SMALL, "-o", "out", *words, env={**os.environ, "PWD": "/proc/self/cwd"})
+def compiled(compiler, *words, **options):
+    run(compiler, *SMALL, "-o", "out", *words, env={**os.environ, "PWD": "/proc/self/cwd"},
+        **options)
     return pathlib.Path("out").read_bytes()
 
 
@@ -94,6 +100,14 @@ def with_files(files, names):
     return copied("--compress-debug-sections=zlib")
 
 
+def with_package(*units):
+    """The last program, with the sections of a package of its split units."""
+    run("llvm-dwp", "-o", "package", *units)
+    names = re.findall(r" (\.debug_\S+)", run("readelf", "-SW", "package").stdout)
+    run("llvm-objcopy", *(f"--dump-section={name}={name}" for name in names), "package", "copy")
+    return copied(*(f"--add-section={name}={name}" for name in names))
+
+
 def make_binaries():
     program = compiled("gcc", *NEST)
     keep("dynamic", program, "cfi", "elf")
@@ -103,6 +117,7 @@ def make_binaries():
                               "--add-gnu-debuglink=mini"), "elf")
     keep("lld-ibt", compiled("clang", "-fuse-ld=lld", "-fcf-protection", "-Wl,-z,force-ibt", "-s",
                              *NEST), "cfi", "elf")
+    keep("indirect", compiled("gcc", "-nostdlib", "-shared", "-xc", "-", input=INDIRECT), "elf")
     keep("rare-rules", compiled("gcc", "-nostdlib", "-static", "-s", "seed.S"), "cfi", "elf")
     for machine in "i386", "aarch64":
         keep(machine, compiled("clang", f"--target={machine}-linux-gnu", "-fuse-ld=lld", "-shared",
@@ -111,7 +126,7 @@ def make_binaries():
          "cfi")
     keep("packed-debug-frame", copied("--compress-debug-sections=zlib"), "cfi")
 
-    for version in 2, 4, 5:
+    for version in 2, 5:
         keep(f"gcc-{version}", compiled("gcc", *BARE, f"-gdwarf-{version}", *NEST), "dwarf")
     keep("packed", copied("--compress-debug-sections=zlib"), "dwarf")
     # A list has its format, its length and its entries. These 2^18 share one name of 8 MiB.
@@ -119,10 +134,10 @@ def make_binaries():
                                             b"abcdefgh" * (1 << 20)), "dwarf")
     keep("too-many-files", with_files(b"\x01\x02\x0b\x80\x80\x80\x04" + b"abcdefgh" * (1 << 20),
                                       b"a" * 100), "dwarf")
-    keep("clang-64", compiled("clang", *BARE, "-g", "-gdwarf64", *NEST), "dwarf")
-    keep("clang-c++", compiled("clang", *BARE, "-g", "-xc++", *NEST), "dwarf")
-    keep("split", compiled("gcc", *BARE, "-g", "-gsplit-dwarf", *NEST), "dwarf")
-    keep("module", compiled("gcc", "-g", "-c", "other.c"), "dwarf")
+    keep("clang-c++", compiled("clang", *BARE, "-g", "-gdwarf64", "-xc++", *NEST), "dwarf")
+    compiled("clang", *BARE, "-g", "-gsplit-dwarf", *NEST)
+    keep("package", with_package("main.dwo", "other.dwo"), "dwarf")
+    compiled("gcc", "-gdwarf-4", "-c", "other.c")
     keep("packed-module", copied("--compress-debug-sections=zlib-gnu"), "dwarf")
 
 
