@@ -13,6 +13,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 
+import comparing
 import importing
 import recording
 import reporting
@@ -21,7 +22,7 @@ from measuring import CPUS, TESTS, Failure, output
 
 BENCHMARKS = {bench.__name__: bench
               for bench in (recording.BENCHMARKS + stacks.BENCHMARKS + reporting.BENCHMARKS +
-                            importing.BENCHMARKS)}
+                            importing.BENCHMARKS + comparing.BENCHMARKS)}
 
 
 def run(names: Sequence[str], rounds: int) -> None:
