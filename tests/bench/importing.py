@@ -47,7 +47,8 @@ def compare(options: list[str], rounds: int) -> None:
         ours, theirs = ([cost.wall for cost in each] for each in costs.values())
         verdict("perf / Oprism", ratio_text(theirs, ours), ">= 1", ratio(theirs, ours) >= 1)
         peaks.append(max(cost.peak_bytes for cost in costs["opimport"]))
-    verdict("memory, 1 GB / 100 MB", f"{peaks[1] / peaks[0]:8.2f}", "<= 2", peaks[1] <= 2 * peaks[0])
+    growth = peaks[1] / peaks[0]
+    verdict("memory, 1 GB / 100 MB", f"{growth:8.2f}", "<= 2", growth <= 2)
 
 
 def import_chains(rounds: int) -> None:
