@@ -7,10 +7,6 @@
 #include "libop/keep/keeper.h"
 #include "libop/store/writer.h"
 
-/* The ends of stacks that only imports have. */
-#define OP_STACK_UNEXPLAINED ((enum op_stack_end)15)   /* the file lacks the rest */
-#define OP_STACK_OTHER_MACHINE ((enum op_stack_end)16) /* its copy is of another architecture */
-
 /* Zero it, and set the first group of members. All pointers but the first may be NULL. */
 struct op_import {
 	struct op_input *input;

@@ -131,7 +131,7 @@ static int accept_if(int fd, const char *identity)
 	return fd;
 }
 
-static bool names_this_machine(const struct perfdata *perf)
+bool perfdata_names_this_machine(const struct perfdata *perf)
 {
 	const struct op_recording *recording = &perf->facts.recording;
 	struct utsname system;
@@ -160,7 +160,7 @@ static int open_by_inode(const struct perfdata *perf, const struct op_region *re
 	bool named = perf->facts.recording.host;
 	struct stat status;
 
-	if (!region->inode || (named && !names_this_machine(perf)))
+	if (!region->inode || (named && !perfdata_names_this_machine(perf)))
 		return -1;
 	op_auto_close int fd = open_binary(region->path);
 
@@ -174,7 +174,7 @@ static int open_by_inode(const struct perfdata *perf, const struct op_region *re
 static bool was_replaced(const struct perfdata *perf, const struct op_region *region,
 			 const char *identity)
 {
-	if (!region->inode || !names_this_machine(perf))
+	if (!region->inode || !perfdata_names_this_machine(perf))
 		return false;
 	op_auto_close int fd = accept_if(open_binary(region->path), identity);
 	struct stat status;

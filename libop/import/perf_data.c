@@ -74,7 +74,9 @@ static int settle(struct perfdata *perf, struct op_error *error)
 	while (keeper && !op_keeper_wait(keeper, 100 * OP_MILLISECOND))
 		if (op_input_check_stop(perf->import->input, error))
 			return -1;
-	return op_attributor_settle(perf->attributor, perf->delivered, error);
+	if (op_attributor_settle(perf->attributor, perf->delivered, error))
+		return -1;
+	return perfdata_read_perf_maps(perf) ? op_fail_memory(error) : 0;
 }
 
 /* The first waits for the first sample, since a pipe describes its recording piece by piece. */

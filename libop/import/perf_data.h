@@ -10,6 +10,7 @@
  *	perf_samples.c	decodes samples and their stacks
  *	perf_binaries.c	build IDs, and the search for the files that have them
  *	perf_kernel.c	the recorded kernel, its modules and their names
+ *	perf_maps.c	the names of generated code
  *
  * tools/perf/Documentation/perf.data-file-format.txt in Linux describes the format. Its layouts are
  * the same on 32-bit machines.
@@ -88,6 +89,7 @@ struct perfdata_kernel {
 	uint64_t start, size;
 	const char *anchor;	 /* a symbol, */
 	uint64_t anchor_address; /* and where it lay; 0 if addresses were hidden */
+	uint64_t our_address;	 /* where it lies here; 1 if unknown, and 0 until it is needed */
 	uint64_t text;		 /* where offsets count from */
 	struct op_kallsyms core, others;
 	struct op_generated code; /* modules too, under their paths */
@@ -178,6 +180,7 @@ int perfdata_take_build_id(struct perfdata *perf, const struct perfdata_record *
 			   struct op_error *error);
 /* The identity of a path in the file's table; NULL if it has none, or several. */
 const char *perfdata_build_of(struct perfdata *perf, const char *path);
+bool perfdata_names_this_machine(const struct perfdata *perf);
 /* Where perf's cache would have a file of that build; false if there is no cache. */
 bool perfdata_cache_path(const struct perfdata *perf, const char *identity, const char *file,
 			 char path[PATH_MAX]);
@@ -195,3 +198,6 @@ void perfdata_kernel_new_catalog(struct perfdata_kernel *kernel);
 int perfdata_locate_in_kernel(void *context, struct op_catalog *catalog, uint64_t address,
 			      struct op_stack *frame);
 void perfdata_kernel_free(struct perfdata_kernel *kernel);
+
+/* perf_maps.c. Call it before a segment ends. -1 without memory. */
+int perfdata_read_perf_maps(struct perfdata *perf);

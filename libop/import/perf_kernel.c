@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #include "libop/attribute/modules.h"
+#include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/import/perf_data.h"
 
@@ -42,6 +43,25 @@ int perfdata_check_kallsyms(struct perfdata *perf, struct op_error *error)
 		       path, kernel->anchor, address, kernel->anchor_address);
 }
 
+/* Without a build ID, that takes our host and release, our kernel's address and a time since boot.
+ */
+static bool is_of_this_boot(struct perfdata *perf)
+{
+	const struct stat *input = &perf->import->input->status;
+	struct perfdata_kernel *kernel = &perf->kernel;
+	uint64_t uptime = op_clock(CLOCK_BOOTTIME);
+
+	if (!kernel->anchor_address || !perfdata_names_this_machine(perf) ||
+	    (S_ISREG(input->st_mode)
+		     ? op_nanoseconds(input->st_mtim) + uptime < op_clock(CLOCK_REALTIME)
+		     : perf->newest > uptime + uptime / 100 + OP_SECOND))
+		return false;
+	if (!kernel->our_address)
+		kernel->our_address =
+			op_kallsyms_early_symbol(OP_KALLSYMS_PATH, kernel->anchor) ?: 1;
+	return kernel->our_address == kernel->anchor_address;
+}
+
 bool perfdata_kernel_is_running(struct perfdata *perf)
 {
 	const char *recorded = perfdata_build_of(perf, PERFDATA_KERNEL_NAME);
@@ -49,8 +69,9 @@ bool perfdata_kernel_is_running(struct perfdata *perf)
 
 	/* Whoever names the running kernel's list vouches for it. */
 	if (!recorded)
-		return perf->import->kallsyms &&
-		       strcmp(perf->import->kallsyms, OP_KALLSYMS_PATH) == 0;
+		return perf->import->kallsyms
+			       ? strcmp(perf->import->kallsyms, OP_KALLSYMS_PATH) == 0
+			       : is_of_this_boot(perf);
 	op_read_sysfs_identity(&running, "", "/sys/kernel/notes");
 	return strcmp(recorded, running.text) == 0;
 }
@@ -78,7 +99,8 @@ static bool find_names(struct perfdata *perf)
 		op_kallsyms_read_others(&kernel->others, given, (struct op_meanwhile){ 0 });
 		return read_names(kernel, given, "");
 	}
-	if (perfdata_kernel_is_running(perf) && read_names(kernel, OP_KALLSYMS_PATH, identity))
+	if (perfdata_kernel_is_running(perf) &&
+	    read_names(kernel, OP_KALLSYMS_PATH, identity ?: ""))
 		return true;
 	return identity && perfdata_cache_path(perf, identity, "/kallsyms", path) &&
 	       read_names(kernel, path, "");

@@ -141,6 +141,8 @@ enum op_stack_end {
 	OP_STACK_KERNEL_LIMIT = 12,  /* it was cut at kernel.perf_event_max_stack */
 	OP_STACK_UNSEEN = 13,	     /* the thread waited or was in the kernel, out of sight */
 	OP_STACK_NO_FILE = 14,	     /* the file of the code could not be opened */
+	OP_STACK_UNEXPLAINED = 15,   /* the imported file lacks the rest */
+	OP_STACK_OTHER_MACHINE = 16, /* the imported copy is of another architecture */
 	OP_STACK_ENDS
 };
 

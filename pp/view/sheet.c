@@ -275,7 +275,8 @@ struct pp_record pp_record_of(const char *kind, const struct pp_row *row,
 {
 	const struct pp_entry *entry = pp_row_entry(row);
 	const struct pp_symbol *symbol = entry->symbol;
-	bool placed = !symbol->inlined && !pp_is_marker(symbol) && !pp_is_catch_all(symbol);
+	bool placed = !symbol->inlined && !pp_is_marker(symbol) && !pp_is_catch_all(symbol) &&
+		      entry->image->stored->kind != OP_IMAGE_NAMES;
 
 	return (struct pp_record){ .kind = kind,
 				   .application = entry->application,

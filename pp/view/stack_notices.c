@@ -47,6 +47,10 @@ static const struct {
 			      "Record as root, from before the thread begins to wait." },
 	[OP_STACK_NO_FILE] = { "the recorder could not open the code's file",
 			       "Record as root, and leave the file in place while it runs." },
+	[OP_STACK_UNEXPLAINED] = { "the imported file lacks the rest", "Record with operf -g." },
+	[OP_STACK_OTHER_MACHINE] = { "perf copied the stack of another architecture",
+				     "Import it on a machine of that kind, or use perf record "
+				     "-g." },
 };
 
 _Static_assert(OP_COUNT(causes) == OP_STACK_ENDS, "a stack end has no words");

@@ -10,7 +10,7 @@ import pytest
 import perf_files as pf
 from perf_files import KERNEL, PID, ROUND, TEXT, PerfFile, opimport, stored, through_pipe, words
 from reports import Binary, build_id, counts, opreport
-from support import build
+from support import build, run
 
 pytestmark = pytest.mark.usefixtures("work")
 HERE = {"host": os.uname().nodename, "release": os.uname().release}
@@ -148,6 +148,24 @@ def test_this_machine_says_nothing_of_foreign_processes():
         perf_map.unlink()
     found = stored()[0]
     assert [image[2] for image in found["image"].values()] == [""] * 3 and not found["code"]
+
+
+def test_a_perf_map_on_this_machine_names_generated_code():
+    pid = os.getpid()
+    file = PerfFile(**HERE).program(pid=pid).map("//anon", 0x5000, pid=pid)
+    file.sample(0x5010, 3, pid=pid).sample(0x5110, 2, pid=pid)
+    perf_map = pathlib.Path(f"/tmp/perf-{pid}.map")
+    perf_map.write_text("5000 100 first\n5100 100 second\n")
+    try:
+        file.load()
+        assert counts("-l") == {"first": 3, "second": 2}
+        os.utime("perf.data", (1e9, 1e9))
+        born = run("stat", "-c", "%W", perf_map).stdout.strip() != "0"
+        assert ("made after the recording" in opimport("perf.data").stderr) == born
+        os.utime(perf_map, (1e9, 1e9))
+        assert "older than the process" in file.load().stderr and "first" not in counts("-l")
+    finally:
+        perf_map.unlink()
 
 
 def kallsyms(path, text):

@@ -93,13 +93,16 @@ def test_a_copy_that_is_too_short_is_marked():
 
 
 @pytest.mark.skipif(not IS_ROOT, reason="needs root")
-def test_kernel_names_equal_those_of_perf():
-    record(*CLOCK, "-g", "dd", "if=/dev/urandom", "of=/dev/null", "bs=4k", "count=5000")
+@pytest.mark.parametrize("options", [[], ["--no-buildid"]])
+def test_kernel_names_equal_those_of_perf(options):
+    record(*CLOCK, *options, "-g", "dd", "if=/dev/urandom", "of=/dev/null", "bs=4k", "count=5000")
     opimport("perf.data")
     theirs = run("perf", "script", "-G", "-F", "ip,sym").stdout.split()[1::2]
     name, count = next(iter(counts("-l").items()))
     assert theirs.count(name) == count > 5
     assert under(stacks(), "vfs_read") >= count
+    os.utime("perf.data", (1e9, 1e9))  # of an earlier boot
+    assert ("kernel samples have no names" in opimport("perf.data").stderr) == bool(options)
 
 
 def test_an_interrupted_pipe_is_imported_to_its_end(split):
