@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "libop/base/file.h"
 #include "libop/store/session.h"
 #include "pp/model/sessions.h"
 #include "pp/view/missing.h"
@@ -248,6 +249,22 @@ int pp_command_parse(struct pp_command *command, int argc, char **argv, void *co
 	return command->compares ? 0 : pp_command_select(command, &command->terms, error);
 }
 
+/* If it has just one session, that need not be named. */
+static int choose_only_session(struct pp_request *request, struct op_error *error)
+{
+	op_auto_list struct op_list names = { 0 };
+	op_auto_buf struct op_buf text = { 0 };
+
+	op_buf_printf(&text, "%s/samples", request->session_dir);
+	if (request->spec.values[PP_TAG_SESSION].len ||
+	    op_list_dir(AT_FDCWD, op_buf_text(&text), &names) || names.len != 1 ||
+	    **names.at == '.')
+		return 0;
+	text.len = 0;
+	op_buf_printf(&text, "session:%s", *names.at);
+	return pp_spec_add(&request->spec, op_buf_text(&text), error);
+}
+
 /* An archive has both the sessions and the binaries. */
 static int use_archive(struct pp_request *request, const char *archive, struct op_error *error)
 {
@@ -259,10 +276,18 @@ static int use_archive(struct pp_request *request, const char *archive, struct o
 			"No sample found: %s is no archive, as it has no " OP_SYSTEM_SESSION_DIR
 			". Name the directory that oparchive wrote, unpacked.",
 			archive);
-	return pp_option_path(&request->session_dir, "archive:", dir, error) ||
-			       pp_option_path(&request->search.root, "archive:", archive, error)
-		       ? -1
-		       : 0;
+	if (pp_option_path(&request->session_dir, "archive:", dir, error) ||
+	    pp_option_path(&request->search.root, "archive:", archive, error))
+		return -1;
+	return choose_only_session(request, error);
+}
+
+static bool names_only_paths(const struct pp_spec *spec)
+{
+	op_vec_each(session, &spec->values[PP_TAG_SESSION])
+		if (!strchr("/.", *session->text))
+			return false;
+	return spec->values[PP_TAG_SESSION].len;
 }
 
 static int use_default_dir(struct pp_command *command, struct op_error *error)
@@ -272,6 +297,8 @@ static int use_default_dir(struct pp_command *command, struct op_error *error)
 	if (!dir)
 		return op_fail_memory(error);
 	command->request.session_dir = dir;
+	if (names_only_paths(&command->request.spec))
+		return 0;
 	op_warn("Using %s/samples/ for %s", dir, command->dir_notice);
 	if (strcmp(dir, OP_SYSTEM_SESSION_DIR) != 0 &&
 	    pp_session_is_newer(OP_SYSTEM_SESSION_DIR, dir))

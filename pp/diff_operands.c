@@ -2,6 +2,7 @@
 #include "pp/diff_operands.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "libop/store/session.h"
 #include "pp/model/sessions.h"
@@ -58,16 +59,36 @@ static int select_recording(struct pp_request *request, const char *word, struct
 			error);
 }
 
+static bool is_program(const char *word)
+{
+	struct stat status;
+
+	return !stat(word, &status) && S_ISREG(status.st_mode) && (status.st_mode & 0111);
+}
+
+static bool may_name_a_recording(const struct pp_request *request, const char *term)
+{
+	enum pp_tag tag = pp_tag_of(term);
+
+	return tag == PP_TAG_SESSION || tag == PP_TAG_ARCHIVE ||
+	       (tag == PP_TAG_NONE && (!is_program(term) || is_session_name(request, term)));
+}
+
 int pp_select_diff_operands(struct pp_command *command, bool old, struct op_error *error)
 {
 	const char *operands[] = { "session:previous", "session:" OP_CURRENT_SESSION };
-	size_t count = 0;
+	size_t count = 0, candidates = 0, archives = 0;
 
 	op_vec_each(term, &command->terms) {
-		enum pp_tag tag = pp_tag_of(*term);
-		bool placed = tag == PP_TAG_SESSION || tag == PP_TAG_ARCHIVE;
+		candidates += may_name_a_recording(&command->request, *term);
+		archives += pp_tag_of(*term) == PP_TAG_ARCHIVE;
+	}
+	/* One archive holds both, unless just one other recording is named. */
+	bool in_archive = archives == 1 && candidates != 2;
 
-		if (count < OP_COUNT(operands) && (placed || tag == PP_TAG_NONE))
+	op_vec_each(term, &command->terms) {
+		if (count < OP_COUNT(operands) && may_name_a_recording(&command->request, *term) &&
+		    !(in_archive && pp_tag_of(*term) == PP_TAG_ARCHIVE))
 			operands[count++] = *term;
 		else if (pp_spec_add(&command->request.spec, *term, error))
 			return -1;
@@ -76,6 +97,6 @@ int pp_select_diff_operands(struct pp_command *command, bool old, struct op_erro
 		return op_fail(
 			error, EINVAL,
 			"--diff needs two recordings, OLD and NEW; with none it compares the "
-			"previous session with the current one");
+			"previous session with the current one. Select an image with image:");
 	return select_recording(&command->request, operands[!old], error);
 }

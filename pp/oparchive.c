@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <string.h>
 
-#include "libop/store/session.h"
 #include "pp/archive/files.h"
 #include "pp/archive/samples.h"
 #include "pp/command.h"
@@ -81,6 +80,16 @@ static int check_options(const struct oparchive *archive, struct op_error *error
 	return 0;
 }
 
+static void state_result(const struct pp_target *target, const struct op_list *sessions)
+{
+	op_auto_buf struct op_buf names = { 0 };
+
+	for (size_t i = 0; sessions->len > 1 && i < sessions->len; i++)
+		op_buf_printf(&names, "%s%s", i ? "," : " session:", op_base_name(sessions->at[i]));
+	op_warn("Wrote %" PRIu64 " files (%.1f MB). Read them with: opreport archive:%s%s",
+		target->files, (double)target->bytes / 1e6, target->path, op_buf_text(&names));
+}
+
 static int run(struct oparchive *archive, struct op_error *error)
 {
 	struct pp_command *command = &archive->command;
@@ -106,14 +115,8 @@ static int run(struct oparchive *archive, struct op_error *error)
 	    pp_gather(&gatherer, error) ||
 	    pp_archive_sessions(&target, &command->profile, request, error))
 		return -1;
-	const char *name = op_base_name(*command->profile.sessions.at);
-	bool usual = strcmp(name, OP_CURRENT_SESSION) == 0;
-
 	if (target.path)
-		op_warn("Wrote %" PRIu64
-			" files (%.1f MB). Read them with: opreport archive:%s%s%s",
-			target.files, (double)target.bytes / 1e6, target.path,
-			usual ? "" : " session:", usual ? "" : name);
+		state_result(&target, &command->profile.sessions);
 	return 0;
 }
 

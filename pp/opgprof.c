@@ -54,6 +54,13 @@ static const struct pp_row *choose_image(const struct pp_rows *images, struct op
 	}
 	if (images->len == 1 || programs == 1)
 		return chosen;
+	op_list_sort(&names);
+	if (names.len < images->len) {
+		op_error_set(error, EINVAL,
+			     "gprof takes one build, but the samples are in several of one path. "
+			     "Choose one with session: or time:");
+		return NULL;
+	}
 	op_error_set(
 		error, EINVAL,
 		"gprof takes one build of one binary, but the samples are in %s. Name one, as in "
@@ -87,18 +94,14 @@ static int describe_binary(struct pp_gmon *gmon, const struct op_search *search,
 
 static void state_omissions(const struct pp_gmon *gmon)
 {
-	const struct pp_profile *profile = gmon->profile;
-	const struct pp_row *image = gmon->image;
-	uint64_t left_out = profile->all.cells->count;
+	uint64_t total = gmon->profile->all.cells->count;
 
-	op_vec_each(entry, &image->entries)
-		if (pp_gmon_knows(gmon, (*entry)->symbol))
-			left_out -= OP_MIN(left_out, (*entry)->tally.count);
-	if (left_out)
-		op_warn("note: %s are left out, as they are in no function of %s that gprof can "
-			"name.",
-			pp_format_portion(left_out, profile->all.cells->count).text,
-			pp_row_entry(image)->image->short_name);
+	if (gmon->samples < total)
+		op_warn("note: %s are left out of the histogram. They fell outside %s, or in a "
+			"function that gprof cannot name%s.",
+			pp_format_portion(total - gmon->samples, total).text,
+			pp_row_entry(gmon->image)->image->short_name,
+			gmon->threshold > 0 ? " or that is under the threshold" : "");
 }
 
 static int run(struct opgprof *gprof, struct op_error *error)

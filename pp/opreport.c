@@ -52,7 +52,8 @@ static int check_stacks(const struct pp_report *report, struct op_error *error)
 
 	if (profile->has_arcs && report->stacks == PP_CALL_GRAPH)
 		op_warn("note: OProfile counted every call on a stack, so the arcs of recursive "
-			"functions are too high; and it needed frame pointers to see a call.");
+			"functions are too high; and it needed frame pointers to see a call. "
+			"Inlined functions are not shown.");
 	else if (profile->has_arcs && !profile->ends.stacks)
 		return op_fail(error, ENODATA,
 			       "OProfile kept only pairs of caller and callee, and this view needs "
@@ -111,6 +112,24 @@ static int load_both(struct pp_command *old, struct pp_command *new, struct op_e
 	return result;
 }
 
+/* A mistyped name must not leave a gate open for ever. */
+static int check_gate(const struct pp_comparison *comparison, struct op_error *error)
+{
+	bool old = false, new = false;
+
+	op_vec_each(pair, &comparison->pairs) {
+		old |= pair->in_old;
+		new |= pair->in_new;
+	}
+	if (old && new)
+		return 0;
+	return op_fail(
+		error, ENODATA,
+		"--fail-above has nothing to compare, as no sample of the %s profile is left. "
+		"Check the names given to --include-symbols and --exclude-symbols",
+		old ? "new" : "old");
+}
+
 static int compare(struct pp_report *report, struct pp_command *old, bool *passed,
 		   struct op_error *error)
 {
@@ -118,7 +137,8 @@ static int compare(struct pp_report *report, struct pp_command *old, bool *passe
 	OP_GUARD(pp_comparison_free)
 	struct pp_comparison comparison = { &old->profile, &new->profile, .folds = report->diff };
 
-	if (load_both(old, new, error) || pp_compare(&comparison, error))
+	if (load_both(old, new, error) || pp_compare(&comparison, error) ||
+	    (isfinite(report->gate.allowed) && check_gate(&comparison, error)))
 		return -1;
 	if (pp_judge_changes(&comparison, &report->gate))
 		return op_fail_memory(error);

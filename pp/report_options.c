@@ -237,6 +237,7 @@ static int check_combinations(const struct pp_report *report, struct op_error *e
 		{ diff, view->locations, "--debug-info" },
 		{ diff, view->addresses, "--show-address" },
 		{ diff, view->confidence, "--confidence" },
+		{ diff, report->command.request.separate & OP_SEPARATE_CPU, "--separate=cpu" },
 		{ either_diff, report->command.request.separate & OP_SEPARATE_THREAD,
 		  "--separate=thread" },
 	};
@@ -291,8 +292,9 @@ static void complete_request(struct pp_report *report)
 	/* The threads of two runs have nothing to do with one another. */
 	if (report->diff || report->differential)
 		request->merge |= PP_MERGE_TID | PP_MERGE_TGID;
-	if (report->diff && !(request->separate & OP_SEPARATE_CPU))
+	if (report->diff)
 		request->merge |= PP_MERGE_CPU;
+	request->filters_lasting_names = report->diff;
 	if (report->xml) {
 		report->xml_by_thread =
 			!report->stacks && !(request->merge & (PP_MERGE_TID | PP_MERGE_TGID));

@@ -74,23 +74,27 @@ static int end_segment(struct copier *copier, enum op_segment_end end, struct op
 
 static int begin_segment(struct copier *copier, uint32_t recording, struct op_error *error)
 {
-	static const struct op_recording lost;
 	const struct op_catalog *catalog = &copier->reader.catalog;
+	struct op_recording described = { 0 };
 
+	if (recording)
+		described = *op_catalog_recording(catalog, recording);
+	/* Offsets in time count from the session's first recording, even if that is left out. */
+	if (recording && !copier->writer)
+		described.start_time = op_catalog_recording(catalog, 1)->start_time;
 	if (end_segment(copier, recording == copier->recording ? OP_END_CONTINUED : OP_END_FINISHED,
 			error))
 		return -1;
 	op_auto_close int dir = pp_target_open_dir(copier->target, copier->to, error);
 
 	if (dir >= 0)
-		copier->writer = op_writer_open(
-			dir, &copier->access, true,
-			recording ? op_catalog_recording(catalog, recording) : &lost, error);
+		copier->writer = op_writer_open(dir, &copier->access, true, &described, error);
 	if (!copier->writer)
 		return -1;
 	copier->recording = recording;
 	copier->into_writer =
 		(struct pp_translator){ catalog, .to = op_writer_catalog(copier->writer) };
+	pp_translate_events(&copier->into_writer);
 	return 0;
 }
 

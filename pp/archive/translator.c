@@ -56,6 +56,12 @@ static uint32_t carry_stack(struct pp_translator *translator, uint32_t id)
 	return known(translator, OP_STACK, id);
 }
 
+void pp_translate_events(struct pp_translator *translator)
+{
+	for (uint32_t id = 1; id <= op_catalog_count(translator->from, OP_EVENT); id++)
+		carry(translator, OP_EVENT, id);
+}
+
 struct op_place pp_translate_place(struct pp_translator *translator, struct op_place place)
 {
 	place.event = carry(translator, OP_EVENT, place.event);

@@ -13,6 +13,8 @@ struct pp_translator {
 	bool failed; /* for want of memory; the IDs are then worthless */
 };
 
+/* All of them, as their order is that of a report's columns. */
+void pp_translate_events(struct pp_translator *translator);
 struct op_place pp_translate_place(struct pp_translator *translator, struct op_place place);
 /* Adds the notes, and the names of the images and processes that have been carried over. */
 void pp_translate_names(struct pp_translator *translator);

@@ -26,7 +26,7 @@ struct bin {
 };
 
 struct encoder {
-	const struct pp_gmon *gmon;
+	struct pp_gmon *gmon;
 	struct op_buf *out;
 	OP_VEC(struct bin) bins;
 	double samples_per_weight;
@@ -63,7 +63,8 @@ int pp_gmon_describe(struct pp_gmon *gmon, const struct op_elf *elf)
 	return 0;
 }
 
-bool pp_gmon_knows(const struct pp_gmon *gmon, const struct pp_symbol *symbol)
+/* It would give the samples of any other function to the one before. */
+static bool gprof_knows(const struct pp_gmon *gmon, const struct pp_symbol *symbol)
 {
 	return symbol->named && op_map_find(&gmon->starts, symbol->vma);
 }
@@ -105,20 +106,23 @@ static int compare_bins(const void *a, const void *b)
 
 static int list_bins(struct encoder *encoder)
 {
-	const struct pp_gmon *gmon = encoder->gmon;
+	struct pp_gmon *gmon = encoder->gmon;
 	OP_GUARD(pp_rows_free) struct pp_rows symbols = { 0 };
 	size_t kept = 0;
 
 	if (pp_row_split(gmon->profile, gmon->image, PP_BY_SYMBOL, &symbols))
 		return -1;
 	pp_rows_keep_reaching(&symbols, gmon->profile, gmon->image->cells, gmon->threshold);
-	op_vec_each(symbol, &symbols)
+	op_vec_each(symbol, &symbols) {
+		if (!gprof_knows(gmon, pp_row_entry(symbol)->symbol))
+			continue;
+		gmon->samples = op_add_saturated(gmon->samples, symbol->cells->count);
 		op_vec_each(entry, &symbol->entries)
-			if (pp_gmon_knows(gmon, (*entry)->symbol) &&
-			    op_vec_push(&encoder->bins,
+			if (op_vec_push(&encoder->bins,
 					((struct bin){ bin_of(*entry),
 						       (double)(*entry)->tally.weight, 0 })))
 				return -1;
+	}
 	op_vec_sort(&encoder->bins, compare_bins);
 	op_vec_each(bin, &encoder->bins) {
 		if (kept && encoder->bins.at[kept - 1].index == bin->index)
@@ -181,7 +185,7 @@ static void put_histograms(const struct encoder *encoder)
 static bool is_ours(const struct encoder *encoder, const struct pp_entry *function)
 {
 	return function->image == pp_row_entry(encoder->gmon->image)->image &&
-	       pp_gmon_knows(encoder->gmon, function->symbol);
+	       gprof_knows(encoder->gmon, function->symbol);
 }
 
 static void put_arc(const struct encoder *encoder, const struct pp_entry *caller,
@@ -215,7 +219,7 @@ static int put_arcs(const struct encoder *encoder)
 	return 0;
 }
 
-int pp_gmon_encode(const struct pp_gmon *gmon, struct op_buf *out, struct op_error *error)
+int pp_gmon_encode(struct pp_gmon *gmon, struct op_buf *out, struct op_error *error)
 {
 	static const uint8_t spare[12];
 	const struct pp_tally *total = gmon->profile->all.cells;

@@ -14,11 +14,10 @@ struct pp_gmon {
 	unsigned pointer_size;
 	bool big_endian;
 	struct op_map starts; /* of the functions that gprof will find */
+	uint64_t samples;     /* that the histogram has taken */
 };
 
 /* Takes the file that gprof will be given. -1 without memory. */
 int pp_gmon_describe(struct pp_gmon *gmon, const struct op_elf *elf);
-/* The samples of any other function are left out, as gprof would give them to the one before. */
-bool pp_gmon_knows(const struct pp_gmon *gmon, const struct pp_symbol *symbol);
-int pp_gmon_encode(const struct pp_gmon *gmon, struct op_buf *out, struct op_error *error);
+int pp_gmon_encode(struct pp_gmon *gmon, struct op_buf *out, struct op_error *error);
 void pp_gmon_free(struct pp_gmon *gmon);

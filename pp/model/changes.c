@@ -1,18 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "pp/model/changes.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
 #include "pp/model/counterparts.h"
+#include "pp/model/lineage.h"
 
 #define UNNAMED "(no symbols)"
+#define MODES (OP_EVENT_KERNEL | OP_EVENT_USER)
 
 struct matcher {
 	struct pp_comparison *comparison;
 	uint32_t classes[PP_MAX_CLASSES]; /* the new class of each old one */
+	uint64_t modes[PP_MAX_CLASSES];	  /* that both sides have sampled, by the new class */
 	struct pp_counterparts images;
+	struct op_buf name;
 	struct op_pool keys; /* a key's ID is the number of its pair */
 };
 
@@ -20,6 +23,7 @@ static void matcher_free(struct matcher *matcher)
 {
 	pp_counterparts_free(&matcher->images);
 	op_pool_free(&matcher->keys);
+	op_buf_free(&matcher->name);
 }
 
 /* Every timer of CPU time measures the same, whatever a recorder calls it. */
@@ -28,11 +32,18 @@ static bool is_cpu_time(const struct op_event *event)
 	return (event->flags & OP_EVENT_NANOSECONDS) && strcmp(event->name, "WALL") != 0;
 }
 
+static uint64_t modes_of(const struct pp_class *class)
+{
+	return (class->event->flags & MODES) ?: MODES;
+}
+
 static bool is_same_class(const struct pp_class *a, const struct pp_class *b, bool alone)
 {
 	bool same_event = strcmp(a->event->name, b->event->name) == 0 &&
 			  a->event->unit_mask == b->event->unit_mask;
 
+	if (!(modes_of(a) & modes_of(b)))
+		return false;
 	if (alone)
 		return same_event || (is_cpu_time(a->event) && is_cpu_time(b->event));
 	return same_event && a->values[PP_AXIS_CPU] == b->values[PP_AXIS_CPU];
@@ -78,27 +89,17 @@ static int match_classes(struct matcher *matcher, struct op_error *error)
 			return fail_classes(matcher->comparison, error);
 		taken |= UINT64_C(1) << j;
 		matcher->classes[i] = j;
+		matcher->modes[j] = MODES;
+		if (!matcher->comparison->folds ||
+		    modes_of(&old->classes.at[i]) == modes_of(&new->classes.at[j]))
+			continue;
+		matcher->modes[j] = modes_of(&old->classes.at[i]) & modes_of(&new->classes.at[j]);
+		op_warn("note: only one of the profiles sampled %s in %s code, so that is left "
+			"out.",
+			new->classes.at[j].event->name,
+			matcher->modes[j] == OP_EVENT_USER ? "kernel" : "user");
 	}
 	return 0;
-}
-
-/* The length of a name without what a compiler adds to the copies and parts that it makes. */
-static size_t length_without_clones(const char *name)
-{
-	static const char *const numbered[] = { ".constprop.", ".isra.",       ".part.",
-						".cold.",      ".llvm.",       ".lto_priv.",
-						".__uniq.",    ".specialized." };
-	const char *end = strstr(name, " [clone ") ?: name + strlen(name);
-
-	if (!*end && op_ends_with(name, ".cold"))
-		end -= strlen(".cold");
-	for (size_t i = 0; i < OP_COUNT(numbered); i++) {
-		const char *found = strstr(name, numbered[i]);
-
-		if (found && found < end && isdigit((unsigned char)found[strlen(numbered[i])]))
-			end = found;
-	}
-	return end > name ? (size_t)(end - name) : strlen(name);
 }
 
 /* These return -1 or NULL without memory. */
@@ -110,9 +111,13 @@ static struct pp_pair *pair_for(struct matcher *matcher, const struct pp_entry *
 	/* An unnamed range is called by its address, which another build changes. */
 	bool anonymous = !symbol->named && (comparison->folds || !symbol->size);
 	const char *name = anonymous ? UNNAMED : symbol->name;
+
+	matcher->name.len = 0;
+	if (comparison->folds)
+		pp_lasting_name(&matcher->name, name, entry->image->stored->kind == OP_IMAGE_JIT);
+	name = matcher->name.len ? op_buf_text(&matcher->name) : name;
 	uint32_t key[] = {
-		op_pool_add(&comparison->names, name,
-			    comparison->folds ? length_without_clones(name) : strlen(name)),
+		matcher->name.failed ? 0 : op_pool_add(&comparison->names, name, strlen(name)),
 		pp_counterpart(&matcher->images, entry->image, old),
 		comparison->folds ? 0 : pp_counterpart(&matcher->images, entry->application, old),
 		!comparison->folds && symbol->inlined,
@@ -133,15 +138,21 @@ static struct pp_pair *pair_for(struct matcher *matcher, const struct pp_entry *
 static int add_row(struct matcher *matcher, const struct pp_row *row, bool old)
 {
 	struct pp_comparison *comparison = matcher->comparison;
-	struct pp_pair *pair = pair_for(matcher, pp_row_entry(row), old);
-
-	if (!pair)
-		return -1;
-	*(old ? &pair->in_old : &pair->in_new) = true;
-	bool stands = !old || !pair->in_new;
+	uint64_t mode = op_image_in_kernel(pp_row_entry(row)->image->stored) ? OP_EVENT_KERNEL
+									     : OP_EVENT_USER;
+	struct pp_pair *pair = NULL;
+	bool stands = false;
 
 	for (size_t i = 0; i < comparison->new->classes.len; i++) {
 		size_t class = old ? matcher->classes[i] : i;
+
+		if (!(matcher->modes[class] & mode))
+			continue;
+		pair = pair ?: pair_for(matcher, pp_row_entry(row), old);
+		if (!pair)
+			return -1;
+		*(old ? &pair->in_old : &pair->in_new) = true;
+		stands = !old || !pair->in_new;
 		struct pp_change *change = &pair->changes[class],
 				 *total = &comparison->total[class];
 

@@ -199,6 +199,12 @@ static uint64_t fix(struct pp_instant instant, uint64_t start, uint64_t open)
 	return instant.kind == PP_INSTANT_ABSOLUTE ? instant.nanoseconds : open;
 }
 
+/* For a period with one end: a time far earlier in the day than the start is one of the next. */
+static bool is_after_midnight(uint64_t same_day, uint64_t start)
+{
+	return op_add_saturated(same_day, DAY / 2) < start;
+}
+
 /* Times of day stand for the first such period that is not over when the session begins. */
 struct pp_span pp_period_span(const struct pp_period *period, uint64_t start)
 {
@@ -207,8 +213,13 @@ struct pp_span pp_period_span(const struct pp_period *period, uint64_t start)
 
 	if (period->to.kind == PP_INSTANT_OF_DAY) {
 		uint64_t after = span.from ?: start;
+		uint64_t same_day = on_day(after, 0, to);
 
-		span.to = on_day(after, on_day(after, 0, to) <= after, to);
+		span.to = on_day(after,
+				 period->from.kind == PP_INSTANT_OPEN
+					 ? is_after_midnight(same_day, start)
+					 : same_day <= after,
+				 to);
 	}
 	if (period->from.kind != PP_INSTANT_OF_DAY)
 		return span;
@@ -216,7 +227,6 @@ struct pp_span pp_period_span(const struct pp_period *period, uint64_t start)
 		span.from = on_day(span.to, -(on_day(span.to, 0, from) >= span.to), from);
 		return span;
 	}
-	/* Without an end, a time far earlier in the day than the start is one after midnight. */
-	span.from = on_day(start, op_add_saturated(on_day(start, 0, from), DAY / 2) < start, from);
+	span.from = on_day(start, is_after_midnight(on_day(start, 0, from), start), from);
 	return span;
 }

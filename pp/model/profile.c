@@ -207,7 +207,9 @@ static int resolve(struct pp_profile *profile, const struct pp_request *request,
 {
 	struct pp_request fitted = *request;
 
-	if (!profile->ends.stacks && request->inlines_need_stacks)
+	/* An arc does not tell how many samples passed through the inlined calls at its ends. */
+	if ((!profile->ends.stacks && request->inlines_need_stacks) ||
+	    (profile->has_arcs && request->stacks == PP_STACKS_FUNCTIONS))
 		fitted.depth = OP_MIN(request->depth, PP_DEPTH_LINES);
 	if (request->stacks == PP_STACKS_UNUSED ||
 	    (request->stacks == PP_STACKS_ADDRESSES && !profile->ends.stacks && !profile->has_arcs))

@@ -58,8 +58,9 @@ struct pp_request {
 	enum pp_stack_use stacks;
 	bool inlines_need_stacks; /* without any, the depth is at most PP_DEPTH_LINES */
 	bool hides_lines; /* DWARF is read only for inlined calls, so its absence needs no note */
-	bool takes_arcs;  /* from OProfile's sample files, as traces */
-	bool needs_times; /* fills traces.moments */
+	bool filters_lasting_names; /* the symbol filters match those too */
+	bool takes_arcs;	    /* from OProfile's sample files, as traces */
+	bool needs_times;	    /* fills traces.moments */
 	struct op_search search;
 	enum op_demangling demangling;
 	struct op_list include_symbols, exclude_symbols;

@@ -6,6 +6,7 @@
 
 #include "libop/image/go.h"
 #include "pp/model/code.h"
+#include "pp/model/lineage.h"
 
 /* An address whose source is wanted: a site's, or the start of a symbol. */
 struct question {
@@ -102,10 +103,23 @@ void pp_symbol_filter(struct pp_symbol *symbol, const struct pp_request *request
 	const struct op_list *include = &request->include_symbols;
 	const struct op_list *exclude = &request->exclude_symbols;
 
-	symbol->excluded = op_list_has(exclude, symbol->name) || op_list_has(exclude, raw_name);
-	symbol->wanted =
-		!symbol->excluded && (!include->len || op_list_has(include, symbol->name) ||
-				      op_list_has(include, raw_name));
+	bool generated = symbol->image->stored->kind == OP_IMAGE_JIT;
+	op_auto_buf struct op_buf lasting = { 0 }, lasting_raw = { 0 };
+	const char *names[] = { symbol->name, raw_name, symbol->name, raw_name };
+	bool included = !include->len;
+
+	if (request->filters_lasting_names && (include->len || exclude->len)) {
+		pp_lasting_name(&lasting, symbol->name, generated);
+		pp_lasting_name(&lasting_raw, raw_name, generated);
+		names[2] = op_buf_text(&lasting);
+		names[3] = op_buf_text(&lasting_raw);
+	}
+	symbol->excluded = false;
+	for (size_t i = 0; i < OP_COUNT(names); i++) {
+		symbol->excluded |= op_list_has(exclude, names[i]);
+		included |= op_list_has(include, names[i]);
+	}
+	symbol->wanted = included && !symbol->excluded;
 }
 
 static struct pp_symbol *new_symbol(struct resolver *resolver, const char *raw_name)

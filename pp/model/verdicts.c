@@ -8,6 +8,7 @@
 #define TOTAL_PART 0.2
 /* Functions do not feel a change in the machine's speed alike. */
 #define OWN_DRIFT_PART 0.5
+#define QUARTILE_DEVIATIONS 0.674
 
 /* What the ratio of new to old may be without any change in the code. */
 struct expectation {
@@ -72,21 +73,37 @@ static void decide(const struct judge *judge, struct pp_change *change, struct e
 		change->verdict = sign > 0 ? PP_VERDICT_SLOWER : PP_VERDICT_FASTER;
 }
 
-/* The weighted median of the ratios of all symbols but one. */
-static double median_without(const struct judge *judge, const struct rank *left_out)
+/* A weighted quantile of the ratios of all symbols but one. */
+static const struct rank *quantile_without(const struct judge *judge, const struct rank *left_out,
+					   double part)
 {
-	double half = (judge->ranks[judge->count - 1].running - left_out->weight) / 2;
+	double below = (judge->ranks[judge->count - 1].running - left_out->weight) * part;
 	size_t low = 0, high = judge->count - 1;
 
 	while (low < high) {
 		const struct rank *middle = &judge->ranks[low + (high - low) / 2];
 
-		if (middle->running - (middle >= left_out ? left_out->weight : 0) < half)
+		if (middle->running - (middle >= left_out ? left_out->weight : 0) < below)
 			low = (size_t)(middle - judge->ranks) + 1;
 		else
 			high = (size_t)(middle - judge->ranks);
 	}
-	return judge->ranks[low].log_ratio;
+	return &judge->ranks[low];
+}
+
+/*
+ * The median; but if a quarter of the rest has stayed behind by more than chance, then so has the
+ * machine, and the majority has changed by itself.
+ */
+static double drift_without(const struct judge *judge, const struct rank *left_out, double own)
+{
+	double median = quantile_without(judge, left_out, 0.5)->log_ratio;
+	const struct rank *quartile = quantile_without(judge, left_out, median > 0 ? 0.25 : 0.75);
+	double chance = QUARTILE_DEVIATIONS * sqrt(own + 2 * (judge->old_unit + judge->new_unit) /
+								 fmax(quartile->weight, 1));
+
+	return median > 0 ? fmin(median, fmax(quartile->log_ratio + chance, 0))
+			  : fmax(median, fmin(quartile->log_ratio - chance, 0));
 }
 
 /* The other symbols measure the drift, and count for as much as they have samples. */
@@ -101,7 +118,7 @@ static struct expectation expect(const struct judge *judge, const struct rank *r
 	double error = M_PI_2 * (judge->old_unit / old + judge->new_unit / new) + own;
 	double trust = prior / (prior + error);
 
-	return (struct expectation){ trust * median_without(judge, rank),
+	return (struct expectation){ trust * drift_without(judge, rank, own),
 				     fmin(trust * error + own, prior) };
 }
 

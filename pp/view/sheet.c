@@ -164,10 +164,14 @@ static void class_fields(struct pp_sheet *sheet, const struct pp_profile *profil
 		[PP_AXIS_TGID] = "tgid",
 		[PP_AXIS_CPU] = "cpu",
 	};
+	static const char *const modes[] = {
+		"all", [OP_EVENT_KERNEL] = "kernel", [OP_EVENT_USER] = "user", "all"
+	};
 	const struct pp_class *class = &profile->classes.at[index];
 
 	count_field(sheet, "class", index, true);
 	text_field(sheet, "event", class->event->name);
+	text_field(sheet, "mode", modes[class->event->flags & (OP_EVENT_KERNEL | OP_EVENT_USER)]);
 	text_field(sheet, "unit",
 		   class->event->flags & OP_EVENT_NANOSECONDS ? "nanoseconds" : "events");
 	for (enum pp_axis axis = PP_AXIS_TID; axis < PP_AXES; axis++)

@@ -46,7 +46,8 @@ static const struct {
 			      "registers could not be read",
 			      "Record as root, from before the thread begins to wait." },
 	[OP_STACK_NO_FILE] = { "the recorder could not open the code's file",
-			       "Record as root, and leave the file in place while it runs." },
+			       "Record as root, and leave the file in place while it runs; or tell "
+			       "opimport -p where it is." },
 	[OP_STACK_UNEXPLAINED] = { "the imported file lacks the rest", "Record with operf -g." },
 	[OP_STACK_OTHER_MACHINE] = { "perf copied the stack of another architecture",
 				     "Import it on a machine of that kind, or use perf record "

@@ -31,8 +31,8 @@ needs_disassembler = pytest.mark.skipif(not DISASSEMBLES, reason="built without 
 class Session:
     """A script for make_session. Each definition returns its ID."""
 
-    def __init__(self, separate=SEPARATE_LIB | SEPARATE_KERNEL, khz=2000000, binned=False):
-        self.lines = [("recording", separate, khz, int(binned))]
+    def __init__(self, separate=SEPARATE_LIB | SEPARATE_KERNEL, khz=2000000, binned=False, start=0):
+        self.lines = [("recording", separate, khz, int(binned), start)]
         self.known = {}
 
     def define(self, verb, *fields):

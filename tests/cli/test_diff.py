@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from reports import Binary, Calls, Session, opreport, record, rows, sheet
+from reports import ANONYMOUS, KERNEL, Binary, Calls, Session, opreport, record, rows, sheet
 from support import build, run
 
 pytestmark = pytest.mark.usefixtures("work")
@@ -78,6 +78,55 @@ def test_a_program_that_is_slower_throughout_fails(functions):
     opreport("--diff", "--fail-above=10", status=REGRESSION)
 
 
+@pytest.mark.parametrize("slowed", range(1, 11))
+def test_any_part_of_a_program_that_is_slower_fails(slowed):
+    profile("previous", {f"f{index}": 5000 for index in range(10)})
+    profile("current", {f"f{index}": 6500 if index < slowed else 5000 for index in range(10)})
+    opreport("--diff", "--fail-above=10", status=REGRESSION)
+
+
+def test_filters_take_the_names_that_rows_have():
+    profile("previous", {"work": 1000, "rest": 1000})
+    profile("current", {"work.constprop.0": 3000, "rest": 1000})
+    opreport("--diff", "--fail-above=10", "-i", "work", status=REGRESSION)
+    opreport("--diff", "--fail-above=10", "-e", "work")
+    assert "nothing to compare" in opreport("--diff", "--fail-above=10", "-i", "wrok",
+                                            status=1).stderr
+
+
+def test_only_the_modes_that_both_sampled_are_compared():
+    def write(name, *events):
+        session = Session()
+        app, kernel = session.image("/opt/app"), session.image("/proc/kallsyms", KERNEL)
+        for flags in events:
+            for image, mode, count in (app, 2, 900), (kernel, 1, 500):
+                if flags & mode:
+                    session.sample(image, 0, count, event=session.event("cycles", 1, flags))
+        session.write(name)
+    for name, *events in ("user", 2), ("all", 3), ("split", 2, 1), ("swapped", 1, 2):
+        write(name, *events)
+    assert "kernel code, so that is left out" in opreport("--diff", "user", "all").stderr
+    assert [row[:2] for row in rows("--diff", "user", "all")] == [["900", "900"]] * 2
+    found = sheet("--diff", "split", "swapped", "--fail-above=0")
+    assert [each["mode"] for each in found["classes"]] == ["kernel", "user"]
+
+
+def test_generated_code_matches_wherever_its_source_lies():
+    for name, pid, names in (
+            ("previous", 5, ["JS:*spin /a/x.js:1:14", "JS:^spin /a/x.js:1:14", "py::f:/a/y.py"]),
+            ("current", 6, ["JS:*spin /b/c/x.js:9:2", "JS:~spin /b/c/x.js:9:2", "py::f:/b/y.py"])):
+        session = Session()
+        thread = session.thread(session.image("/opt/node"), pid)
+        for index, function in enumerate(names):
+            session.define("code", 1, 0x1000 + index, 1, 0, 0, function)
+            session.sample(session.image("anon", ANONYMOUS, "", (pid, 0x1000, 0x2000)), index, 10,
+                           thread)
+        session.write(name)
+    assert {row["symbol"]: (row["cells"][0]["old_samples"], row["cells"][0]["samples"])
+            for row in sheet("--diff")["rows"][1:]} == {"JS:spin x.js": (20, 20),
+                                                        "py::f:y.py": (10, 10)}
+
+
 def test_rates_may_differ_but_events_may_not():
     profile("previous", {"f": 1000, "g": 500})
     profile("current", {"f": 10000, "g": 5000}, weight=10**5, count=100000)
@@ -106,12 +155,15 @@ def test_one_name_in_two_libraries_stays_two_rows():
 def test_a_rebuilt_program_is_matched_by_name():
     record(Binary(build("split.c", "split", "-O0")), "previous", heavy=600, light=100)
     run("oparchive", "--session-dir=data", "-o", "before", "session:previous")
-    shutil.move("before/var/lib/oprofile/samples/previous",
-                "before/var/lib/oprofile/samples/current")
     record(Binary(build("split.c")), heavy=600, light=300)
     assert verdicts("before", "current") == {None: "slower", "heavy": "noise", "light": "slower"}
     assert [row[2] for row in rows("-l", "{", "archive:before", "}", "{", "}")] == [
         "-22.2222", "+133.3333"]
+    done = run("oparchive", "--session-dir=data", "-p", "before", "-o", "both",
+               "session:previous,current")
+    assert done.stderr.endswith("opreport archive:both session:previous,current\n")
+    for args in ["archive:both"], ["archive:both", "previous", "current"], ["-pbefore", "./split"]:
+        assert verdicts(*args)["light"] == "slower"
 
 
 @pytest.mark.parametrize("operands", [

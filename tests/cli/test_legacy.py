@@ -62,6 +62,7 @@ def test_sessions_with_one_image_add_up_and_stacks_are_refused(root):
     where = f"--session-dir={root}/opt/demo/s1", f"--root={root}"
     assert counts(*where, "-l", "session:current,previous")["heavy"] == 274 + 278
     assert "Use --callgraph" in opreport(*where, "--tree", "session:cg", status=1).stderr
+    assert rows(*where, "-c", "--inlines", "session:cg") == rows(*where, "-c", "session:cg")
     assert "have no times" in opreport(*where, "time:0-1", status=1).stderr
     assert "does not tell threads apart" in opreport(*where, "--separate=thread").stderr
 

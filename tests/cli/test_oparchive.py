@@ -129,6 +129,21 @@ def test_slices_keep_their_times():
     assert counts("archive:packed", "time:2-7") == counts("time:2-7") == {"app": 5}
 
 
+def test_the_order_of_events_and_the_start_of_a_session_stay():
+    start = 1700000000 * 10**9
+    session = Session()
+    first, second = session.event("first", 1, 3), session.event("second", 1, 3)
+    session.sample(session.image("/opt/other"), 0, 1, event=first).write()
+    session = Session(start=start + 50 * 10**9)
+    app = session.image("/opt/app")
+    first, second = session.event("first", 1, 3), session.event("second", 1, 3)
+    for event in second, first:
+        session.sample(app, 0, event, event=event, time=start + 51 * 10**9)
+    session.write()
+    oparchive("-o", "packed", "image:app")
+    assert opreport("archive:packed", "time:50-52").stdout == opreport("time:50-52").stdout
+
+
 def test_oprofiles_sessions():
     demo = legacy.unpack_fixtures()
     where = f"--session-dir={demo}/s1", "--root=root", "session:cg"

@@ -43,7 +43,7 @@ def test_large_counts_threshold_and_arcs(flags):
     opgprof()
     assert flat(binary.path) == {"heavy": (200000, 200000), "light": (7, 7)}
     assert re.search(r"200000/200000 +main", run("gprof", "-b", "-q", binary.path).stdout)
-    opgprof("-t", "1")
+    assert "7 of 200007 samples" in opgprof("-t", "1").stderr
     assert flat(binary.path)["light"][0] == 0
 
 

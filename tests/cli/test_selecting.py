@@ -43,6 +43,7 @@ def test_a_time_without_samples_tells_the_extent(monkeypatch):
     timeline(1, 2.5)
     error = opreport("time:7-8", status=1).stderr
     assert error.startswith(TOO_STRICT) and "2023-11-14T22:13:20" in error and "2.500 s" in error
+    opreport("time:-22:00", status=1)
 
 
 def test_slices_go_whole_by_their_middle():

@@ -37,14 +37,15 @@ def table(*args):
 
 @pytest.mark.parametrize("args", VIEWS)
 def test_every_view_has_both_forms_and_they_agree(calls, args):
-    args, view = [*args.split(), "--separate=cpu"], VIEWS[args]
+    view, expected = VIEWS[args], [(None, 10)] if args == "--diff" else [(0, 7), (1, 3)]
+    args = args.split() + ["--separate=cpu"] * (len(expected) - 1)
     found = sheet(*args)
     assert (found["schema"], found["version"], found["view"]) == ("oprism", 1, view)
     assert found["profile"]["losses"]["buffer"] == 2
     assert found["notices"] == opreport("--json", *args).stderr.splitlines()
-    assert [(each["cpu"], each["samples"]) for each in found["classes"]] == [(0, 7), (1, 3)]
+    assert [(each["cpu"], each["samples"]) for each in found["classes"]] == expected
     lines = table(*args)
-    assert len(lines) == 2 * len(found["rows"]) > 0
+    assert len(lines) == len(expected) * len(found["rows"]) > 0
     for line in lines:
         row, index = found["rows"][int(line["id"]) - 1], int(line["class"])
         values = {**found["classes"][index], **row, **row["cells"][index]}

@@ -3,7 +3,7 @@
  * Writes one segment from a script on standard input, so that reports can be tested on known
  * answers. Usage: make_session SESSION_DIR [NAME]. Fields are separated by tabs:
  *
- *   recording SEPARATE CPU_KHZ [BINNED]   optional, and first; SEPARATE is a sum of op_separate
+ *   recording SEPARATE CPU_KHZ [BINNED START]   optional, and first; SEPARATE is an op_separate
  *   note      TEXT
  *   event     NAME COUNT PERIOD FLAGS DESCRIPTION
  *   image     KIND PATH IDENTITY [PID START END]    the identity "auto" is read from the file
@@ -172,6 +172,7 @@ static int write_segment(int dir, struct op_error *error)
 			recording.separate = number();
 			recording.cpu_khz = number();
 			binned = number();
+			recording.start_time = number() ?: recording.start_time;
 			continue;
 		}
 		if (!writer)
