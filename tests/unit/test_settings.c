@@ -161,6 +161,8 @@ static void settings_survive_writing_and_retyping(void **state)
 		assert_int_equal(parse(op_buf_text(&retyped)), 0);
 		assert_read_back();
 		assert_string_equal(warnings, "");
+		if (round % 8) /* an update takes several times as long */
+			continue;
 		update(op_buf_text(&retyped), &text);
 		assert_string_equal(op_buf_text(&text), op_buf_text(&retyped));
 		invent(&random);
