@@ -10,7 +10,7 @@
 
 static size_t line_break_at(const char *text)
 {
-	return op_starts_with(text, "\r\n") ? 2 : *text == '\r' || *text == '\n';
+	return *text == '\r' ? 1 + (text[1] == '\n') : *text == '\n';
 }
 
 static int from_utf16(struct op_buf *text, const char *bytes, size_t size, struct op_error *error)
