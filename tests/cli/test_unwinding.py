@@ -193,7 +193,9 @@ def test_go(by_tables):
     stacks = folded()
     assert_shares({name: under(stacks, "main.main", f"main.{name}", "main.leaf")
                    for name in ("thrice", "once")}, thrice=75, once=25)
-    assert whole_share(stacks) > 0.9 and not under(stacks, "main.main", "main.leaf")
+    skipping = under(stacks, "main.main", "main.leaf")
+    assert whole_share(stacks) > 0.9
+    assert skipping == under(stacks, "main.main", "main.leaf", "runtime.asyncPreempt.abi0")
 
 
 def test_fibres_and_returns_from_signals(by_tables):

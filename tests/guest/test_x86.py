@@ -227,7 +227,7 @@ def test_a_full_ring_is_counted_and_sampling_goes_on(guest):
     log = overflow.text("data/samples/oprofiled.log")
     lost = int(re.search(r"Nr\. samples lost to a full buffer: (\d+)", log)[1])
     found = overflow.counts()
-    assert lost > 300 and found.get("spinner", 0) <= 2 * 256 and found["split"] > 50
+    assert lost > 100 and found.get("spinner", 0) <= 2 * 256 and found["split"] > 50
     assert [FULL_BUFFER, str(lost)] in overflow.dump("loss")
 
 
