@@ -87,7 +87,8 @@ def test_what_gprof_cannot_take_is_refused():
 def test_what_gprof_would_misname_is_left_out_even_with_a_debug_file(work):
     names = {"plain": 1, "plain.cold": 2, "f.isra.0": 4, "main.Go": 8, "last": 16}
     pathlib.Path("dots.s").write_text(".text\n.globl main.Go\n" + "".join(
-        f"{name}: .fill 16, 1, 0x90\n.size {name}, 16\n.type {name}, @function\n" for name in names))
+        f"{name}: .fill 16, 1, 0x90\n.size {name}, 16\n.type {name}, @function\n"
+        for name in names))
     run("gcc", "-nostdlib", "-static", "-Wl,-e,0", "-o", "dots", "dots.s")
     binary = Binary(work / "dots")
     run("objcopy", "--only-keep-debug", "dots", "dots.debug")
