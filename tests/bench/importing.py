@@ -6,17 +6,18 @@ import signal
 import subprocess
 import time
 
-from measuring import (BUILD, MB, PERF, SESSION, TESTS, Failure, interleave, measure, output, ratio,
+from measuring import (BUILD, MB, SESSION, TESTS, Failure, interleave, measure, output, ratio,
                        ratio_text, row, spread, verdict)
-from reporting import mixed
+from reporting import PYTHON, mixed
 
 MAX_ROUNDS = 3  # perf needs minutes for one
 OPIMPORT = [str(BUILD / "bin/opimport"), "big.data"]
+RECORD = ["perf", "record", "-q", "-o", "big.data"]
 REPORT = ["perf", "report", "--stdio", "-i", "big.data"]
 
 
 def record_until(size: float, options: list[str]) -> None:
-    with subprocess.Popen([*PERF, "-o", "big.data", *options]) as perf:
+    with subprocess.Popen([*RECORD, *options]) as perf:
         while perf.poll() is None and not (os.path.exists("big.data") and
                                            os.path.getsize("big.data") >= size):
             time.sleep(0.02)
@@ -51,15 +52,21 @@ def compare(options: list[str], rounds: int) -> None:
     verdict("memory, 1 GB / 100 MB", f"{growth:8.2f}", "<= 2", growth <= 2)
 
 
+def import_flat(rounds: int) -> None:
+    """opimport on samples without stacks, which are the most to a megabyte: every page fault"""
+    faults = "import mmap\nwhile True: mmap.mmap(-1, 1 << 20)[::4096] = bytes(256)"
+    compare(["-e", "page-faults", "-c", "1", "-m", "1024", PYTHON, "-c", faults], rounds)
+
+
 def import_chains(rounds: int) -> None:
-    """opimport on perf's frame-pointer chains, 100 calls deep"""
+    """opimport on perf's frame-pointer chains, 40 calls deep"""
     output(["gcc", "-O0", "-o", "framed", str(TESTS / "workloads/deep.c")])
-    compare(["-F", "20000", "-g", "./framed", "100", str(10**9)], rounds)
+    compare(["-e", "cpu-clock", "-F", "50000", "-g", "./framed", "36", str(10**9)], rounds)
 
 
 def import_copies(rounds: int) -> None:
     """opimport on perf's copies of the stack of `mixed.py`"""
-    compare(["-F", "4000", "--call-graph", "dwarf", *mixed(10**6)], rounds)
+    compare(["-e", "cpu-clock", "-F", "4000", "--call-graph", "dwarf", *mixed(10**6)], rounds)
 
 
-BENCHMARKS = [import_chains, import_copies]
+BENCHMARKS = [import_flat, import_chains, import_copies]

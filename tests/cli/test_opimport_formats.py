@@ -223,7 +223,8 @@ def test_call_chains():
     file.sample(TEXT, 2, mode=KERNEL, chain=[IN_KERNEL, TEXT, TEXT + 0x1010, IN_USER, 0x3000])
     file.sample(TEXT, 3, mode=KERNEL, chain=[IN_KERNEL, TEXT])
     file.sample(0x2000, 4, chain=[IN_KERNEL, TEXT, IN_USER, 0x2000, 1 << 57 | 0x1008])
-    file.sample(TEXT + 0x1000, 5, mode=KERNEL, chain=[IN_KERNEL, TEXT + 0x1000, pf.DEFERRED, 0x1008])
+    file.sample(TEXT + 0x1000, 5, mode=KERNEL,
+                chain=[IN_KERNEL, TEXT + 0x1000, pf.DEFERRED, 0x1008])
     assert "lacks its direct caller" in file.load().stderr
     assert folded() == {"[truncated];[a];[b];[c]": 1, "[truncated];[c];[snd_hda];[no-vmlinux]": 2,
                         "[no-vmlinux]": 3, "[truncated];[unknown];[b]": 4,
