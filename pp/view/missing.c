@@ -6,6 +6,7 @@
 
 #include "libop/image/package.h"
 #include "pp/view/format.h"
+#include "pp/view/notices.h"
 
 #define NOTABLE_PERCENT 1
 /* Scripts match on OProfile's words. */
@@ -108,7 +109,11 @@ static void state_unusable(const struct pp_profile *profile, const struct pp_ima
 		return;
 	}
 	if (image->state == OP_BINARY_UNIDENTIFIED)
-		remedy = " Record again, and keep the file in place and readable meanwhile.";
+		remedy = pp_is_imported(&profile->reader)
+				 ? " perf stored no build ID for it; record with perf record "
+				   "--buildid-mmap."
+				 : " Record again, and keep the file in place and readable "
+				   "meanwhile.";
 	if (image->state == OP_BINARY_NOT_ELF || image->state == OP_BINARY_MISPLACED)
 		remedy = "";
 	op_warn("warning: %s %s Its %s have %s.%s", image->name, problems[image->state],
@@ -183,7 +188,10 @@ static int state_absent(const struct pp_profile *profile, const struct pp_image 
 			      lines ? " and " : ". ");
 	if (lines)
 		op_buf_printf(&text, "%s have no lines. ", amount(profile, lines).text);
-	add_remedy(&text, image, package);
+	if (!image->file && pp_is_imported(&profile->reader))
+		op_buf_printf(&text, "An import has no lines for the kernel.");
+	else
+		add_remedy(&text, image, package);
 	if (!text.failed)
 		op_warn("%s", op_buf_text(&text));
 	return text.failed ? -1 : 0;

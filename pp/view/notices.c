@@ -30,6 +30,23 @@ static const struct {
 	[OP_LOSS_DAMAGE] = { "their file is damaged", "Restore it from a copy, or record again." },
 };
 
+bool pp_is_imported(const struct op_reader *reader)
+{
+	uint32_t count = op_catalog_count(&reader->catalog, OP_RECORDING);
+
+	for (uint32_t id = 1; id <= count; id++)
+		if (strcmp(op_catalog_recording(&reader->catalog, id)->tool, "opimport") != 0)
+			return false;
+	return count;
+}
+
+static const char *remedy_for(const struct op_reader *reader, enum op_loss cause)
+{
+	return cause == OP_LOSS_BUFFER && pp_is_imported(reader)
+		       ? "Lower the sampling rate or raise perf record's -m."
+		       : faults[cause].remedy;
+}
+
 void pp_state_losses(const struct op_reader *reader)
 {
 	const uint64_t *losses = reader->losses;
@@ -47,7 +64,7 @@ void pp_state_losses(const struct op_reader *reader)
 				" samples (%s) were lost because %s. %s",
 				alarming ? "WARNING: Lost samples detected!" : "note:",
 				losses[cause], taken, pp_format_rough(losses[cause], taken).text,
-				faults[cause].cause, faults[cause].remedy);
+				faults[cause].cause, remedy_for(reader, cause));
 
 	uint64_t filtered = losses[OP_LOSS_FILTERED], unticked = losses[OP_LOSS_BETWEEN_TICKS];
 	uint64_t missed = losses[OP_LOSS_MISSED_TICKS], ticks = op_add_saturated(taken, missed);

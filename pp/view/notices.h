@@ -4,6 +4,8 @@
 
 #include "pp/model/profile.h"
 
+/* Whether every recording came through opimport, so that the options of operf are no remedy. */
+bool pp_is_imported(const struct op_reader *reader);
 /* The recorders' notes, and each cause of loss with its count, share and remedy. */
 void pp_state_losses(const struct op_reader *reader);
 /* Columns that the preamble does not tell apart. */

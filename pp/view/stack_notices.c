@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "pp/view/format.h"
+#include "pp/view/notices.h"
 
 enum {
 	MAX_CAUSES = 3 /* the rest are summed */
@@ -46,12 +47,23 @@ static const struct {
 			      "registers could not be read",
 			      "Record as root, from before the thread begins to wait." },
 	[OP_STACK_NO_FILE] = { "the recorder could not open the code's file",
-			       "Record as root, and leave the file in place while it runs; or tell "
-			       "opimport -p where it is." },
+			       "Record as root, and leave the file in place while it runs." },
 	[OP_STACK_UNEXPLAINED] = { "the imported file lacks the rest", "Record with operf -g." },
 	[OP_STACK_OTHER_MACHINE] = { "perf copied the stack of another architecture",
 				     "Import it on a machine of that kind, or use perf record "
 				     "-g." },
+};
+
+static const char *const remedies_for_perf[OP_STACK_ENDS] = {
+	[OP_STACK_DEPTH] = "An import keeps 1024 callers.",
+	[OP_STACK_FRAME_POINTERS] = "Record with perf record --call-graph dwarf, or build with "
+				    "-fno-omit-frame-pointer.",
+	[OP_STACK_BAD_RULE] = "Build with -fno-omit-frame-pointer, and use perf record -g.",
+	[OP_STACK_COPY_END] = "Record with perf record --call-graph dwarf,65528, or with operf -g.",
+	[OP_STACK_NO_ROOM] = "Record with operf -g and a larger --unwind-memory=SIZE.",
+	[OP_STACK_FOREIGN] = "Build with -fno-omit-frame-pointer, and use perf record -g.",
+	[OP_STACK_NO_FILE] = "Record with perf record --buildid-mmap, and give opimport a "
+			     "directory that holds that build with -p DIR.",
 };
 
 _Static_assert(OP_COUNT(causes) == OP_STACK_ENDS, "a stack end has no words");
@@ -76,7 +88,9 @@ static void state_cut(const struct pp_profile *profile, enum op_stack_end end)
 			 pp_format_rough(most->number, profile->selected).text);
 	op_warn("note: %s are cut in %s%s, because %s. %s",
 		pp_format_rough(cut->samples, profile->selected).text, image_of(most), others,
-		causes[end].cause, causes[end].remedy);
+		causes[end].cause,
+		pp_is_imported(&profile->reader) ? remedies_for_perf[end] ?: causes[end].remedy
+						 : causes[end].remedy);
 }
 
 void pp_state_ends(const struct pp_profile *profile)

@@ -47,6 +47,7 @@ def inode_of(path):
 
 def is_named():
     (name,) = counts("-l")
+    assert "Record again" not in opreport("-l").stderr
     assert name == "first" or name.endswith("app")
     return name == "first"
 
