@@ -7,7 +7,8 @@
 #define FALSE_ALARMS 0.05
 #define TOTAL_PART 0.2
 /* Functions do not feel a change in the machine's speed alike. */
-#define OWN_DRIFT_PART 0.5
+#define OWN_DRIFT_PART 0.25
+#define MAX_DRIFT_DEVIATIONS 2.5
 #define QUARTILE_DEVIATIONS 0.674
 
 /* What the ratio of new to old may be without any change in the code. */
@@ -62,8 +63,8 @@ static void decide(const struct judge *judge, struct pp_change *change, struct e
 	double plain = score(judge, change, (struct expectation){ 0 });
 	double sign = plain > 0 ? 1 : -1;
 
-	/* That the rest has become faster makes nothing slower. */
-	if (sign * drifted.log_ratio < 0)
+	/* If the rest has gone the other way by more than a machine would, its code has changed. */
+	if (-sign * drifted.log_ratio > MAX_DRIFT_DEVIATIONS * sqrt(judge->drift_variance))
 		drifted.log_ratio = 0;
 	if (!is_beyond(sign * plain, chance))
 		change->verdict = PP_VERDICT_NOISE;

@@ -193,20 +193,32 @@ static void state_failures(const struct pp_profile *profile, const struct pp_cha
 	}
 }
 
+/* What has grown by more than is allowed, and yet does not fail. */
 static void state_exempt(const struct pp_comparison *comparison, const struct pp_gate *gate)
 {
-	size_t exempt = 0;
+	size_t small = 0, drifting = 0;
 
-	op_vec_each(pair, &comparison->pairs)
-		for (size_t i = 0; i < comparison->new->classes.len; i++)
-			exempt += pair->changes[i].verdict == PP_VERDICT_SLOWER &&
-				  !pp_change_reaches(&pair->changes[i], &comparison->total[i],
-						     gate->threshold);
-	if (exempt)
+	op_vec_each(pair, &comparison->pairs) {
+		for (size_t i = 0; i < comparison->new->classes.len; i++) {
+			const struct pp_change *change = &pair->changes[i];
+
+			if (pp_change_percent(change) <= gate->allowed)
+				continue;
+			if (pp_change_reaches(change, &comparison->total[i], gate->threshold))
+				drifting += change->verdict == PP_VERDICT_DRIFT;
+			else
+				small += change->verdict == PP_VERDICT_SLOWER;
+		}
+	}
+	if (small)
 		op_warn("note: the gate ignores %zu slower %s under %g%% of the total. -t sets "
 			"that "
 			"limit.",
-			exempt, exempt == 1 ? "symbol" : "symbols", gate->threshold);
+			small, small == 1 ? "symbol" : "symbols", gate->threshold);
+	if (drifting)
+		op_warn("note: %zu %s by more than %g%%, but a slower machine could explain that. "
+			"If this one is steady, lower --drift.",
+			drifting, drifting == 1 ? "symbol grew" : "symbols grew", gate->allowed);
 }
 
 bool pp_state_gate(const struct pp_comparison *comparison, const struct pp_gate *gate)

@@ -65,6 +65,14 @@ def test_the_gate_leaves_small_symbols_alone_unless_told():
     opreport("--diff", "--fail-above=10", "-t", "0", status=REGRESSION)
 
 
+def test_the_rest_of_the_program_tells_the_machines_speed():
+    profile("previous", {"f": 3000, "g": 3000, "h": 3000})
+    profile("current", {"f": 3450, "g": 3450, "h": 3450})
+    assert "3 symbols grew by more than 10%" in opreport("--diff", "--fail-above=10").stderr
+    profile("current", {"f": 3350, "g": 2580, "h": 2580})
+    assert "regression: f:" in opreport("--diff", "--fail-above=10", status=REGRESSION).stderr
+
+
 def test_a_larger_share_is_no_regression():
     profile("previous", {"steady": 2000, "optimized": 6000})
     profile("current", {"steady": 2000, "optimized": 1000})
