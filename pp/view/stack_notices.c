@@ -56,14 +56,13 @@ static const struct {
 
 static const char *const remedies_for_perf[OP_STACK_ENDS] = {
 	[OP_STACK_DEPTH] = "An import keeps 1024 callers.",
-	[OP_STACK_FRAME_POINTERS] = "Record with perf record --call-graph dwarf, or build with "
-				    "-fno-omit-frame-pointer.",
+	[OP_STACK_FRAME_POINTERS] = "Record with perf record --call-graph dwarf.",
 	[OP_STACK_BAD_RULE] = "Build with -fno-omit-frame-pointer, and use perf record -g.",
 	[OP_STACK_COPY_END] = "Record with perf record --call-graph dwarf,65528, or with operf -g.",
 	[OP_STACK_NO_ROOM] = "Record with operf -g and a larger --unwind-memory=SIZE.",
 	[OP_STACK_FOREIGN] = "Build with -fno-omit-frame-pointer, and use perf record -g.",
-	[OP_STACK_NO_FILE] = "Record with perf record --buildid-mmap, and give opimport a "
-			     "directory that holds that build with -p DIR.",
+	[OP_STACK_NO_FILE] =
+		"Use perf record --buildid-mmap, and find that build with opimport -p.",
 };
 
 _Static_assert(OP_COUNT(causes) == OP_STACK_ENDS, "a stack end has no words");
