@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "pp/model/sessions.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "libop/base/clock.h"
@@ -171,11 +172,21 @@ int pp_sessions_list_kept(struct op_list *kept, const char *dir, const struct pp
 int pp_session_read(struct op_reader *reader, const struct op_legacy_hooks *hooks, const char *path,
 		    struct op_error *error)
 {
+	uint64_t before = reader->samples;
+
 	if (op_reader_read_session(reader, path, error))
 		return explain_denial(error);
-	return op_session_has_oprofile_data(AT_FDCWD, path)
-		       ? op_legacy_read_session(reader, hooks, path, error)
-		       : 0;
+	uint64_t with_segments = reader->samples;
+
+	if (op_session_has_oprofile_data(AT_FDCWD, path) &&
+	    op_legacy_read_session(reader, hooks, path, error))
+		return -1;
+	/* A reset leaves OProfile's files, so they may be far older than the user thinks. */
+	if (before < with_segments && with_segments < reader->samples)
+		op_warn("warning: %s also holds %" PRIu64 " samples that OProfile wrote, and they "
+			"are counted too. To leave them out, move its {root} and {kern} away.",
+			path, reader->samples - with_segments);
+	return 0;
 }
 
 int pp_sessions_check(const struct op_reader *reader, const char *dir, const struct op_list *chosen,

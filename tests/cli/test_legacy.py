@@ -185,6 +185,7 @@ def test_both_formats_share_a_session():
     session = Session()
     session.sample(session.image("/bin/new"), 0, 7).write()
     assert counts() == {"old": 5, "new": 7}
+    assert "also holds 5 samples that OProfile wrote" in opreport().stderr
 
 
 def test_mutated_files_never_crash_a_report():
