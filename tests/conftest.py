@@ -6,6 +6,8 @@ import tempfile
 
 import pytest
 
+from browser import CHROMIUM, Browser
+
 
 @pytest.fixture
 def work(monkeypatch):
@@ -17,6 +19,22 @@ def work(monkeypatch):
     monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
     yield path
     shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    if not CHROMIUM:
+        pytest.skip("chromium is not installed")
+    with Browser() as tab:
+        yield tab
+
+
+@pytest.fixture
+def page(chromium, work):
+    """A tab. The last page that it opens must throw nothing, and ask for nothing but files."""
+    yield chromium
+    assert not chromium.errors
+    assert all(url.startswith(("file:", "data:", "blob:")) for url in chromium.requests)
 
 
 @pytest.hookimpl(trylast=True)
