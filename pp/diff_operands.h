@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The OLD and NEW of opreport --diff. */
+/* The OLD and NEW of --diff. */
 #pragma once
 
 #include "pp/command.h"

@@ -4,35 +4,43 @@
 #include <string.h>
 
 #include "pp/command.h"
+#include "pp/diff_operands.h"
 #include "pp/export/export.h"
 #include "pp/export/output.h"
+#include "pp/model/verdicts.h"
 #include "pp/view/stack_notices.h"
 
 static const struct format {
 	const char *name;
 	int (*write)(const struct pp_export *export, struct op_error *error);
 	bool weighted; /* it always has weights as well as counts */
-	bool timed, has_lines, binary;
+	bool timed, has_lines, binary, compares;
 } formats[] = {
 	{ "folded", pp_export_folded, .weighted = false },
 	{ "script", pp_export_script, .weighted = true, .timed = true },
 	{ "pprof", pp_export_pprof, .weighted = true, .has_lines = true, .binary = true },
 	{ "callgrind", pp_export_callgrind, .weighted = true, .has_lines = true },
+	{ "svg", pp_export_svg, .weighted = true, .compares = true },
+	{ "trace-json", pp_export_trace_json, .weighted = true, .timed = true },
 };
 
-#define FORMATS "folded, script, pprof or callgrind"
+#define FORMATS "folded, script, pprof, callgrind, svg or trace-json"
 
 struct opexport {
 	struct pp_command command;
 	const struct format *format;
 	bool weights, no_inlines;
 	char *output_file;
+	bool diff, drift_given;
+	double drift;
 };
 
 enum {
 	FORMAT = 512,
 	WEIGHTS,
 	NO_INLINES,
+	DIFF,
+	DRIFT,
 };
 
 static const struct poptOption options[] = {
@@ -42,6 +50,10 @@ static const struct poptOption options[] = {
 	  "give folded stacks their nanoseconds or events", NULL },
 	{ "no-inlines", 0, POPT_ARG_NONE, NULL, NO_INLINES, "leave inlined functions out of stacks",
 	  NULL },
+	{ "diff", 0, POPT_ARG_NONE, NULL, DIFF,
+	  "colour a flame graph by the change from OLD to NEW", NULL },
+	{ "drift", 0, POPT_ARG_STRING, NULL, DRIFT,
+	  "how much the machine's speed varies between runs (8)", "PERCENT" },
 	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)pp_common_options, 0, "Common options:", NULL },
 	POPT_TABLEEND
 };
@@ -72,6 +84,12 @@ static int handle_option(void *context, int key, const char *value, struct op_er
 	case NO_INLINES:
 		export->no_inlines = true;
 		return 0;
+	case DIFF:
+		export->diff = true;
+		return 0;
+	case DRIFT:
+		export->drift_given = true;
+		return pp_option_percent(&export->drift, "--drift", value, 100, error);
 	default:
 		return pp_command_option(&export->command, key, value, error);
 	}
@@ -87,19 +105,24 @@ static int refuse_terminal(const struct format *format, FILE *out, struct op_err
 		       format->name);
 }
 
-static int run(struct opexport *export, struct op_error *error)
+static int check_options(const struct opexport *export, struct op_error *error)
 {
-	struct pp_command *command = &export->command;
-	struct pp_request *request = &command->request;
-	struct pp_output output = { .out = command->view.out };
-
 	if (!export->format)
 		return op_fail(error, EINVAL, "you must specify --format, which takes " FORMATS);
 	if (export->weights && export->format->weighted)
 		return op_fail(error, EINVAL, "--weights is meaningless with --format=%s",
 			       export->format->name);
-	if (!export->output_file && refuse_terminal(export->format, output.out, error))
-		return -1;
+	if (export->diff && !export->format->compares)
+		return op_fail(error, EINVAL, "--diff needs --format=svg");
+	if (export->drift_given && !export->diff)
+		return op_fail(error, EINVAL, "--drift is meaningless without --diff");
+	return 0;
+}
+
+static void complete_request(struct opexport *export)
+{
+	struct pp_request *request = &export->command.request;
+
 	request->stacks = PP_STACKS_PATHS;
 	request->hides_lines = !export->format->has_lines;
 	request->needs_times = export->format->timed;
@@ -108,14 +131,85 @@ static int run(struct opexport *export, struct op_error *error)
 	if (!export->no_inlines)
 		request->depth = PP_DEPTH_INLINES;
 	request->merge |= PP_MERGE_CPU | PP_MERGE_TID | PP_MERGE_TGID;
-	if (pp_command_load(command, error))
+	request->filters_lasting_names = export->diff;
+}
+
+static int select_side(struct pp_command *command, bool old, struct op_error *error)
+{
+	OP_GUARD(pp_sides_free) struct pp_sides sides = { 0 };
+
+	if (pp_sides_parse(&sides, &command->terms, error))
 		return -1;
-	if (!command->profile.ends.stacks)
+	if (!sides.differential)
+		return pp_select_diff_operands(command, old, error);
+	return pp_command_select(command, old ? &sides.old : &sides.new, error);
+}
+
+/* Fills a zeroed export and its request, for the old side of a comparison if asked. */
+static int parse(struct opexport *export, int argc, char **argv, bool old, struct op_error *error)
+{
+	static const struct op_command_line line = {
+		.name = "opexport",
+		.synopsis = "--format=FORMAT [OPTION...] [--diff OLD NEW] [PROFILE-SPECIFICATION]",
+		.options = options,
+		.handle = handle_option,
+	};
+	struct pp_command *command = &export->command;
+
+	command->line = &line;
+	command->dir_notice = "samples directory.";
+	command->compares = true;
+	export->drift = PP_DEFAULT_DRIFT;
+	if (pp_command_parse(command, argc, argv, export, error))
+		return -1;
+	if (command->answered)
+		return 0;
+	if (check_options(export, error))
+		return -1;
+	complete_request(export);
+	return export->diff ? select_side(command, old, error)
+			    : pp_command_select(command, &command->terms, error);
+}
+
+/* `old` is NULL without --diff. Its notices go to `command`. */
+static int load(struct pp_command *command, struct pp_command *old, struct op_error *error)
+{
+	if (old) {
+		old->side = "old: ";
+		command->side = "new: ";
+		if (pp_command_load(old, error))
+			return -1;
+		command->notices = old->notices;
+		old->notices = (struct op_list){ 0 };
+	}
+	int result = pp_command_load(command, error);
+
+	command->side = NULL;
+	if (!result && !command->profile.ends.stacks)
 		op_warn("note: " PP_NO_STACKS);
+	return result;
+}
+
+static int run(struct opexport *export, struct pp_command *old, struct op_error *error)
+{
+	struct pp_command *command = &export->command;
+	struct pp_output output = { .out = command->view.out };
+
+	if (!export->output_file && refuse_terminal(export->format, output.out, error))
+		return -1;
+	if (load(command, old, error))
+		return -1;
 	if (export->output_file && pp_output_open(&output, export->output_file, error))
 		return -1;
-	struct pp_export job = { &command->profile, &command->notices, output.out, export->weights,
-				 !export->no_inlines };
+	struct pp_export job = {
+		.profile = &command->profile,
+		.notices = &command->notices,
+		.out = output.out,
+		.weights = export->weights,
+		.inlines = !export->no_inlines,
+		.old = old ? &old->profile : NULL,
+		.drift = export->drift,
+	};
 	int result = refuse_terminal(export->format, output.out, error)
 			     ?: export->format->write(&job, error);
 
@@ -124,19 +218,18 @@ static int run(struct opexport *export, struct op_error *error)
 
 int main(int argc, char **argv)
 {
-	static const struct op_command_line line = {
-		.name = "opexport",
-		.synopsis = "--format=FORMAT [OPTION...] [PROFILE-SPECIFICATION]",
-		.options = options,
-		.handle = handle_option,
-	};
-	struct opexport export = { .command = { &line, .dir_notice = "samples directory." } };
+	struct opexport export = { 0 }, old = { 0 };
 	struct op_error error;
-	int result = pp_command_parse(&export.command, argc, argv, &export, &error);
+	int result = parse(&export, argc, argv, false, &error);
 
 	signal(SIGXFSZ, SIG_IGN); /* a limit on the file's size is then an error like any other */
-	if (!result && !export.command.answered)
-		result = run(&export, &error);
+	if (!result && !export.command.answered && export.diff)
+		result =
+			parse(&old, argc, argv, true, &error) ?: run(&export, &old.command, &error);
+	else if (!result && !export.command.answered)
+		result = run(&export, NULL, &error);
+	free(old.output_file);
+	pp_command_free(&old.command);
 	free(export.output_file);
 	return pp_command_finish(&export.command, result, &error);
 }

@@ -12,6 +12,8 @@ struct pp_export {
 	FILE *out;		       /* whose errors the caller checks when it closes it */
 	bool weights;		       /* in place of counts */
 	bool inlines;		       /* they are frames */
+	const struct pp_profile *old;  /* to compare it with, or NULL */
+	double drift;		       /* as in struct pp_gate */
 };
 
 /* None writes anything before it refuses a profile. */
@@ -24,3 +26,11 @@ int pp_export_script(const struct pp_export *export, struct op_error *error);
 int pp_export_pprof(const struct pp_export *export, struct op_error *error);
 /* Costs by instruction and by call, as callgrind_annotate and KCachegrind read them. */
 int pp_export_callgrind(const struct pp_export *export, struct op_error *error);
+/* A flame graph that stands alone; with export->old, it is coloured by change. */
+int pp_export_svg(const struct pp_export *export, struct op_error *error);
+/* Chrome's trace events, as Perfetto and speedscope read them. Needs traces.moments. */
+int pp_export_trace_json(const struct pp_export *export, struct op_error *error);
+
+/* Refuses a profile of several events. `subject` begins the message, as "a trace holds" does. */
+int pp_export_one_event(const struct pp_profile *profile, const char *subject,
+			struct op_error *error);

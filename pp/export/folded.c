@@ -5,7 +5,6 @@
 
 #include "pp/export/export.h"
 #include "pp/export/words.h"
-#include "pp/view/view.h"
 
 /* How much of a graph by counts may be misplaced, against one by weights, without a note. */
 #define NOTABLE_SKEW_PERCENT 5
@@ -128,25 +127,11 @@ static int print_lines(const struct folder *folder)
 	return 0;
 }
 
-static int refuse_events(const struct pp_profile *profile, struct op_error *error)
-{
-	char title[64];
-
-	op_error_set(error, EINVAL,
-		     "folded stacks hold one event. Choose it with event:NAME, count:N or "
-		     "unit-mask:N from");
-	op_vec_each(class, &profile->classes) {
-		pp_class_title(profile, class, title, sizeof(title));
-		op_error_append(error, "%s %s", class == profile->classes.at ? "" : ",", title);
-	}
-	return -1;
-}
-
 int pp_export_folded(const struct pp_export *export, struct op_error *error)
 {
 	OP_GUARD(folder_free) struct folder folder = { .export = export };
 
-	if (export->profile->classes.len > 1)
-		return refuse_events(export->profile, error);
+	if (pp_export_one_event(export->profile, "folded stacks hold", error))
+		return -1;
 	return fold_by_name(&folder) || print_lines(&folder) ? op_fail_memory(error) : 0;
 }

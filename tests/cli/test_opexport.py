@@ -132,7 +132,7 @@ def test_a_file_is_replaced_only_by_a_whole_one():
 
 
 @pytest.mark.parametrize("args", [
-    "", "--format=svg", "--format=script --weights", "--format=folded -t 1",
+    "", "--format=gif", "--format=script --weights", "--format=folded -t 1",
     "--format=folded -o no/such/file", "--format=folded -o /dev/full", "--format=folded -o data"])
 def test_refusals(args):
     Calls().call("main").write()

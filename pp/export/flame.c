@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "pp/export/flame.h"
+
+#include <math.h>
+
+#include "pp/model/verdicts.h"
+
+#define MODES (OP_EVENT_KERNEL | OP_EVENT_USER)
+
+static uint64_t modes_of(const struct pp_profile *profile)
+{
+	return (profile->classes.at->event->flags & MODES) ?: MODES;
+}
+
+/* Refuses what opreport --diff refuses. Copies without rows keep it from pairing images too. */
+static int check_events(const struct pp_export *export, struct op_error *error)
+{
+	struct pp_profile old = { .classes = export->old->classes };
+	struct pp_profile new = { .classes = export->profile->classes };
+	OP_GUARD(pp_comparison_free)
+	struct pp_comparison comparison = { &old, &new, .folds = true };
+
+	if (!export->old->ends.stacks != !export->profile->ends.stacks)
+		return op_fail(error, EINVAL,
+			       "only the %s profile has call stacks, so no frame would have a "
+			       "counterpart. Record both with operf -g, or use opreport --diff.",
+			       export->old->ends.stacks ? "old" : "new");
+	return pp_compare(&comparison, error);
+}
+
+static void add_change(struct pp_change *sum, const struct pp_change *part)
+{
+	pp_tally_add(&sum->old, &part->old);
+	pp_tally_add(&sum->new, &part->new);
+}
+
+/* `modes` are those that both profiles have sampled. */
+static void charge(struct pp_flame *flame, enum pp_side side, uint64_t modes)
+{
+	op_vec_each(trace, &flame->frames.profiles[side]->traces.all) {
+		if (!trace->entry || !trace->node)
+			continue;
+		struct pp_change *own = &flame->own[flame->frames.nodes[side][trace->node]];
+		bool kernel = op_image_in_kernel(trace->entry->image->stored);
+
+		if (modes & (kernel ? OP_EVENT_KERNEL : OP_EVENT_USER))
+			pp_tally_add(side == PP_OLD ? &own->old : &own->new, &trace->tally);
+	}
+}
+
+uint32_t pp_flame_owner(const struct pp_flame *flame, uint32_t node)
+{
+	const struct pp_node *nodes = flame->frames.tree.nodes.at;
+	bool waits = pp_label_of(&flame->frames, node)->kind == PP_KIND_OFF_CPU;
+
+	return nodes[waits ? nodes[node].parent : node].label;
+}
+
+/* Judges changes that add up to the total, as if they were the rows of opreport --diff. */
+static int judge(struct pp_flame *flame, struct pp_change *changes, size_t count, double drift)
+{
+	struct pp_comparison comparison = { .new = flame->frames.profiles[PP_NEW],
+					    .total = { *flame->total } };
+	int result = 0;
+
+	for (size_t i = 0; i < count && !result; i++)
+		if (changes[i].old.count || changes[i].new.count)
+			result = op_vec_push(&comparison.pairs,
+					     ((struct pp_pair){ .changes = &changes[i] }));
+	result = result ?: pp_judge_changes(&comparison, &(struct pp_gate){ drift, INFINITY, 0 });
+	flame->total->verdict = comparison.total->verdict;
+	op_vec_free(&comparison.pairs);
+	return result;
+}
+
+static int judge_all(struct pp_flame *flame, double drift)
+{
+	size_t nodes = flame->frames.tree.nodes.len, labels = flame->frames.labels.len;
+
+	flame->functions = calloc(labels + 1, sizeof(*flame->functions));
+	if (!flame->functions)
+		return -1;
+	for (uint32_t id = 1; id < nodes; id++)
+		add_change(&flame->functions[pp_flame_owner(flame, id)], &flame->own[id]);
+	return judge(flame, flame->own, nodes, drift)
+		       ?: judge(flame, flame->functions, labels, drift);
+}
+
+int pp_flame_build(struct pp_flame *flame, const struct pp_export *export, struct op_error *error)
+{
+	const struct pp_profile *old = export->old, *new = export->profile;
+	const struct pp_tree *tree = &flame->frames.tree;
+	uint64_t modes = MODES;
+
+	if (pp_export_one_event(new, "a flame graph holds", error) ||
+	    (old && check_events(export, error)))
+		return -1;
+	flame->frames = (struct pp_frames){ { new, old }, .inlined = "" };
+	flame->compares = old;
+	flame->is_time = new->classes.at->event->flags &OP_EVENT_NANOSECONDS;
+	if (pp_frames_build(&flame->frames))
+		return op_fail_memory(error);
+	flame->own = calloc(tree->nodes.len, sizeof(*flame->own));
+	flame->total = calloc(tree->nodes.len, sizeof(*flame->total));
+	if (!flame->own || !flame->total)
+		return op_fail_memory(error);
+	if (old && modes_of(old) != modes_of(new))
+		modes = modes_of(old) & modes_of(new);
+	charge(flame, PP_NEW, modes);
+	if (old)
+		charge(flame, PP_OLD, modes);
+	for (size_t id = tree->nodes.len - 1; id; id--) {
+		add_change(&flame->total[id], &flame->own[id]);
+		add_change(&flame->total[tree->nodes.at[id].parent], &flame->total[id]);
+	}
+	return old && judge_all(flame, export->drift) ? op_fail_memory(error) : 0;
+}
+
+enum pp_paint pp_flame_paint(const struct pp_flame *flame, uint32_t node)
+{
+	const struct pp_change *here = node ? &flame->own[node] : flame->total;
+
+	if (here->verdict == PP_VERDICT_SLOWER)
+		return PP_PAINT_SLOWER;
+	if (here->verdict == PP_VERDICT_FASTER)
+		return PP_PAINT_FASTER;
+	enum pp_verdict overall =
+		node ? flame->functions[pp_flame_owner(flame, node)].verdict : here->verdict;
+
+	if (overall == PP_VERDICT_SLOWER && here->new.weight > here->old.weight)
+		return PP_PAINT_SLOWER_OVERALL;
+	if (overall == PP_VERDICT_FASTER && here->new.weight < here->old.weight)
+		return PP_PAINT_FASTER_OVERALL;
+	return here->verdict == PP_VERDICT_DRIFT ? PP_PAINT_DRIFT : PP_PAINT_NOISE;
+}
+
+void pp_flame_free(struct pp_flame *flame)
+{
+	pp_frames_free(&flame->frames);
+	free(flame->own);
+	free(flame->total);
+	free(flame->functions);
+}
