@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* opexport: the samples and their stacks, in the formats of other tools. */
+/* opexport: the samples and their stacks, as pictures and in the formats of other tools. */
 #include <signal.h>
 #include <string.h>
 
@@ -8,23 +8,26 @@
 #include "pp/export/export.h"
 #include "pp/export/output.h"
 #include "pp/model/verdicts.h"
+#include "pp/view/source_files.h"
 #include "pp/view/stack_notices.h"
 
 static const struct format {
 	const char *name;
 	int (*write)(const struct pp_export *export, struct op_error *error);
 	bool weighted; /* it always has weights as well as counts */
-	bool timed, has_lines, binary, compares;
+	bool timed, has_lines, has_code, binary, compares;
 } formats[] = {
 	{ "folded", pp_export_folded, .weighted = false },
 	{ "script", pp_export_script, .weighted = true, .timed = true },
 	{ "pprof", pp_export_pprof, .weighted = true, .has_lines = true, .binary = true },
 	{ "callgrind", pp_export_callgrind, .weighted = true, .has_lines = true },
 	{ "svg", pp_export_svg, .weighted = true, .compares = true },
+	{ "html", pp_export_html, .weighted = true, .timed = true, .has_code = true,
+	  .binary = true },
 	{ "trace-json", pp_export_trace_json, .weighted = true, .timed = true },
 };
 
-#define FORMATS "folded, script, pprof, callgrind, svg or trace-json"
+#define FORMATS "folded, script, pprof, callgrind, svg, html or trace-json"
 
 struct opexport {
 	struct pp_command command;
@@ -33,6 +36,8 @@ struct opexport {
 	char *output_file;
 	bool diff, drift_given;
 	double drift;
+	bool no_source;
+	struct pp_source_search sources;
 };
 
 enum {
@@ -41,6 +46,7 @@ enum {
 	NO_INLINES,
 	DIFF,
 	DRIFT,
+	NO_SOURCE,
 };
 
 static const struct poptOption options[] = {
@@ -50,6 +56,11 @@ static const struct poptOption options[] = {
 	  "give folded stacks their nanoseconds or events", NULL },
 	{ "no-inlines", 0, POPT_ARG_NONE, NULL, NO_INLINES, "leave inlined functions out of stacks",
 	  NULL },
+	{ "no-source", 0, POPT_ARG_NONE, NULL, NO_SOURCE, "leave source and assembly out of HTML",
+	  NULL },
+	{ "search-dirs", 'd', POPT_ARG_STRING, NULL, 'd', "look here for its sources", "DIRS" },
+	{ "base-dirs", 'b', POPT_ARG_STRING, NULL, 'b',
+	  "strip these from recorded paths first; needs -d", "DIRS" },
 	{ "diff", 0, POPT_ARG_NONE, NULL, DIFF,
 	  "colour a flame graph by the change from OLD to NEW", NULL },
 	{ "drift", 0, POPT_ARG_STRING, NULL, DRIFT,
@@ -84,6 +95,13 @@ static int handle_option(void *context, int key, const char *value, struct op_er
 	case NO_INLINES:
 		export->no_inlines = true;
 		return 0;
+	case NO_SOURCE:
+		export->no_source = true;
+		return 0;
+	case 'd':
+		return pp_option_list(&export->sources.dirs, value, error);
+	case 'b':
+		return pp_option_list(&export->sources.base_dirs, value, error);
 	case DIFF:
 		export->diff = true;
 		return 0;
@@ -105,6 +123,11 @@ static int refuse_terminal(const struct format *format, FILE *out, struct op_err
 		       format->name);
 }
 
+static bool shows_code(const struct opexport *export)
+{
+	return export->format->has_code && !export->no_source;
+}
+
 static int check_options(const struct opexport *export, struct op_error *error)
 {
 	if (!export->format)
@@ -116,18 +139,26 @@ static int check_options(const struct opexport *export, struct op_error *error)
 		return op_fail(error, EINVAL, "--diff needs --format=svg");
 	if (export->drift_given && !export->diff)
 		return op_fail(error, EINVAL, "--drift is meaningless without --diff");
+	if (export->no_source && !export->format->has_code)
+		return op_fail(error, EINVAL, "--no-source needs --format=html");
+	if (export->sources.dirs.len && !shows_code(export))
+		return op_fail(error, EINVAL,
+			       "--search-dirs needs --format=html, without --no-source");
+	if (export->sources.base_dirs.len && !export->sources.dirs.len)
+		return op_fail(error, EINVAL, "--base-dirs is meaningless without --search-dirs");
 	return 0;
 }
 
 static void complete_request(struct opexport *export)
 {
 	struct pp_request *request = &export->command.request;
+	bool has_lines = export->format->has_lines || shows_code(export);
 
 	request->stacks = PP_STACKS_PATHS;
-	request->hides_lines = !export->format->has_lines;
+	request->hides_lines = !has_lines;
 	request->needs_times = export->format->timed;
-	request->inlines_as_symbols = !export->no_inlines;
-	request->depth = export->format->has_lines ? PP_DEPTH_LINES : PP_DEPTH_SYMBOLS;
+	request->inlines_as_symbols = !export->no_inlines && !export->format->has_code;
+	request->depth = has_lines ? PP_DEPTH_LINES : PP_DEPTH_SYMBOLS;
 	if (!export->no_inlines)
 		request->depth = PP_DEPTH_INLINES;
 	request->merge |= PP_MERGE_CPU | PP_MERGE_TID | PP_MERGE_TGID;
@@ -201,6 +232,7 @@ static int run(struct opexport *export, struct pp_command *old, struct op_error 
 		return -1;
 	if (export->output_file && pp_output_open(&output, export->output_file, error))
 		return -1;
+	export->sources.root = command->request.search.root;
 	struct pp_export job = {
 		.profile = &command->profile,
 		.notices = &command->notices,
@@ -209,6 +241,9 @@ static int run(struct opexport *export, struct pp_command *old, struct op_error 
 		.inlines = !export->no_inlines,
 		.old = old ? &old->profile : NULL,
 		.drift = export->drift,
+		.request = &command->request,
+		.terms = &command->terms,
+		.sources = shows_code(export) ? &export->sources : NULL,
 	};
 	int result = refuse_terminal(export->format, output.out, error)
 			     ?: export->format->write(&job, error);
@@ -231,5 +266,7 @@ int main(int argc, char **argv)
 	free(old.output_file);
 	pp_command_free(&old.command);
 	free(export.output_file);
+	pp_source_search_free(&old.sources);
+	pp_source_search_free(&export.sources);
 	return pp_command_finish(&export.command, result, &error);
 }

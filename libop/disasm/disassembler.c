@@ -22,6 +22,7 @@ void op_disassembler_close(struct op_disassembler *disassembler)
 	disassembler->decoder = NULL;
 	op_labels_free(&disassembler->labels);
 	op_pool_free(&disassembler->texts);
+	op_map_free(&disassembler->demangled);
 	op_buf_free(&disassembler->text);
 }
 
@@ -32,6 +33,17 @@ const struct op_region *op_code_region(const struct op_disassembler *disassemble
 	return region && region->code ? region : NULL;
 }
 
+/* NULL without memory. */
+static const char *demangle(struct op_disassembler *disassembler, const char *name)
+{
+	struct op_map_slot *slot = op_map_put(&disassembler->demangled, (uintptr_t)name);
+
+	if (slot && !slot->pointer)
+		slot->pointer = (void *)op_demangle(&disassembler->texts, name,
+						    disassembler->request.demangling);
+	return slot ? slot->pointer : NULL;
+}
+
 static void put_label(struct op_disassembler *disassembler, const struct op_label *label,
 		      uint64_t offset)
 {
@@ -39,8 +51,7 @@ static void put_label(struct op_disassembler *disassembler, const struct op_labe
 	struct op_buf *text = &disassembler->text;
 
 	if (label->name) {
-		const char *name =
-			op_demangle(&disassembler->texts, label->name, request->demangling);
+		const char *name = demangle(disassembler, label->name);
 
 		text->failed |= !name;
 		op_buf_printf(text, "<%s%s", name ?: "", label->slot ? "@got" : "");
@@ -103,21 +114,35 @@ static const char *compose(struct op_disassembler *disassembler, const struct op
 	return op_buf_text(text);
 }
 
+static void decode(struct op_disassembler *disassembler, const struct op_region *region,
+		   uint64_t end, struct op_instruction *instruction, struct op_decoded *decoded)
+{
+	uint64_t address = instruction->address;
+
+	instruction->bytes = region->code + (address - region->start);
+	op_decode(disassembler->decoder, address, instruction->bytes,
+		  OP_MIN(end, region->end) - address, decoded);
+	instruction->size = (uint32_t)decoded->size;
+	instruction->reference = decoded->reference;
+	instruction->target = decoded->reference ? decoded->target : OP_NO_TARGET;
+}
+
+void op_measure_instruction(struct op_disassembler *disassembler, const struct op_region *region,
+			    uint64_t address, uint64_t end, struct op_instruction *instruction)
+{
+	struct op_decoded decoded;
+
+	*instruction = (struct op_instruction){ .address = address };
+	decode(disassembler, region, end, instruction, &decoded);
+}
+
 int op_disassemble(struct op_disassembler *disassembler, const struct op_region *region,
 		   uint64_t address, uint64_t end, struct op_instruction *instruction)
 {
-	const uint8_t *bytes = region->code + (address - region->start);
 	struct op_decoded decoded;
 
-	op_decode(disassembler->decoder, address, bytes, OP_MIN(end, region->end) - address,
-		  &decoded);
-	*instruction = (struct op_instruction){
-		.address = address,
-		.bytes = bytes,
-		.size = (uint32_t)decoded.size,
-		.reference = decoded.reference,
-		.target = decoded.reference ? decoded.target : OP_NO_TARGET,
-	};
+	*instruction = (struct op_instruction){ .address = address };
+	decode(disassembler, region, end, instruction, &decoded);
 	const char *text = compose(disassembler, &decoded, instruction);
 
 	instruction->text = op_pool_string(&disassembler->texts, text);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "libop/base/buf.h"
+#include "libop/base/map.h"
 #include "libop/disasm/decoder.h"
 #include "libop/disasm/labels.h"
 #include "libop/image/demangle.h"
@@ -33,6 +34,7 @@ struct op_disassembler {
 	struct op_decoder *decoder;
 	struct op_labels labels;
 	struct op_pool texts;
+	struct op_map demangled; /* by the address of a label's name */
 	struct op_buf text;
 };
 
@@ -50,3 +52,6 @@ const struct op_region *op_code_region(const struct op_disassembler *disassemble
  */
 int op_disassemble(struct op_disassembler *disassembler, const struct op_region *region,
 		   uint64_t address, uint64_t end, struct op_instruction *instruction);
+/* The same without its text, which takes most of the time. */
+void op_measure_instruction(struct op_disassembler *disassembler, const struct op_region *region,
+			    uint64_t address, uint64_t end, struct op_instruction *instruction);

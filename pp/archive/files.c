@@ -147,7 +147,8 @@ static int note_sources(struct pp_gatherer *gatherer, const struct pp_row *image
 	OP_GUARD(op_sources_free) struct op_sources lines = { 0 };
 	OP_GUARD(pp_rows_free) struct pp_rows symbols = { 0 };
 	OP_GUARD(pp_assembly_free) struct pp_assembly assembly = { 0 };
-	struct pp_assembly_request request = { gatherer->request, NULL, PP_WHOLE_CONTEXT, &lines };
+	struct pp_assembly_request request = { gatherer->request, NULL, PP_WHOLE_CONTEXT,
+					       .sources = &lines };
 
 	op_vec_each(entry, &image->entries) {
 		for (const struct pp_frame *frame = (*entry)->frame; frame; frame = frame->outer) {

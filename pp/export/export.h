@@ -6,6 +6,8 @@
 
 #include "pp/model/stacks.h"
 
+struct pp_source_search;
+
 struct pp_export {
 	const struct pp_profile *profile;
 	const struct op_list *notices; /* what a reader must know to judge it */
@@ -14,6 +16,10 @@ struct pp_export {
 	bool inlines;		       /* they are frames */
 	const struct pp_profile *old;  /* to compare it with, or NULL */
 	double drift;		       /* as in struct pp_gate */
+
+	const struct pp_request *request;
+	const struct op_list *terms;		/* of the specification */
+	const struct pp_source_search *sources; /* NULL to leave code out */
 };
 
 /* None writes anything before it refuses a profile. */
@@ -28,6 +34,8 @@ int pp_export_pprof(const struct pp_export *export, struct op_error *error);
 int pp_export_callgrind(const struct pp_export *export, struct op_error *error);
 /* A flame graph that stands alone; with export->old, it is coloured by change. */
 int pp_export_svg(const struct pp_export *export, struct op_error *error);
+/* One page with a viewer. Needs traces.moments; inlined functions must not be symbols. */
+int pp_export_html(const struct pp_export *export, struct op_error *error);
 /* Chrome's trace events, as Perfetto and speedscope read them. Needs traces.moments. */
 int pp_export_trace_json(const struct pp_export *export, struct op_error *error);
 

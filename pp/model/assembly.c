@@ -56,6 +56,51 @@ static int decode_sampled(struct loader *loader, struct pp_function *function)
 	return 0;
 }
 
+/* Finds the instructions, without their text, as far as the context can reach. */
+static int measure(struct loader *loader, struct pp_function *function,
+		   const struct op_region *region, uint64_t address, uint64_t end)
+{
+	uint64_t last = 0, after = loader->request->context;
+
+	op_vec_each(entry, &function->row->entries)
+		last = OP_MAX(last, (*entry)->vma);
+	for (; address < end && (address <= last || after--); address = end_of(function)) {
+		struct pp_instruction *added = op_vec_add(&function->instructions);
+
+		if (!added)
+			return -1;
+		op_measure_instruction(&loader->assembly->disassembler, region, address, end,
+				       &added->code);
+	}
+	function->shortened = address < end;
+	return 0;
+}
+
+static int add_texts(struct loader *loader, struct pp_function *function)
+{
+	const struct pp_entry *entry = pp_row_entry(function->row);
+
+	op_vec_each(instruction, &function->instructions) {
+		struct op_instruction *code = &instruction->code;
+
+		if (!code->text &&
+		    op_disassemble(&loader->assembly->disassembler, region_of(loader, entry),
+				   code->address,
+				   op_add_saturated(entry->symbol->vma, entry->symbol->size), code))
+			return -1;
+	}
+	return 0;
+}
+
+static bool is_kept_whole(const struct loader *loader, const struct pp_function *function)
+{
+	const struct pp_assembly_request *request = loader->request;
+
+	return request->context == PP_WHOLE_CONTEXT ||
+	       (request->whole &&
+		op_map_find(request->whole, (uintptr_t)pp_row_entry(function->row)->symbol));
+}
+
 static int decode(struct loader *loader, struct pp_function *function)
 {
 	const struct pp_entry *entry = pp_row_entry(function->row);
@@ -71,6 +116,8 @@ static int decode(struct loader *loader, struct pp_function *function)
 		return decode_sampled(loader, function);
 	}
 	loader->budget -= size;
+	if (!is_kept_whole(loader, function))
+		return measure(loader, function, region, start, start + size);
 	for (uint64_t address = start; address < start + size; address = end_of(function))
 		if (add_instruction(loader, function, region, address, start + size))
 			return -1;
@@ -159,6 +206,7 @@ static void keep_near_samples(struct pp_function *function, uint64_t context)
 		}
 		all[kept++] = all[i];
 	}
+	function->shortened |= kept < function->instructions.len;
 	function->instructions.len = kept;
 }
 
@@ -269,7 +317,10 @@ int pp_assembly_load(struct pp_assembly *assembly, const struct pp_profile *prof
 		if (decode(&loader, function) || place_samples(&loader, function) ||
 		    place_callees(&loader, function))
 			return op_fail_memory(error);
-		keep_near_samples(function, request->context);
+		keep_near_samples(function, is_kept_whole(&loader, function) ? PP_WHOLE_CONTEXT
+									     : request->context);
+		if (add_texts(&loader, function))
+			return op_fail_memory(error);
 	}
 	return request->sources && find_lines(&loader) ? op_fail_memory(error) : 0;
 }

@@ -25,6 +25,7 @@ struct pp_instruction {
 struct pp_function {
 	const struct pp_row *row; /* all its samples, whether or not an instruction took them */
 	OP_VEC(struct pp_instruction) instructions; /* ascending; may leave gaps, or be empty */
+	bool shortened;				    /* by the context */
 };
 
 struct pp_assembly_request {
@@ -32,6 +33,7 @@ struct pp_assembly_request {
 	const char *options; /* as for objdump's -M, or NULL */
 	uint64_t context;    /* how many instructions to keep on each side of a sampled one */
 	struct op_sources *sources; /* to own the locations; NULL if none are wanted */
+	const struct op_map *whole; /* symbols, by address, that `context` spares; or NULL */
 };
 
 struct pp_assembly {

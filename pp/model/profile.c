@@ -73,7 +73,7 @@ static int bin(struct binner *binner, const struct op_sample *sample, bool arc,
 	if (sample->time)
 		entry->first_time = OP_MIN(entry->first_time ?: UINT64_MAX, sample->time);
 	entry->last_time = OP_MAX(entry->last_time, end);
-	return pp_tracer_add(&binner->tracer, sample, id, offset, error);
+	return pp_tracer_add(&binner->tracer, sample, id, offset, end, error);
 }
 
 static int bin_sample(void *context, uint32_t recording, const struct op_sample *sample,

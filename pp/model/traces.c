@@ -94,7 +94,7 @@ static int name_stack(struct pp_tracer *tracer, const struct op_sample *sample, 
 }
 
 int pp_tracer_add(struct pp_tracer *tracer, const struct op_sample *sample, uint32_t number,
-		  uint64_t offset, struct op_error *error)
+		  uint64_t offset, uint64_t end, struct op_error *error)
 {
 	struct pp_traces *traces = tracer->traces;
 	struct pp_tally tally = pp_tally_of(sample->count, sample->weight);
@@ -117,7 +117,8 @@ int pp_tracer_add(struct pp_tracer *tracer, const struct op_sample *sample, uint
 	uint64_t key[] = { (uint64_t)number << 32 | stack, offset };
 	uint32_t id = op_pool_add(&tracer->keys, key, sizeof(key));
 	struct pp_trace trace = { number, stack, .offset = offset };
-	struct pp_moment moment = { sample->time, sample->count, sample->weight, id - 1 };
+	struct pp_moment moment = { sample->time, sample->count, sample->weight,
+				    sample->time ? end - sample->time : 0, id - 1 };
 
 	if (!id || (id > traces->all.len && op_vec_push(&traces->all, trace)) ||
 	    (tracer->keeps_times && op_vec_push(&traces->moments, moment)))

@@ -26,6 +26,7 @@ struct pp_trace {
 /* One row of a recording. */
 struct pp_moment {
 	uint64_t time, count, weight;
+	uint64_t span;	/* from the time of a bin to its last; 0 for a timed sample */
 	uint32_t trace; /* an index */
 };
 
@@ -62,9 +63,9 @@ struct pp_tracer {
 	uint64_t samples, steps, added;
 };
 
-/* `number` is that of the sample's entry, and `offset` is in the entry's image. */
+/* `number` is that of the sample's entry, `offset` is in its image, and `end` is its last time. */
 int pp_tracer_add(struct pp_tracer *tracer, const struct op_sample *sample, uint32_t number,
-		  uint64_t offset, struct op_error *error);
+		  uint64_t offset, uint64_t end, struct op_error *error);
 int pp_tracer_add_arc(struct pp_tracer *tracer, const struct op_sample *arc, uint32_t number,
 		      struct op_error *error);
 /* Forgets all samples, and can then be used again. */

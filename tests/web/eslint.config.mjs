@@ -6,7 +6,7 @@ export default [
 	js.configs.recommended,
 	{
 		files: ["**/*.js"],
-		languageOptions: { ecmaVersion: 2021, sourceType: "script" },
+		languageOptions: { ecmaVersion: 2022, sourceType: "script" },
 		rules: {
 			"no-undef": "off",
 			"no-unused-vars": ["error", { vars: "local" }],

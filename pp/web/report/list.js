@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// A list of any length, with a cursor. Only the rows that are in view have elements.
+
+const ROW_HEIGHT = 20;
+
+/**
+ * @typedef {object} ListHooks
+ * @property {(index: number, row: HTMLElement) => void} fill
+ * @property {(index: number, event: MouseEvent | KeyboardEvent) => void} [choose] By click or Enter
+ * @property {(index: number) => void} [moved] The user has put the cursor there
+ * @property {(index: number) => void} [enter] In place of `choose`, for Enter alone
+ */
+
+class List {
+	length = 0;
+	cursor = -1;
+
+	/**
+	 * @param {string} id
+	 * @param {ListHooks} hooks
+	 */
+	constructor(id, hooks) {
+		this.hooks = hooks;
+		this.box = byId(id);
+		this.rows = make("div", "rows");
+		this.rows.setAttribute("role", "presentation");
+		this.box.append(this.rows);
+		this.box.tabIndex = 0;
+		this.box.setAttribute("role", "listbox");
+		this.box.addEventListener("scroll", () => this.draw(false));
+		this.box.addEventListener("keydown", (event) => this.onKey(event));
+		this.box.addEventListener("click", (event) => this.onClick(event));
+		/** @type {Map<number, HTMLElement>} */
+		this.shown = new Map();
+		new ResizeObserver(() => this.draw()).observe(this.box);
+	}
+
+	/** @param {number} length */
+	reset(length, cursor = -1) {
+		this.length = length;
+		this.cursor = Math.min(cursor, length - 1);
+		this.rows.style.height = `${length * ROW_HEIGHT}px`;
+		this.draw();
+	}
+
+	draw(afresh = true) {
+		const { scrollTop, clientHeight } = this.box;
+		const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - 2);
+		const end = Math.min(this.length, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT) + 2);
+		const before = afresh ? new Map() : this.shown;
+		this.shown = new Map();
+		for (let index = first; index < end; index++)
+			this.shown.set(index, before.get(index) ?? this.makeRow(index));
+		const rows = [...this.shown.values()];
+		// A row that is taken out between press and release would lose its click.
+		if (afresh || rows.length !== before.size || !before.has(first))
+			this.rows.replaceChildren(...rows);
+		this.markCursor();
+	}
+
+	/** @param {number} index */
+	makeRow(index) {
+		const row = make("div", "row");
+		row.id = `${this.box.id}-${index}`;
+		row.setAttribute("role", "option");
+		row.setAttribute("aria-posinset", String(index + 1));
+		row.setAttribute("aria-setsize", String(this.length));
+		row.style.top = `${index * ROW_HEIGHT}px`;
+		this.hooks.fill(index, row);
+		return row;
+	}
+
+	markCursor() {
+		for (const [index, row] of this.shown)
+			row.setAttribute("aria-selected", String(index === this.cursor));
+		this.box.setAttribute("aria-activedescendant", this.shown.get(this.cursor)?.id ?? "");
+	}
+
+	/**
+	 * Puts the cursor on a row, and the row in view.
+	 * @param {number} index
+	 * @param {boolean} [centred] In the middle, unless it is well in view already
+	 */
+	reveal(index, centred = false) {
+		const { scrollTop, clientHeight } = this.box;
+		const top = index * ROW_HEIGHT;
+		const margin = centred ? Math.min(2 * ROW_HEIGHT, clientHeight / 4) : 0;
+		const [least, most] = [top + ROW_HEIGHT + margin - clientHeight, top - margin];
+		this.cursor = index;
+		if (index >= 0 && (scrollTop < least || scrollTop > most))
+			this.box.scrollTop = centred ? (least + most) / 2 : clamp(scrollTop, least, most);
+		this.draw(false);
+	}
+
+	/** @param {MouseEvent} event */
+	onClick(event) {
+		const y = event.clientY - this.rows.getBoundingClientRect().top;
+		const index = Math.floor(y / ROW_HEIGHT);
+		if (event.target === this.box || index < 0 || index >= this.length) return;
+		this.reveal(index);
+		this.hooks.moved?.(index);
+		this.hooks.choose?.(index, event);
+	}
+
+	/** @param {KeyboardEvent} event */
+	onKey(event) {
+		const page = Math.max(1, Math.floor(this.box.clientHeight / ROW_HEIGHT) - 1);
+		/** @type {Record<string, number | undefined>} */
+		const steps = { ArrowUp: -1, ArrowDown: 1, PageUp: -page, PageDown: page };
+		const step = { ...steps, Home: -this.length, End: this.length }[event.key];
+		if (!this.length || event.altKey) return;
+		if (step) {
+			this.reveal(clamp(this.cursor + step, 0, this.length - 1));
+			this.hooks.moved?.(this.cursor);
+		} else if (event.key === "Enter" || event.key === " ") {
+			this.reveal(Math.max(0, this.cursor));
+			(this.hooks.enter ?? this.hooks.choose)?.(this.cursor, event);
+		} else {
+			return;
+		}
+		event.preventDefault();
+	}
+}
+
+/**
+ * A share, over a bar of its size.
+ * @param {Sums} sums
+ * @param {Tally | undefined} tally
+ * @param {string} classes
+ * @param {number} [full] The weight that fills the bar
+ */
+function shareCell(sums, tally, classes, full = sums.whole.weight) {
+	const cell = make("span", `share ${classes}`);
+	if (!tally?.count) return cell;
+	cell.textContent = sums.share(tally);
+	cell.title = counted(tally.count, "sample");
+	cell.style.setProperty("--bar", `${full ? (100 * tally.weight) / full : 0}%`);
+	return cell;
+}
+
+/** @param {Routine} routine */
+function nameCells(routine) {
+	const name = make("span", "name", routine.name);
+	const mark = make("span", `mark ${routine.kind}`);
+	name.title = routine.name;
+	mark.title = KIND_WORDS[routine.kind];
+	return [mark, name, ...(routine.inlined ? [make("span", "tag", "inlined")] : [])];
+}
+
+/** @type {Record<string, string>} */
+const KIND_WORDS = {
+	user: "user",
+	inlined: "inlined",
+	kernel: "kernel",
+	jit: "JIT",
+	"off-cpu": "off CPU",
+	marker: "marker",
+};

@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The selected samples, summed by node and by function. A sample counts once in any sum, however
+// often its stack holds the function.
+
+/** @typedef {[number, number]} Ticks From the first to just before the second */
+
+/** A tally for each of some things. */
+class Tallies {
+	/** @param {number} size */
+	constructor(size) {
+		this.count = new Float64Array(size);
+		this.weight = new Float64Array(size);
+	}
+
+	/**
+	 * @param {number} index
+	 * @returns {Tally}
+	 */
+	at(index) {
+		return { count: this.count[index], weight: this.weight[index] };
+	}
+}
+
+/** Sums subtrees, which must come in the tree's order. */
+class Reach {
+	count = 0;
+	weight = 0;
+	covered = 0;
+
+	/**
+	 * @param {Sums} sums
+	 * @param {number} node
+	 */
+	add(sums, node) {
+		if (node < this.covered) return;
+		this.covered = sums.tree.end[node];
+		this.count += sums.total.count[node];
+		this.weight += sums.total.weight[node];
+	}
+}
+
+/**
+ * @template K, V
+ * @param {Map<K, V>} map
+ * @param {K} key
+ * @param {() => V} create
+ */
+function entryOf(map, key, create) {
+	let value = map.get(key);
+	if (value === undefined) map.set(key, (value = create()));
+	return value;
+}
+
+class Sums {
+	/**
+	 * @param {Profile} profile
+	 * @param {Tree} tree
+	 * @param {Uint8Array} lanes 1 for those that are selected
+	 * @param {Ticks | null} range
+	 * @param {number} event That of those lanes
+	 */
+	constructor(profile, tree, lanes, range, event) {
+		this.event = profile.facts.events[event];
+		this.profile = profile;
+		this.tree = tree;
+		this.self = new Tallies(tree.size);
+		this.total = new Tallies(tree.size);
+		this.routineSelf = new Tallies(profile.routines.length);
+		this.routineTotal = new Tallies(profile.routines.length);
+		this.addRows(lanes, range ?? [0, profile.ticks]);
+		for (const column of /** @type {const} */ (["count", "weight"])) this.spread(column);
+		this.whole = this.total.at(0);
+	}
+
+	/**
+	 * @param {Uint8Array} lanes
+	 * @param {Ticks} range
+	 */
+	addRows(lanes, [from, to]) {
+		const { firstRow, rowLane, rowCount, rowWeight } = this.profile;
+		const { rowNode } = this.tree;
+		const { count, weight } = this.self;
+		for (let row = firstRow[from], end = firstRow[to]; row < end; row++) {
+			if (!lanes[rowLane[row]]) continue;
+			count[rowNode[row]] += rowCount[row];
+			weight[rowNode[row]] += rowWeight[row];
+		}
+	}
+
+	/** @param {"count" | "weight"} column */
+	spread(column) {
+		const { size, parent, routine, end } = this.tree;
+		const [self, total] = [this.self[column], this.total[column]];
+		const [own, reached] = [this.routineSelf[column], this.routineTotal[column]];
+		const covered = new Uint32Array(own.length);
+		total.set(self);
+		for (let node = size - 1; node > 0; node--) total[parent[node]] += total[node];
+		for (let node = 1; node < size; node++) {
+			const id = routine[node];
+			own[id] += self[node];
+			if (node < covered[id]) continue;
+			covered[id] = end[node];
+			reached[id] += total[node];
+		}
+	}
+
+	/** @param {Tally} tally */
+	share(tally) {
+		return percent(tally.weight, this.whole.weight);
+	}
+
+	/** @param {Tally} tally */
+	amount({ count, weight }) {
+		const isTime = this.event.flags & EVENT_NANOSECONDS;
+		return `${counted(count, "sample")}, ${isTime ? duration(weight) : counted(weight, "event")}`;
+	}
+
+	/**
+	 * The samples whose stacks hold any of some functions.
+	 * @param {Uint8Array} matches
+	 * @returns {Tally}
+	 */
+	matching(matches) {
+		const { size, routine } = this.tree;
+		const reach = new Reach();
+		for (let node = 1; node < size; node = Math.max(node + 1, reach.covered))
+			if (matches[routine[node]]) reach.add(this, node);
+		return reach;
+	}
+
+	/**
+	 * The samples that pass through each arc into a function and out of it, the heaviest first.
+	 * @param {number} id
+	 */
+	neighbours(id) {
+		const { size, parent, routine } = this.tree;
+		/** @type {Map<number, Reach>[]} */
+		const [callers, callees] = [new Map(), new Map()];
+		const { unbounded } = this.profile.routines[id];
+		for (let node = 1; node < size; node++) {
+			const [from, to] = [routine[parent[node]], routine[node]];
+			if (from < 0 || (from !== id && to !== id) || !this.total.count[node]) continue;
+			// Two frames without a name may be two functions.
+			if (unbounded && from === to) continue;
+			if (to === id) entryOf(callers, from, () => new Reach()).add(this, node);
+			if (from === id) entryOf(callees, to, () => new Reach()).add(this, node);
+		}
+		return [callers, callees].map((arcs) =>
+			[...arcs].sort((a, b) => b[1].weight - a[1].weight),
+		);
+	}
+}
