@@ -145,12 +145,12 @@ static int make_rows(struct sorter *sorter)
 	return 0;
 }
 
-static int flush(struct sorter *sorter)
+static int flush(struct op_buf *column, FILE *out)
 {
-	if (sorter->column.len)
-		fwrite(sorter->column.data, 1, sorter->column.len, sorter->out);
-	sorter->column.len = 0;
-	return sorter->column.failed ? -1 : 0;
+	if (column->len)
+		fwrite(column->data, 1, column->len, out);
+	column->len = 0;
+	return column->failed ? -1 : 0;
 }
 
 static int write_tree(struct sorter *sorter)
@@ -174,9 +174,7 @@ static int write_tree(struct sorter *sorter)
 		op_buf_varint(&labels, html->call_numbers[node->label] - 1);
 		depth = node->depth;
 	}
-	if (labels.len)
-		op_buf_put(column, labels.data, labels.len);
-	return labels.failed ? -1 : flush(sorter);
+	return flush(column, sorter->out) ?: flush(&labels, sorter->out);
 }
 
 static int write_ticks(struct sorter *sorter)
@@ -190,7 +188,7 @@ static int write_ticks(struct sorter *sorter)
 	}
 	op_vec_each(tick, &sorter->ticks)
 		op_buf_varint(&sorter->column, tick->span / sorter->html->tick);
-	return flush(sorter);
+	return flush(&sorter->column, sorter->out);
 }
 
 /* What the rows of one trace have in common. */
@@ -220,12 +218,25 @@ static int make_briefs(struct pp_html *html, struct brief *briefs)
 	return 0;
 }
 
+/* A column of zeros is left out. */
+static void write_optional(const struct op_buf *column, bool needed, FILE *out)
+{
+	fputc(needed, out);
+	if (needed)
+		fwrite(column->data, 1, column->len, out);
+}
+
+/* Rows name their nodes through leaves, which are fewer, and in which the hot ones come first. */
 static int write_rows(struct sorter *sorter)
 {
 	op_auto_free struct brief *briefs = calloc(sorter->traces->all.len + 1, sizeof(*briefs));
-	op_auto_buf struct op_buf lanes = { 0 }, counts = { 0 }, weights = { 0 };
+	op_auto_free uint32_t *leaf_of = calloc(sorter->html->nodes, sizeof(*leaf_of));
+	op_auto_buf struct op_buf nodes = { 0 }, leaves = { 0 }, lanes = { 0 };
+	op_auto_buf struct op_buf counts = { 0 }, weights = { 0 };
+	uint32_t leaf_count = 0;
+	bool any_count = false, any_weight = false;
 
-	if (!briefs || make_briefs(sorter->html, briefs))
+	if (!briefs || !leaf_of || make_briefs(sorter->html, briefs))
 		return -1;
 	op_vec_each(row, &sorter->rows) {
 		const struct brief *brief = &briefs[row->trace];
@@ -233,18 +244,24 @@ static int write_rows(struct sorter *sorter)
 		bool is_usual = !__builtin_mul_overflow(row->count, brief->period, &usual) &&
 				usual == row->weight;
 
-		op_buf_varint(&sorter->column, brief->node);
+		if (!leaf_of[brief->node]) {
+			leaf_of[brief->node] = ++leaf_count;
+			op_buf_varint(&nodes, brief->node);
+		}
+		op_buf_varint(&leaves, leaf_of[brief->node] - 1);
 		op_buf_varint(&lanes, brief->lane);
-		op_buf_varint(&counts, row->count);
+		op_buf_varint(&counts, row->count - 1);
 		op_buf_varint(&weights, is_usual ? 0 : op_add_saturated(row->weight, 1));
+		any_count |= row->count > 1;
+		any_weight |= !is_usual;
 	}
-	if (flush(sorter) || lanes.failed || counts.failed || weights.failed)
+	op_buf_varint(&sorter->column, leaf_count);
+	if (flush(&sorter->column, sorter->out) || flush(&nodes, sorter->out) ||
+	    flush(&leaves, sorter->out) || flush(&lanes, sorter->out) || counts.failed ||
+	    weights.failed)
 		return -1;
-	if (sorter->rows.len) {
-		fwrite(lanes.data, 1, lanes.len, sorter->out);
-		fwrite(counts.data, 1, counts.len, sorter->out);
-		fwrite(weights.data, 1, weights.len, sorter->out);
-	}
+	write_optional(&counts, any_count, sorter->out);
+	write_optional(&weights, any_weight, sorter->out);
 	return 0;
 }
 

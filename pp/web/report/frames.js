@@ -2,8 +2,6 @@
 // The frames of a flame graph. Each merges the calls of one function under one path, and gets its
 // children only when they are first wanted, so the cost follows what is shown.
 
-const NO_ROUTINE = -1;
-
 class Frame {
 	count = 0;
 	weight = 0;

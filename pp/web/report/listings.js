@@ -144,8 +144,7 @@ class Annotation {
 		this.code = code;
 		this.sums = sums;
 		this.id = id;
-		for (let node = 1; node < sums.tree.size; node++)
-			if (sums.tree.routine[node] === id && sums.total.count[node]) this.addCall(node);
+		for (const node of sums.nodesOf(id)) this.addCall(node);
 		this.byOwn = this.own > 0 && this.own >= NOTABLE_OWN_PART * sums.routineTotal.weight[id];
 	}
 

@@ -58,17 +58,31 @@
  * @property {string} [twin] Another function that has the same code
  */
 
+const NO_ROUTINE = -1;
 const EVENT_KERNEL = 1;
 const EVENT_USER = 2;
 const EVENT_NANOSECONDS = 4;
 const STATES = ["running", "runnable", "blocked"];
 
+/** @param {string} text */
+function fromBase64(text) {
+	if ("fromBase64" in Uint8Array && Uint8Array.fromBase64 instanceof Function)
+		return Uint8Array.fromBase64(text);
+	const raw = atob(text);
+	const bytes = new Uint8Array(raw.length);
+	for (let i = 0; i < raw.length; i++) bytes[i] = raw.charCodeAt(i);
+	return bytes;
+}
+
 /** @param {string} id */
 async function unpack(id) {
-	const text = atob(byId(id).textContent ?? "");
-	const bytes = new Uint8Array(text.length);
-	for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-	const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+	const bytes = fromBase64(byId(id).textContent ?? "");
+	const stream = new ReadableStream({
+		start(source) {
+			source.enqueue(bytes);
+			source.close();
+		},
+	}).pipeThrough(new DecompressionStream("deflate"));
 	return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 
@@ -99,6 +113,11 @@ class Varints {
 		return column;
 	}
 
+	/** @param {Float64Array} column Of zeros, which stay unless a 1 comes first */
+	fillOptional(column) {
+		return this.next() ? this.fill(column) : column;
+	}
+
 	next() {
 		return this.fill(new Float64Array(1))[0];
 	}
@@ -113,9 +132,9 @@ class Tree {
 	 * @param {Uint32Array} parent
 	 * @param {Uint32Array} call
 	 * @param {Uint32Array} routineOfCall
-	 * @param {Uint32Array} rowNode
+	 * @param {Uint32Array} leafNode
 	 */
-	constructor(parent, call, routineOfCall, rowNode) {
+	constructor(parent, call, routineOfCall, leafNode) {
 		const size = parent.length;
 		const routine = new Int32Array(size);
 		const end = new Uint32Array(size);
@@ -124,14 +143,14 @@ class Tree {
 			end[node] ||= node + 1;
 			end[parent[node]] ||= end[node];
 		}
-		routine[0] = -1;
+		routine[0] = NO_ROUTINE;
 		end[0] = size;
 		this.size = size;
 		this.parent = parent;
 		this.call = call;
 		this.routine = routine;
 		this.end = end;
-		this.rowNode = rowNode;
+		this.leafNode = leafNode;
 	}
 }
 
@@ -142,7 +161,10 @@ class Tree {
  *   it; then their calls;
  * - the number of ticks, the rows in each, and the ticks that each one's longest bin spans. Tick 0
  *   has the samples without a time;
- * - the rows' nodes, lanes, counts, and weights plus 1, or 0 for the count times the period.
+ * - the number of leaves, and the node of each;
+ * - the rows' leaves and lanes;
+ * - if a 1 comes first, their counts less 1;
+ * - likewise their weights plus 1, or 0 for the count times the period.
  */
 class Profile {
 	/**
@@ -186,13 +208,18 @@ class Profile {
 		this.span = input.fill(new Uint32Array(this.ticks));
 
 		const rows = this.firstRow[this.ticks];
-		this.tree = new Tree(parent, call, this.routineOfCall, input.fill(new Uint32Array(rows)));
+		const leafNode = input.fill(new Uint32Array(input.next()));
+		this.tree = new Tree(parent, call, this.routineOfCall, leafNode);
+		this.rowLeaf = input.fill(new Uint32Array(rows));
 		const lane = (this.rowLane = input.fill(new Uint32Array(rows)));
-		const count = (this.rowCount = input.fill(new Float64Array(rows)));
-		const weight = (this.rowWeight = input.fill(new Float64Array(rows)));
-		const periods = this.lanes.map((each) => facts.events[each.event].period);
-		for (let row = 0; row < rows; row++)
+		const count = (this.rowCount = input.fillOptional(new Float64Array(rows)));
+		const weight = (this.rowWeight = input.fillOptional(new Float64Array(rows)));
+		const periods = Float64Array.from(this.lanes, (each) => facts.events[each.event].period);
+		const laneCounts = (this.laneCounts = new Float64Array(periods.length));
+		for (let row = 0; row < rows; row++) {
+			laneCounts[lane[row]] += ++count[row];
 			weight[row] = weight[row] ? weight[row] - 1 : count[row] * periods[lane[row]];
+		}
 		/** @type {Tree | null} */
 		this.plainTree = null;
 	}
@@ -200,7 +227,7 @@ class Profile {
 	/** The tree in which an inlined function's samples and callees are those of its host. */
 	treeWithoutInlines() {
 		if (this.plainTree) return this.plainTree;
-		const { size, parent, call, routine, rowNode } = this.tree;
+		const { size, parent, call, routine, leafNode } = this.tree;
 		const [moved, parents, calls] = [size, size, size].map((n) => new Uint32Array(n));
 		let kept = 1;
 		for (let node = 1; node < size; node++) {
@@ -214,7 +241,7 @@ class Profile {
 			parents.subarray(0, kept),
 			calls.subarray(0, kept),
 			this.routineOfCall,
-			rowNode.map((node) => moved[node]),
+			leafNode.map((node) => moved[node]),
 		);
 		return this.plainTree;
 	}

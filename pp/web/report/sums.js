@@ -77,13 +77,18 @@ class Sums {
 	 * @param {Ticks} range
 	 */
 	addRows(lanes, [from, to]) {
-		const { firstRow, rowLane, rowCount, rowWeight } = this.profile;
-		const { rowNode } = this.tree;
+		const { firstRow, rowLeaf, rowLane, rowCount, rowWeight } = this.profile;
+		const { leafNode } = this.tree;
 		const { count, weight } = this.self;
+		const pairs = new Float64Array(2 * leafNode.length); // side by side, for the cache's sake
 		for (let row = firstRow[from], end = firstRow[to]; row < end; row++) {
 			if (!lanes[rowLane[row]]) continue;
-			count[rowNode[row]] += rowCount[row];
-			weight[rowNode[row]] += rowWeight[row];
+			pairs[2 * rowLeaf[row]] += rowCount[row];
+			pairs[2 * rowLeaf[row] + 1] += rowWeight[row];
+		}
+		for (let leaf = 0; leaf < leafNode.length; leaf++) {
+			count[leafNode[leaf]] += pairs[2 * leaf];
+			weight[leafNode[leaf]] += pairs[2 * leaf + 1];
 		}
 	}
 
@@ -129,22 +134,37 @@ class Sums {
 	}
 
 	/**
+	 * Those that have samples.
+	 * @param {number} id
+	 */
+	nodesOf(id) {
+		const { routine } = this.tree;
+		const nodes = [];
+		for (let node = 1; node < routine.length; node++)
+			if (routine[node] === id && this.total.count[node]) nodes.push(node);
+		return nodes;
+	}
+
+	/**
 	 * The samples that pass through each arc into a function and out of it, the heaviest first.
 	 * @param {number} id
 	 */
 	neighbours(id) {
-		const { size, parent, routine } = this.tree;
+		const { parent, routine, end } = this.tree;
 		/** @type {Map<number, Reach>[]} */
 		const [callers, callees] = [new Map(), new Map()];
-		const { unbounded } = this.profile.routines[id];
-		for (let node = 1; node < size; node++) {
-			const [from, to] = [routine[parent[node]], routine[node]];
-			if (from < 0 || (from !== id && to !== id) || !this.total.count[node]) continue;
-			// Two frames without a name may be two functions.
-			if (unbounded && from === to) continue;
-			if (to === id) entryOf(callers, from, () => new Reach()).add(this, node);
-			if (from === id) entryOf(callees, to, () => new Reach()).add(this, node);
+		// Two frames without a name may be two functions.
+		const ignored = this.profile.routines[id].unbounded ? id : NO_ROUTINE;
+		const called = [];
+		for (const node of this.nodesOf(id)) {
+			const caller = routine[parent[node]];
+			if (caller !== NO_ROUTINE && caller !== ignored)
+				entryOf(callers, caller, () => new Reach()).add(this, node);
+			for (let child = node + 1; child < end[node]; child = end[child])
+				if (this.total.count[child] && routine[child] !== ignored) called.push(child);
 		}
+		for (const node of Uint32Array.from(called).sort())
+			entryOf(callees, routine[node], () => new Reach()).add(this, node);
 		return [callers, callees].map((arcs) =>
 			[...arcs].sort((a, b) => b[1].weight - a[1].weight),
 		);

@@ -12,6 +12,8 @@ class Timeline {
 	range = null;
 	/** @type {Course | null} */
 	course = null;
+	/** All that the course depends on. */
+	courseKey = "";
 	step = 1;
 	event = 0;
 	state = -1;
@@ -21,12 +23,9 @@ class Timeline {
 	 * @param {() => void} changed
 	 */
 	constructor(profile, changed) {
-		const counts = new Float64Array(profile.lanes.length);
-		const { rowLane, rowCount } = profile;
-		for (let row = 0; row < rowLane.length; row++) counts[rowLane[row]] += rowCount[row];
 		this.profile = profile;
 		this.changed = changed;
-		this.groupings = GROUPINGS.map((grouping) => new Tracks(profile, grouping, counts));
+		this.groupings = GROUPINGS.map((grouping) => new Tracks(profile, grouping));
 		const [threads, , programs] = this.groupings;
 		const crowded = threads.all.length > MAX_THREADS_AT_FIRST && programs.all.length > 1;
 		this.tracks = crowded ? programs : threads;
@@ -155,11 +154,13 @@ class Timeline {
 		const [from, to] = this.range ?? [0, ticks];
 		const lanes = this.lanes(this.tracks);
 		const { weight } = (this.shares = new Tallies(this.tracks.all.length + 1));
-		for (let row = firstRow[from]; row < firstRow[to]; row++) {
-			if (!lanes[rowLane[row]]) continue;
-			weight[0] += rowWeight[row];
-			weight[1 + this.tracks.ofLane[rowLane[row]]] += rowWeight[row];
-		}
+		const byLane = new Float64Array(lanes.length);
+		for (let row = firstRow[from], end = firstRow[to]; row < end; row++)
+			byLane[rowLane[row]] += rowWeight[row];
+		byLane.forEach((sum, lane) => {
+			weight[0] += lanes[lane] * sum;
+			weight[1 + this.tracks.ofLane[lane]] += lanes[lane] * sum;
+		});
 		byId("plot").style.setProperty("--tracks", String(weight.length));
 		this.listFilters();
 		this.redraw();
@@ -220,7 +221,11 @@ class Timeline {
 		// A column of a broken number of periods would show ripples in an even load.
 		const unit = flags & EVENT_NANOSECONDS ? Math.round(period / profile.facts.tick) || 1 : 1;
 		this.step = Math.max(1, Math.ceil((view[1] - view[0]) / columns / unit)) * unit;
-		this.course = new Course(profile, tracks, this.lanes(tracks), view, this.step);
+		const lanes = this.lanes(tracks);
+		const key = [tracks.grouping.title, view, this.step, lanes.join("")].join();
+		if (key !== this.courseKey)
+			this.course = new Course(profile, tracks, lanes, view, this.step);
+		this.courseKey = key;
 		this.list.reset(tracks.all.length + 1, this.list.cursor);
 		this.drawAxis(width);
 		this.markRange(this.range);

@@ -53,9 +53,9 @@ class Tracks {
 	/**
 	 * @param {Profile} profile
 	 * @param {Grouping} grouping
-	 * @param {Float64Array} laneCounts
 	 */
-	constructor(profile, grouping, laneCounts) {
+	constructor(profile, grouping) {
+		const { laneCounts } = profile;
 		/** @type {Map<string, { count: number, best: number }>} */
 		const groups = new Map();
 		const keys = profile.lanes.map(grouping.key);
@@ -94,10 +94,14 @@ class Course {
 	 * @param {number} step The ticks of a column
 	 */
 	constructor(profile, tracks, lanes, [from, to], step) {
-		const { firstRow, rowLane, rowWeight, span, tree } = profile;
+		const { firstRow, rowLeaf, rowLane, rowWeight, span, tree } = profile;
 		const layerOf = Uint8Array.from(profile.routines, (r) =>
 			Math.max(0, LAYERS.indexOf(r.kind)),
 		);
+		const layers = new Uint8Array(tree.leafNode.length);
+		for (let leaf = 0; leaf < layers.length; leaf++)
+			layers[leaf] = layerOf[tree.routine[tree.leafNode[leaf]]];
+		const { ofLane } = tracks;
 		this.columns = Math.ceil((to - from) / step);
 		/** @type {(Float32Array | null)[]} */
 		const cells = (this.cells = Array(tracks.all.length + 1).fill(null));
@@ -113,8 +117,8 @@ class Course {
 				const part = (Math.min(end, column + 1) - Math.max(begin, column)) / (end - begin);
 				for (let row = firstRow[tick]; row < firstRow[tick + 1]; row++) {
 					if (!lanes[rowLane[row]]) continue;
-					const cell = column * LAYERS.length + layerOf[tree.routine[tree.rowNode[row]]];
-					const track = 1 + tracks.ofLane[rowLane[row]];
+					const cell = column * LAYERS.length + layers[rowLeaf[row]];
+					const track = 1 + ofLane[rowLane[row]];
 					(cells[track] ??= new Float32Array(size))[cell] += part * rowWeight[row];
 					all[cell] += part * rowWeight[row];
 				}
