@@ -56,7 +56,7 @@ uint32_t pp_flame_owner(const struct pp_flame *flame, uint32_t node)
 	return nodes[waits ? nodes[node].parent : node].label;
 }
 
-/* Judges changes that add up to the total, as if they were the rows of opreport --diff. */
+/* Judges the total and some changes, as if they were the rows of opreport --diff. */
 static int judge(struct pp_flame *flame, struct pp_change *changes, size_t count, double drift)
 {
 	struct pp_comparison comparison = { .new = flame->frames.profiles[PP_NEW],
@@ -73,6 +73,57 @@ static int judge(struct pp_flame *flame, struct pp_change *changes, size_t count
 	return result;
 }
 
+static double both_weights(const struct pp_change *change)
+{
+	return (double)change->old.weight + (double)change->new.weight;
+}
+
+static bool fills_its_caller(const struct pp_flame *flame, uint32_t id)
+{
+	const struct pp_change *caller = &flame->total[flame->frames.tree.nodes.at[id].parent];
+
+	return flame->total[id].old.count == caller->old.count &&
+	       flame->total[id].new.count == caller->new.count;
+}
+
+/*
+ * Frames with their callees overlap, so each is judged beside one row that stands for the others.
+ * That has the ratio of the samples outside the frame, which measures the drift; and the rest of
+ * the weight of all `tested` frames, which share the chance of a false alarm by their weights.
+ */
+static int judge_with_callees(struct pp_flame *flame, uint32_t id, double tested, double drift)
+{
+	const struct pp_change *all = flame->total;
+	struct pp_change rows[2] = { flame->total[id] };
+	double old = (double)(all->old.weight - rows->old.weight) + 1;
+	double new = (double)(all->new.weight - rows->new.weight) + 1;
+	double others = fmin(fmax(tested - both_weights(rows), 0), (double)(UINT64_MAX / 2));
+
+	rows[1].old = pp_tally_of(1, (uint64_t)(others * old / (old + new)));
+	rows[1].new = pp_tally_of(1, (uint64_t)(others * new / (old + new)));
+	int result = judge(flame, rows, OP_COUNT(rows), drift);
+
+	flame->total[id].verdict = rows->verdict;
+	return result;
+}
+
+static int judge_totals(struct pp_flame *flame, double drift)
+{
+	const struct pp_tree *tree = &flame->frames.tree;
+	double tested = 0;
+
+	for (uint32_t id = 1; id < tree->nodes.len; id++)
+		if (!fills_its_caller(flame, id))
+			tested += both_weights(&flame->total[id]);
+	for (uint32_t id = 1; id < tree->nodes.len; id++) {
+		if (fills_its_caller(flame, id))
+			flame->total[id].verdict = flame->total[tree->nodes.at[id].parent].verdict;
+		else if (judge_with_callees(flame, id, tested, drift))
+			return -1;
+	}
+	return 0;
+}
+
 static int judge_all(struct pp_flame *flame, double drift)
 {
 	size_t nodes = flame->frames.tree.nodes.len, labels = flame->frames.labels.len;
@@ -82,8 +133,9 @@ static int judge_all(struct pp_flame *flame, double drift)
 		return -1;
 	for (uint32_t id = 1; id < nodes; id++)
 		add_change(&flame->functions[pp_flame_owner(flame, id)], &flame->own[id]);
-	return judge(flame, flame->own, nodes, drift)
-		       ?: judge(flame, flame->functions, labels, drift);
+	if (judge(flame, flame->own, nodes, drift) || judge(flame, flame->functions, labels, drift))
+		return -1;
+	return judge_totals(flame, drift);
 }
 
 int pp_flame_build(struct pp_flame *flame, const struct pp_export *export, struct op_error *error)
@@ -116,22 +168,29 @@ int pp_flame_build(struct pp_flame *flame, const struct pp_export *export, struc
 	return old && judge_all(flame, export->drift) ? op_fail_memory(error) : 0;
 }
 
+static bool has_gone(const struct pp_change *change, enum pp_verdict way)
+{
+	return way == PP_VERDICT_SLOWER
+		       ? change->new.weight > change->old.weight
+		       : way == PP_VERDICT_FASTER && change->new.weight < change->old.weight;
+}
+
 enum pp_paint pp_flame_paint(const struct pp_flame *flame, uint32_t node)
 {
-	const struct pp_change *here = node ? &flame->own[node] : flame->total;
+	const struct pp_change *own = &flame->own[node], *total = &flame->total[node];
+	enum pp_verdict sum = total->verdict;
 
-	if (here->verdict == PP_VERDICT_SLOWER)
-		return PP_PAINT_SLOWER;
-	if (here->verdict == PP_VERDICT_FASTER)
-		return PP_PAINT_FASTER;
-	enum pp_verdict overall =
-		node ? flame->functions[pp_flame_owner(flame, node)].verdict : here->verdict;
+	if (has_gone(own, own->verdict))
+		return own->verdict == PP_VERDICT_SLOWER ? PP_PAINT_SLOWER : PP_PAINT_FASTER;
+	if (node && !has_gone(total, sum)) {
+		enum pp_verdict overall = flame->functions[pp_flame_owner(flame, node)].verdict;
 
-	if (overall == PP_VERDICT_SLOWER && here->new.weight > here->old.weight)
-		return PP_PAINT_SLOWER_OVERALL;
-	if (overall == PP_VERDICT_FASTER && here->new.weight < here->old.weight)
-		return PP_PAINT_FASTER_OVERALL;
-	return here->verdict == PP_VERDICT_DRIFT ? PP_PAINT_DRIFT : PP_PAINT_NOISE;
+		sum = has_gone(own, overall) && has_gone(total, overall) ? overall : sum;
+	}
+	if (has_gone(total, sum))
+		return sum == PP_VERDICT_SLOWER ? PP_PAINT_SLOWER_IN_SUM : PP_PAINT_FASTER_IN_SUM;
+	return sum == PP_VERDICT_DRIFT || own->verdict == PP_VERDICT_DRIFT ? PP_PAINT_DRIFT
+									   : PP_PAINT_NOISE;
 }
 
 void pp_flame_free(struct pp_flame *flame)

@@ -10,7 +10,7 @@
 #include "pp/model/changes.h"
 #include "pp/view/format.h"
 
-/* In pixels. The scripts read those that they need from the document. */
+/* In pixels. */
 enum {
 	PP_FLAME_WIDTH = 1200,
 	PP_FLAME_MARGIN = 12,
@@ -26,11 +26,11 @@ enum {
 enum pp_paint {
 	PP_PAINT_NOISE,
 	PP_PAINT_DRIFT,
-	PP_PAINT_SLOWER,
+	PP_PAINT_SLOWER, /* by its own samples */
 	PP_PAINT_FASTER,
-	/* Its function has that verdict, and this frame has gone that way, but proves nothing. */
-	PP_PAINT_SLOWER_OVERALL,
-	PP_PAINT_FASTER_OVERALL,
+	/* With its callees; or its function is, and the frame has gone the same way. */
+	PP_PAINT_SLOWER_IN_SUM,
+	PP_PAINT_FASTER_IN_SUM,
 	PP_PAINTS
 };
 
@@ -38,7 +38,7 @@ struct pp_flame {
 	struct pp_frames frames;
 	bool compares;
 	bool is_time; /* the weights are nanoseconds */
-	/* By node. With one profile, only `new` is filled. The top's total has a verdict. */
+	/* By node. With one profile, only `new` is filled.  */
 	struct pp_change *own, *total;
 	struct pp_change *functions; /* by label, in a comparison: their own samples */
 };

@@ -31,8 +31,8 @@ static const struct style paints[PP_PAINTS] = {
 	[PP_PAINT_DRIFT] = { "drift", "~ ", "~ drift" },
 	[PP_PAINT_SLOWER] = { "slower", "▲ ", "▲ slower" },
 	[PP_PAINT_FASTER] = { "faster", "▼ ", "▼ faster" },
-	[PP_PAINT_SLOWER_OVERALL] = { "slower-overall", "△ ", "△ slower overall" },
-	[PP_PAINT_FASTER_OVERALL] = { "faster-overall", "▽ ", "▽ faster overall" },
+	[PP_PAINT_SLOWER_IN_SUM] = { "slower-in-sum", "△ ", "△ slower in sum" },
+	[PP_PAINT_FASTER_IN_SUM] = { "faster-in-sum", "▽ ", "▽ faster in sum" },
 };
 
 void pp_flame_print_styles(FILE *out)
@@ -74,8 +74,8 @@ void pp_flame_draw_legend(FILE *out, const struct pp_flame *flame, unsigned top)
 		[PP_KIND_OFF_CPU] = "[off CPU]", [PP_KIND_MARKER] = "[marker]",
 	};
 	static const enum pp_paint order[PP_PAINTS] = {
-		PP_PAINT_SLOWER,	 PP_PAINT_SLOWER_OVERALL, PP_PAINT_FASTER,
-		PP_PAINT_FASTER_OVERALL, PP_PAINT_DRIFT,	  PP_PAINT_NOISE,
+		PP_PAINT_SLOWER,	PP_PAINT_SLOWER_IN_SUM, PP_PAINT_FASTER,
+		PP_PAINT_FASTER_IN_SUM, PP_PAINT_DRIFT,		PP_PAINT_NOISE,
 	};
 	double x = PP_FLAME_MARGIN;
 
@@ -187,8 +187,9 @@ static void draw_label(FILE *out, const struct pp_flame *flame, uint32_t node,
 	print_cut(out, label->name, room - taken);
 	fputs(tag, out);
 	if (paint != PP_PAINT_NOISE) {
+		bool own = paint == PP_PAINT_SLOWER || paint == PP_PAINT_FASTER;
 		struct pp_number change =
-			pp_flame_difference(flame, node ? &flame->own[node] : flame->total);
+			pp_flame_difference(flame, own ? &flame->own[node] : &flame->total[node]);
 
 		if (room > taken + length + strlen(change.text))
 			fprintf(out, " %s", change.text);
@@ -208,6 +209,7 @@ static void draw_frame(FILE *out, const struct pp_flame *flame, uint32_t node, s
 			flame->frames.tree.nodes.at[node].label % SHADES);
 	print_title(out, flame, node, label);
 	draw_rect(out, box);
+
 	draw_label(out, flame, node, label, box);
 	fputs("</g>\n", out);
 }

@@ -73,9 +73,14 @@ static const char *subject_of(const struct pp_profile *profile)
 		return "The whole machine";
 	if (recording && *recording->command)
 		return recording->command;
-	if (profile->all.entries.len)
-		return profile->all.entries.at[0]->application->short_name;
-	return "A profile";
+	const char *program = NULL;
+
+	op_vec_each(entry, &profile->all.entries) {
+		if (program && program != (*entry)->application->short_name)
+			return "Several binaries";
+		program = (*entry)->application->short_name;
+	}
+	return program ?: "No samples";
 }
 
 static void add_fact(struct op_buf *line, const char *before, const char *fact)
@@ -188,8 +193,8 @@ static int describe_functions(struct pp_flame_text *text, const struct pp_flame 
 		    (change->old.count && !stays[i] && op_vec_push(&gone, mention)))
 			return -1;
 	}
-	return add_mentions(text, flame, "Slower: ", &slower) ||
-			       add_mentions(text, flame, "Faster: ", &faster) ||
+	return add_mentions(text, flame, "Slower functions: ", &slower) ||
+			       add_mentions(text, flame, "Faster functions: ", &faster) ||
 			       add_mentions(text, flame, "Sampled only in old: ", &gone)
 		       ? -1
 		       : 0;
@@ -209,8 +214,7 @@ static int describe_total(struct pp_flame_text *text, const struct pp_flame *fla
 		op_buf_printf(&line, " (%+.1f%%)", pp_change_percent(total));
 	op_buf_printf(&line, ", %s.", pp_verdict_name(total->verdict));
 	if (gone)
-		op_buf_printf(&line,
-			      " Stacks that only old has hold %s of it, and have no width in new.",
+		op_buf_printf(&line, " %s of old is in stacks that new lacks.",
 			      pp_flame_share(gone, total->old.weight).text);
 	return add_line(&text->facts, &line);
 }
@@ -239,7 +243,13 @@ int pp_flame_describe(struct pp_flame_text *text, const struct pp_flame *flame,
 	if (text->title.failed || (flame->compares && describe_side(text, flame, PP_OLD)) ||
 	    describe_side(text, flame, PP_NEW))
 		return -1;
-	return flame->compares ? describe_total(text, flame) ?: describe_functions(text, flame) : 0;
+	if (!flame->compares)
+		return 0;
+	if (describe_total(text, flame) || describe_functions(text, flame))
+		return -1;
+	return op_list_add(&text->facts,
+			   "A strong colour is a change of a frame's own samples; a pale one, of "
+			   "their sum with its callees or over its function.");
 }
 
 void pp_flame_text_free(struct pp_flame_text *text)

@@ -204,7 +204,8 @@ static void print_labels(FILE *out, const struct pp_flame *flame)
 
 /*
  * A line for each stack, with tabs between the number of frames that it shares with the one before,
- * the labels of the others, its samples and any paint.
+ * the labels of the others and its samples. In a comparison its paint and its verdict with callees
+ * follow, and a frame that has such a verdict gets a line even without samples.
  */
 static void print_stacks(FILE *out, const struct pp_flame *flame)
 {
@@ -216,7 +217,8 @@ static void print_stacks(FILE *out, const struct pp_flame *flame)
 	for (uint32_t rank = 1; rank < tree->nodes.len; rank++) {
 		uint32_t id = tree->ranked[rank];
 		const struct pp_change *own = &flame->own[id];
-		bool ends = own->new.count || own->old.count;
+		bool ends = own->new.count || own->old.count ||
+			    flame->total[id].verdict != PP_VERDICT_NOISE;
 
 		if (!flame->total[id].new.count && !flame->total[id].old.count)
 			continue;
@@ -228,7 +230,8 @@ static void print_stacks(FILE *out, const struct pp_flame *flame)
 			continue;
 		spent += print_change(out, flame, own);
 		if (flame->compares)
-			fprintf(out, "\t%d", pp_flame_paint(flame, id));
+			fprintf(out, "\t%d\t%s", pp_flame_paint(flame, id),
+				pp_verdict_name(flame->total[id].verdict));
 		fputc('\n', out);
 	}
 	fputs("</g></g>\n", out);

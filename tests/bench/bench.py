@@ -14,6 +14,7 @@ import tempfile
 from collections.abc import Sequence
 
 import comparing
+import drawing
 import importing
 import recording
 import reporting
@@ -22,7 +23,7 @@ from measuring import CPUS, TESTS, Failure, output
 
 BENCHMARKS = {bench.__name__: bench
               for bench in (recording.BENCHMARKS + stacks.BENCHMARKS + reporting.BENCHMARKS +
-                            importing.BENCHMARKS + comparing.BENCHMARKS)}
+                            importing.BENCHMARKS + comparing.BENCHMARKS + drawing.BENCHMARKS)}
 
 
 def run(names: Sequence[str], rounds: int) -> None:

@@ -124,7 +124,7 @@ class Layout {
 			return `${mark}${letters.slice(0, room - 1).join("")}…${kind.mark}`;
 		const whole = mark + name + kind.mark;
 		if (!mark) return whole;
-		const change = difference(frame ? this.stacks.ownOf(frame) : this.stacks.totalOf([0]));
+		const change = difference(this.stacks.changeOf(frame));
 		return room > letters.length + change.length ? `${whole} ${change}` : whole;
 	}
 
@@ -137,6 +137,7 @@ class Layout {
 		if (frame && wanted[stacks.label[frame]]) classes.push("hit");
 		if (stacks.depth[frame] < stacks.depth[this.zoom[0]]) classes.push("caller");
 		const node = shape("g", { class: classes.join(" ") }, rectOf(box, box.width));
+
 		const label = this.labelFor(box);
 		if (label) node.append(shape("text", { x: box.x + PADDING, y: box.row * ROW + 13 }, label));
 		return node;

@@ -60,6 +60,8 @@ class Stacks {
 		/** Of the frames in which stacks end. @type {Map<number, Change>} */
 		this.own = new Map();
 		this.paints = new Map([[0, Number(SETTINGS.paint ?? 0)]]);
+		/** With their callees. */
+		this.verdicts = new Map([[0, SETTINGS.verdict]]);
 		this.read();
 		/** The first frame after each one's callees. */
 		this.end = Int32Array.from(this.label, (_, frame) => frame + 1);
@@ -73,7 +75,7 @@ class Stacks {
 
 	read() {
 		let frame = 0;
-		for (const [shared, labels, change, paint] of readTable("stacks")) {
+		for (const [shared, labels, change, paint, verdict] of readTable("stacks")) {
 			while (this.depth[frame] > Number(shared)) frame = this.parent[frame];
 			for (const label of labels.split(" ")) {
 				this.parent.push(frame);
@@ -81,7 +83,9 @@ class Stacks {
 				frame = this.label.push(Number(label)) - 1;
 			}
 			this.own.set(frame, readChange(change));
-			if (Number(paint)) this.paints.set(frame, Number(paint));
+			if (!Number(paint)) continue;
+			this.paints.set(frame, Number(paint));
+			this.verdicts.set(frame, verdict);
 		}
 	}
 
@@ -101,6 +105,33 @@ class Stacks {
 	/** @param {number} frame */
 	paintOf(frame) {
 		return PAINTS[this.paints.get(frame) ?? 0];
+	}
+
+	/** Whether it is painted for its own samples. @param {number} frame */
+	changedItself(frame) {
+		return /^(slower|faster)$/.test(this.paintOf(frame).name);
+	}
+
+	/** The change that it is painted for. @param {number} frame */
+	changeOf(frame) {
+		return this.changedItself(frame) ? this.ownOf(frame) : this.totalOf([frame]);
+	}
+
+	/** The frames beyond which a change cannot be followed, the largest first. @param {Side} side */
+	changed(side) {
+		const painted = [...this.paints.keys()].filter((frame) =>
+			/^(slower|faster)/.test(this.paintOf(frame).name),
+		);
+		const callers = new Set(painted.map((frame) => this.parent[frame]));
+		return painted
+			.filter((frame) => this.weights[side][frame])
+			.filter((frame) => this.changedItself(frame) || !callers.has(frame))
+			.map((frame) => ({ frame, ...this.changeOf(frame) }))
+			.sort(
+				(a, b) =>
+					Math.abs(b.now.weight - b.old.weight) - Math.abs(a.now.weight - a.old.weight),
+			)
+			.map(({ frame }) => frame);
 	}
 
 	/** @param {number} frame */

@@ -3,10 +3,12 @@
 "use strict";
 
 const BAR = 36;
-const LINE = 17;
+const HEADING = 36;
+const NARROWEST = 100;
 const MAX_ZOOMED = 200; // of a strip's frames
 const KEYS =
-	"Click or Enter zooms · Backspace backs out · Esc resets · arrows move · / searches · n finds the next";
+	"Click or Enter: zoom · Backspace: out · Esc: reset · arrows: move · /: search · " +
+	(COMPARES ? "n: next match or change · w: widths" : "n: next match");
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -65,7 +67,8 @@ class Viewer {
 		this.reset = element("button", { id: "reset" }, "Reset zoom");
 		this.swap = element("button", { id: "swap", hidden: !COMPARES });
 		this.details = element("div", { id: "details", hidden: true });
-		const controls = [this.search, this.reset, this.swap, this.matched];
+		const keys = element("span", { id: "keys", title: KEYS }, KEYS);
+		const controls = [this.search, this.reset, this.swap, this.matched, keys];
 		const bar = element("div", { id: "bar" }, ...controls);
 		this.bar = shape("foreignObject", { width: "100%", height: BAR }, bar);
 		this.assemble();
@@ -75,7 +78,7 @@ class Viewer {
 
 	assemble() {
 		byId("limits").remove();
-		this.below.text.prepend(this.limits, element("p", { id: "keys" }, KEYS));
+		this.below.text.prepend(this.limits);
 		this.search.placeholder = "Search: text or /regex/";
 		this.search.setAttribute("aria-label", "Search for functions");
 		this.details.setAttribute("role", "status");
@@ -100,9 +103,18 @@ class Viewer {
 		window.addEventListener("scroll", () => this.placeBar());
 	}
 
+	/** For the frames. */
+	get width() {
+		return Math.max(this.root.getBoundingClientRect().width - 2 * MARGIN, NARROWEST);
+	}
+
 	draw() {
-		const width = Math.max(this.root.clientWidth - 2 * MARGIN, 100);
-		this.layout = new Layout(this.stacks, this.zoom, this.side, width);
+		this.render();
+		if (this.width !== this.layout.width) this.render(); // a scroll bar has come or gone
+	}
+
+	render() {
+		this.layout = new Layout(this.stacks, this.zoom, this.side, this.width);
 		this.graph.replaceChildren(this.layout.draw(this.wanted), this.outline);
 		this.limits.textContent = this.layout.limits();
 		this.reset.disabled = !this.zoom[0];
@@ -115,16 +127,13 @@ class Viewer {
 
 	arrange() {
 		const legend = byId("legend");
-		const end = this.above.place(2 * LINE + 2) + 8;
+		const end = this.above.place(HEADING) + 8;
 		legend.setAttribute("transform", `translate(0 ${end - legend.getBBox().y})`);
 		this.top = end + ROW + 4 + BAR;
 		this.graph.setAttribute("transform", `translate(0 ${this.top})`);
 		const height = this.below.place(this.top + this.layout.rows * ROW + 6) + MARGIN;
 		this.root.setAttribute("height", String(Math.max(height, window.innerHeight)));
 		this.placeBar();
-		// A scroll bar may have come or gone.
-		if (this.root.clientWidth - 2 * MARGIN < this.layout.width && this.layout.width > 100)
-			this.draw();
 	}
 
 	placeBar() {
@@ -145,7 +154,7 @@ class Viewer {
 		this.outline.setAttribute("y", String(box.row * ROW));
 		this.describe(box);
 		const { offsetWidth, offsetHeight } = this.details;
-		const x = Math.min((at?.pageX ?? box.x) + 8, this.root.clientWidth - offsetWidth - MARGIN);
+		const x = Math.min((at?.pageX ?? box.x) + 8, this.layout.width + MARGIN - offsetWidth);
 		const y = this.top + box.row * ROW;
 		const fits = y + ROW + 8 + offsetHeight < window.scrollY + window.innerHeight;
 		this.details.style.marginLeft = `${Math.max(x, 0)}px`;
@@ -218,16 +227,24 @@ class Viewer {
 		this.point(this.layout.boxOf(frame));
 	}
 
-	/** To the next frame that is drawn in the same row. @param {number} direction */
+	/** To the next frame in the same row; or, from the edge of a zoom, out of it. @param {number} direction */
 	moveAside(direction) {
 		const here = this.layout.boxOf(this.cursor);
 		const row = this.layout.boxes.filter((box) => box.row === here?.row);
 		const beside = here && row[row.indexOf(here) + direction];
-		this.moveTo(beside && this.stacks.heaviestFirst(beside.frames, this.side)[0]);
+		if (beside) {
+			this.moveTo(this.stacks.heaviestFirst(beside.frames, this.side)[0]);
+		} else if (this.cursor && this.zoom.includes(this.cursor)) {
+			const siblings = this.stacks.callees(this.stacks.parent[this.cursor], this.side);
+			this.moveTo(siblings[siblings.indexOf(this.cursor) + direction]);
+		}
 	}
 
 	moveToMatch() {
-		const hits = this.stacks.heaviestFirst(this.stacks.find(this.wanted, [0]), this.side);
+		const { stacks, wanted, side } = this;
+		const hits = wanted.length
+			? stacks.heaviestFirst(stacks.find(wanted, [0]), side)
+			: stacks.changed(side);
 		this.moveTo(hits[(hits.indexOf(this.cursor) + 1) % hits.length]);
 	}
 

@@ -45,13 +45,13 @@ function rowOf(stacks, heading, change) {
 
 /** @param {Stacks} stacks @param {number} frame @returns {Row[]} */
 function frameRows(stacks, frame) {
-	const total = stacks.totalOf([frame]);
-	if (!frame) return [rowOf(stacks, "Total", { ...total, verdict: SETTINGS.verdict ?? "" })];
+	const total = { ...stacks.totalOf([frame]), verdict: stacks.verdicts.get(frame) ?? "noise" };
+	if (!frame) return [rowOf(stacks, "Total", total)];
 	const rows = [rowOf(stacks, "With callees", total), rowOf(stacks, "Own", stacks.ownOf(frame))];
 	const waits = stacks.labelOf(frame).kind.name === "off-cpu";
 	const owner = stacks.labelOf(waits ? stacks.parent[frame] : frame);
 	if (COMPARES)
-		rows.push(rowOf(stacks, waits ? "Caller's own, overall" : "Own, overall", owner.change));
+		rows.push(rowOf(stacks, waits ? "Caller's own, anywhere" : "Own, anywhere", owner.change));
 	return rows;
 }
 
