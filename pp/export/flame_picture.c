@@ -9,6 +9,7 @@
 #define GLYPH 7.25 /* the width of a character of a label */
 #define PADDING 3.0
 #define THINNEST_STRIP 0.25
+#define THINNEST_HATCH 5.0 /* a pattern is slow to paint, and does not show in less */
 
 enum {
 	SHADES = 3,	     /* by which neighbours differ */
@@ -229,7 +230,7 @@ static void draw_strip(FILE *out, const struct pp_flame *flame,
 	}
 	if (box.width < THINNEST_STRIP || box.depth >= PP_FLAME_MAX_ROWS)
 		return;
-	fputs("<g class=\"thin\">", out);
+	fprintf(out, "<g class=\"thin%s\">", box.width < THINNEST_HATCH ? " sliver" : "");
 	draw_rect(out, box);
 	fputs("</g>\n", out);
 }

@@ -9,6 +9,7 @@ import random
 
 import pytest
 
+import legacy
 from browser import NODE_MODULES
 from reports import BLOCKED, DEPTH, NO_CPU, Calls, folded, opexport, opreport
 from support import run
@@ -198,6 +199,15 @@ def test_imported_stacks_have_no_times():
     trace = Trace()
     assert trace.own == {"main;f": 3000, "main;g": 5000} and "have no times" in trace.stderr
     assert "[order unknown]" in "".join(trace.threads.values())
+
+
+def test_oprofiles_samples_keep_their_shares(work):
+    legacy.unpack_fixtures(work)
+    where = f"--session-dir={work}/opt/demo/s1", f"--root={work}", "--no-inlines"
+    trace = Trace(*where)
+    assert trace.own == {stack: weight * trace.other["ns_per_weight"]
+                         for stack, weight in folded("--weights", *where).items()}
+    assert "have no times" in trace.stderr
 
 
 def test_names_stay_text_and_namesakes_apart():

@@ -9,6 +9,7 @@ const MAX_DRAWN = Number(SETTINGS.frames);
 const GLYPH = 7.25;
 const PADDING = 3;
 const THINNEST_STRIP = 0.25;
+const THINNEST_HATCH = 5;
 const SHADES = 3;
 const FEWEST_LETTERS = 3;
 
@@ -145,7 +146,11 @@ class Layout {
 
 	/** As much of it is marked as has a match. @param {Box} box @param {boolean[]} wanted */
 	drawStrip(box, wanted) {
-		const node = shape("g", { class: "thin" }, rectOf(box, box.width));
+		const node = shape(
+			"g",
+			{ class: box.width < THINNEST_HATCH ? "thin sliver" : "thin" },
+			rectOf(box, box.width),
+		);
 		const hits = wanted.length ? this.stacks.find(wanted, box.frames) : [];
 		const width = hits.reduce((sum, frame) => sum + this.widthOf(frame), 0);
 		if (width) node.append(shape("g", { class: "hit" }, rectOf(box, Math.max(width, 1))));
