@@ -13,6 +13,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 
+import browsing
 import comparing
 import drawing
 import importing
@@ -23,7 +24,8 @@ from measuring import CPUS, TESTS, Failure, output
 
 BENCHMARKS = {bench.__name__: bench
               for bench in (recording.BENCHMARKS + stacks.BENCHMARKS + reporting.BENCHMARKS +
-                            importing.BENCHMARKS + comparing.BENCHMARKS + drawing.BENCHMARKS)}
+                            importing.BENCHMARKS + comparing.BENCHMARKS + drawing.BENCHMARKS +
+                            browsing.BENCHMARKS)}
 
 
 def run(names: Sequence[str], rounds: int) -> None:

@@ -403,13 +403,16 @@ def test_hostile_text_stays_text(page):
     session.call([(image, binary.offset("main", 1)), evil], thread=thread).write()
     export(page)
     assert escaped in table(page) and under(page, 2, 0.5)[0] == escaped
-    assert escaped in page.texts("#tracks .name") and f"note: {escaped}" in page.texts("#notices li")
+    assert escaped in page.texts("#tracks .name")
+    assert f"note: {escaped}" in page.texts("#notices li")
     open_function(page, "main")
     assert chosen(page, "#source", "text")[0].endswith(f"/* {escaped} */")
     assert "</script_<img" in text(page, "#source-menu")
     assert bool(page.texts("#assembly .text")[0]) == DISASSEMBLES
-    assert not page.texts("img") and page.requests == [pathlib.Path("report.html").resolve().as_uri()]
-    assert "a secret" not in page.value("unpack('code-data').then(b => new TextDecoder().decode(b))")
+    assert not page.texts("img")
+    assert page.requests == [pathlib.Path("report.html").resolve().as_uri()]
+    code = page.value("unpack('code-data').then(bytes => new TextDecoder().decode(bytes))")
+    assert "return 0" in code and "a secret" not in code
     assert page.value("fetch('file:///').then(() => false, () => true)")
     assert any("Content Security Policy" in error for error in page.errors)
     page.errors.clear()
