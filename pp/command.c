@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "libop/base/file.h"
+#include "libop/base/progress.h"
 #include "libop/store/session.h"
 #include "pp/model/sessions.h"
 #include "pp/view/missing.h"
@@ -241,6 +242,7 @@ int pp_command_select(struct pp_command *command, const struct op_list *terms,
 int pp_command_parse(struct pp_command *command, int argc, char **argv, void *context,
 		     struct op_error *error)
 {
+	op_progress_enable();
 	command->view.profile = &command->profile;
 	command->view.out = stdout;
 	command->request.search.debuginfod_seconds = OP_DEBUGINFOD_SECONDS;
@@ -314,10 +316,7 @@ static int begin_search(struct pp_command *command, struct op_error *error)
 
 	search->names_only = request->depth < PP_DEPTH_LINES;
 	search->verbose = command->verbose;
-	if (pp_sessions_list_kept(&search->kept, request->session_dir, &request->spec) ||
-	    op_search_begin(search))
-		return op_fail_memory(error);
-	return 0;
+	return op_search_begin(search) ? op_fail_memory(error) : 0;
 }
 
 static void take_notice(void *context, const char *message)
@@ -332,28 +331,42 @@ static void take_notice(void *context, const char *message)
 		op_list_add(&command->notices, text ?: message);
 }
 
-int pp_command_load(struct pp_command *command, struct op_error *error)
+int pp_command_prepare(struct pp_command *command, struct op_error *error)
 {
 	const struct pp_value *archive = command->request.spec.values[PP_TAG_ARCHIVE].at;
 
 	op_warn_to(NULL, NULL);
 	if ((archive && use_archive(&command->request, archive->text, error)) ||
-	    (!command->request.session_dir && use_default_dir(command, error)) ||
-	    begin_search(command, error))
+	    (!command->request.session_dir && use_default_dir(command, error)))
 		return -1;
-	op_warn_to(take_notice, command);
-	int result = pp_profile_load(&command->profile, &command->request, error);
+	return begin_search(command, error);
+}
+
+int pp_load_and_state(struct pp_profile *profile, struct pp_request *request,
+		      struct op_error *error)
+{
+	if (pp_sessions_list_kept(&request->search.kept, request->session_dir, &request->spec))
+		return op_fail_memory(error);
+	int result = pp_profile_load(profile, request, error);
 
 	/* Even after a failure: they may be the reason that there is nothing to show. */
-	pp_state_losses(&command->profile.reader);
-	if (command->verbose)
-		pp_state_inputs(&command->profile);
+	pp_state_losses(&profile->reader);
+	if (request->search.verbose)
+		pp_state_inputs(profile);
 	if (result)
 		return -1;
-	pp_state_columns(&command->profile);
-	pp_state_waiting(&command->profile);
-	pp_state_ends(&command->profile);
-	return pp_state_missing(&command->profile, &command->request.search, error);
+	pp_state_columns(profile);
+	pp_state_waiting(profile);
+	pp_state_ends(profile);
+	return pp_state_missing(profile, &request->search, error);
+}
+
+int pp_command_load(struct pp_command *command, struct op_error *error)
+{
+	if (pp_command_prepare(command, error))
+		return -1;
+	op_warn_to(take_notice, command);
+	return pp_load_and_state(&command->profile, &command->request, error);
 }
 
 void pp_command_begin_sheet(struct pp_command *command, const char *view, unsigned extras)

@@ -45,6 +45,10 @@ int pp_command_select(struct pp_command *command, const struct op_list *terms,
 		      struct op_error *error);
 /* Loads the profile, and says on standard error what it lacks. */
 int pp_command_load(struct pp_command *command, struct op_error *error);
+/* Its two halves, for a command that loads many times. The second speaks through op_warn(). */
+int pp_command_prepare(struct pp_command *command, struct op_error *error);
+int pp_load_and_state(struct pp_profile *profile, struct pp_request *request,
+		      struct op_error *error);
 /* If a sheet was asked for, the view's rows go there from now on. */
 void pp_command_begin_sheet(struct pp_command *command, const char *view, unsigned extras);
 void pp_command_free(struct pp_command *command);

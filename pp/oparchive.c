@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "libop/base/progress.h"
 #include "pp/archive/files.h"
 #include "pp/archive/samples.h"
 #include "pp/command.h"
@@ -111,6 +112,11 @@ static int run(struct oparchive *archive, struct op_error *error)
 	if (pp_command_load(command, error))
 		return -1;
 	archive->sources.root = request->search.root;
+	op_auto_step struct op_step step = { 0 };
+
+	/* A list of files goes to standard output, so it must not meet a line of progress. */
+	if (target.path)
+		op_step_begin(&step, 0, "Copying files to %s", target.path);
 	if (pp_archive_check_sessions(&target, &command->profile, error) ||
 	    pp_gather(&gatherer, error) ||
 	    pp_archive_sessions(&target, &command->profile, request, error))

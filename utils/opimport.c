@@ -91,6 +91,14 @@ static int import_profile(const struct import_options *options, struct op_error 
 		.verbose = options->verbose,
 	};
 
+	op_auto_step struct op_step step = { 0 };
+
+	/* While perf is still recording, the terminal belongs to the program that it runs. */
+	if (!spare_interrupts) {
+		op_progress_enable();
+		op_step_begin(&step, input.seekable ? input.size : 0, "Importing %s", input.name);
+		input.step = &step;
+	}
 	if (keep.limit && !(import.keeper = op_keeper_create(&keep, &import.access)))
 		return op_fail_memory(error);
 	if (importer(&import, error) || op_input_check_stop(&input, error) ||

@@ -4,6 +4,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "libop/base/progress.h"
+
 bool op_parse_number(const char *text, uint64_t max, uint64_t *value)
 {
 	bool hex = text[0] == '0' && (text[1] == 'x' || text[1] == 'X');
@@ -240,6 +242,8 @@ size_t op_print_name(FILE *out, const char *name)
 
 void op_print_message(FILE *out, const char *message)
 {
+	op_progress_hold();
 	op_print_escaped(out, message, strlen(message), "\n\t");
 	fputc('\n', out);
+	op_progress_release();
 }

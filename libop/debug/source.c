@@ -5,6 +5,7 @@
 #include <dwarf.h>
 
 #include "libop/base/parallel.h"
+#include "libop/base/progress.h"
 #include "libop/debug/inlines.h"
 #include "libop/debug/split.h"
 
@@ -20,10 +21,12 @@ struct search {
 	struct op_split_file package;
 	OP_VEC(struct unit) units;
 	bool split;
+	struct op_step answering;
 };
 
 static void search_free(struct search *search)
 {
+	op_step_end(&search->answering);
 	op_vec_each(unit, &search->units)
 		op_vec_free(&unit->queries);
 	op_vec_free(&search->units);
@@ -116,6 +119,7 @@ static int answer_unit(void *context, size_t job, unsigned worker)
 	if (search->dwarf.missing_shared && dwarf_hasattr(&entry, DW_AT_comp_dir) &&
 	    !op_entry_string(&entry, DW_AT_comp_dir))
 		blame(view, &unit->queries, OP_DEBUG_SHARED_MISSING, search->dwarf.missing_shared);
+	op_step_advance(&search->answering, 1);
 	return view->failed ? -1 : 0;
 }
 
@@ -191,6 +195,10 @@ static int deal_queries(struct search *search)
 
 int op_sources_find(struct op_sources *sources, const struct op_source_request *request)
 {
+	const char *name = op_base_name(request->binary->path);
+	op_auto_step struct op_step opening;
+
+	op_step_begin(&opening, 0, "Opening the debug information of %s", name);
 	OP_GUARD(search_free) struct search search = { .request = request };
 	const struct op_sections *sections = &search.dwarf.sections;
 
@@ -208,6 +216,7 @@ int op_sources_find(struct op_sources *sources, const struct op_source_request *
 	if (deal_queries(&search) || (search.split && request->inlines &&
 				      op_split_package_open(&search.package, &search.dwarf) < 0))
 		return -1;
+	op_step_begin(&search.answering, search.units.len, "Reading the source lines of %s", name);
 	return op_parallel(search.units.len, answer_unit, &search);
 }
 

@@ -16,6 +16,7 @@
 
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
+#include "libop/base/progress.h"
 #include "libop/image/identity.h"
 
 #define LIBRARY "libdebuginfod.so.1"
@@ -118,6 +119,10 @@ int op_debuginfod_fetch(struct op_debuginfod *server, enum op_fetch kind, const 
 			server->seconds);
 	uint64_t limit = server->seconds * OP_SECOND, start = op_now();
 	uint64_t time_left = limit - OP_MIN(limit, server->spent);
+	op_auto_step struct op_step step;
+
+	op_step_begin(&step, 0, "Waiting for debuginfod to send the %s of build %.8s",
+		      kind == OP_FETCH_EXECUTABLE ? "executable" : "debug file", hex);
 	int result = ask(server->library, kind, hex, time_left, path);
 
 	server->spent += op_now() - start;

@@ -24,7 +24,8 @@ struct op_debuginfod {
 /*
  * Writes the path of the file in the user's cache, and returns 0, or else an errno value: ENOSYS if
  * no server may be asked. `server` may be NULL. The caller must check that it is the right build,
- * and must have no other threads. Once the time is up, only the cache answers.
+ * and since this forks, no other thread may hold a library's lock. Once the time is up, only the
+ * cache answers.
  */
 int op_debuginfod_fetch(struct op_debuginfod *server, enum op_fetch kind, const char *identity,
 			char path[PATH_MAX]);

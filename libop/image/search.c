@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "libop/base/error.h"
+#include "libop/base/progress.h"
 
 struct indexed_file {
 	char *path;
@@ -67,7 +68,9 @@ static void add_tree(struct op_file_index *index, char *dir)
 	char *roots[] = { dir, NULL };
 	FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
 	int result = tree ? 0 : -1;
+	op_auto_step struct op_step step;
 
+	op_step_begin(&step, 0, "Listing the files in %s", dir);
 	for (FTSENT *entry; !result && (entry = fts_read(tree));)
 		if (entry->fts_info != FTS_D && entry->fts_info != FTS_DP)
 			result = add_file(index, entry->fts_path);

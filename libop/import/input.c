@@ -46,6 +46,8 @@ int op_input_fill(struct op_input *input, size_t size, struct op_error *error)
 		if (got == 0)
 			break;
 		rest->left += got < 0 ? 0 : (size_t)got;
+		if (input->step && got > 0)
+			op_step_advance(input->step, (uint64_t)got);
 	}
 	return 0;
 }

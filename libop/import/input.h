@@ -7,6 +7,7 @@
 
 #include "libop/base/cursor.h"
 #include "libop/base/error.h"
+#include "libop/base/progress.h"
 
 enum {
 	OP_INPUT_WINDOW = 4 << 20
@@ -19,6 +20,7 @@ struct op_input {
 	bool seekable;
 	uint64_t size;			   /* if it is seekable */
 	const volatile sig_atomic_t *stop; /* unless NULL, reading fails once this is set */
+	struct op_step *step;		   /* unless NULL, it advances by the bytes that are read */
 
 	uint64_t offset; /* of the first byte of `rest` */
 	struct op_cursor rest;

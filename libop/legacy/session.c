@@ -7,6 +7,7 @@
 
 #include "libop/base/file.h"
 #include "libop/base/map.h"
+#include "libop/base/progress.h"
 #include "libop/image/identity.h"
 #include "libop/legacy/cpus.h"
 #include "libop/legacy/file.h"
@@ -318,10 +319,16 @@ int op_legacy_read_session(struct op_reader *reader, const struct op_legacy_hook
 	reader->slice_end = 0;
 	if (list_files(&session, error))
 		return -1;
-	for (enum pass pass = SURVEY; pass <= DELIVER; pass++)
-		op_vec_each(file, &session.files)
+	op_auto_step struct op_step step;
+
+	op_step_begin(&step, 2 * session.files.len, "Reading OProfile's sample files");
+	for (enum pass pass = SURVEY; pass <= DELIVER; pass++) {
+		op_vec_each(file, &session.files) {
 			if (**file && read_file(&session, *file, pass, error))
 				return -1;
+			op_step_advance(&step, 1);
+		}
+	}
 	if (session.skipped > MAX_WARNINGS)
 		op_warn("warning: %zu more files in %s are skipped.",
 			session.skipped - MAX_WARNINGS, path);

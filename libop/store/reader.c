@@ -10,6 +10,7 @@
 #include <limits.h>
 
 #include "libop/base/file.h"
+#include "libop/base/progress.h"
 #include "libop/store/chunk.h"
 
 enum {
@@ -28,6 +29,7 @@ struct segment {
 	const char *path;
 	int fd;
 	uint64_t size;
+	const char *title; /* for progress, or NULL */
 	bool growing;
 	unsigned skipped_kinds; /* a bit for each kind of definition that is not wanted */
 	ZSTD_DCtx *zstd;
@@ -281,7 +283,12 @@ static int read_chunk(struct segment *segment, const struct located_chunk *chunk
 
 static int read_chunks(struct segment *segment, bool definitions, struct op_error *error)
 {
+	op_auto_step struct op_step step;
+
+	op_step_begin(&step, segment->chunks.len, "Reading the %s of %s",
+		      definitions ? "definitions" : "samples", segment->title ?: segment->path);
 	op_vec_each(chunk, &segment->chunks) {
+		op_step_advance(&step, 1);
 		if ((chunk->header.type == OP_CHUNK_DEFINITIONS) != definitions)
 			continue;
 		int result = read_chunk(segment, chunk, error);
@@ -323,14 +330,20 @@ static void account(struct segment *segment)
 	reader->flawed_segments++;
 }
 
-static int read_header(struct segment *segment, struct op_error *error)
+bool op_segment_is_growing(int fd)
 {
 	struct flock lock = { .l_type = F_RDLCK, .l_whence = SEEK_SET };
+
+	return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+static int read_header(struct segment *segment, struct op_error *error)
+{
 	uint8_t header[OP_SEGMENT_HEADER_SIZE];
 	struct stat status;
 
 	/* In this order: a writer that finishes in between must not look like one that died. */
-	segment->growing = fcntl(segment->fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+	segment->growing = op_segment_is_growing(segment->fd);
 	if (fstat(segment->fd, &status))
 		return op_fail_errno(error, "cannot read %s", segment->path);
 	segment->size = (uint64_t)status.st_size;
@@ -360,12 +373,13 @@ static int load_definitions(struct segment *segment, struct op_error *error)
 }
 
 /* Takes over `fd`, the result of opening `path`. */
-static int read_segment(struct op_reader *reader, const char *path, int fd, struct op_error *error)
+static int read_segment(struct op_reader *reader, const char *path, const char *title, int fd,
+			struct op_error *error)
 {
 	if (fd < 0)
 		return op_fail_errno(error, "cannot read %s", path);
 	OP_GUARD(segment_free)
-	struct segment segment = { .reader = reader, .path = path, .fd = fd };
+	struct segment segment = { .reader = reader, .path = path, .fd = fd, .title = title };
 
 	if (load_definitions(&segment, error) || read_chunks(&segment, false, error))
 		return -1;
@@ -383,13 +397,13 @@ int op_reader_read_images(struct op_reader *reader, int fd, struct op_error *err
 
 int op_reader_read_segment(struct op_reader *reader, const char *path, struct op_error *error)
 {
-	return read_segment(reader, path, op_open_regular(AT_FDCWD, path, 0, NULL), error);
+	return read_segment(reader, path, NULL, op_open_regular(AT_FDCWD, path, 0, NULL), error);
 }
 
 int op_reader_read_session(struct op_reader *reader, const char *path, struct op_error *error)
 {
 	op_auto_list struct op_list names = { 0 };
-	char file[PATH_MAX + NAME_MAX + 2];
+	char file[PATH_MAX + NAME_MAX + 2], title[OP_STEP_TEXT_SIZE];
 
 	if (op_list_dir(AT_FDCWD, path, &names))
 		return op_fail_errno(error, "cannot read %s", path);
@@ -397,13 +411,15 @@ int op_reader_read_session(struct op_reader *reader, const char *path, struct op
 		if (!op_ends_with(*name, OP_SEGMENT_SUFFIX))
 			continue;
 		snprintf(file, sizeof(file), "%s/%s", path, *name);
+		snprintf(title, sizeof(title), "session %.100s, file %zu of %zu",
+			 op_base_name(path), (size_t)(name - names.at) + 1, names.len);
 		int fd = op_open_regular(AT_FDCWD, file, 0, NULL);
 
 		if (fd < 0 && (errno == ENOENT || errno == EINVAL)) {
 			op_warn("warning: %s was skipped: it has gone, or is not a regular file.",
 				file);
 			reader->flawed_segments++;
-		} else if (read_segment(reader, file, fd, error)) {
+		} else if (read_segment(reader, file, title, fd, error)) {
 			return -1;
 		}
 	}

@@ -32,3 +32,6 @@ int op_reader_read_session(struct op_reader *reader, const char *path, struct op
 /* Adds only a segment's images to the catalog, and warns of nothing. Takes over `fd`. */
 int op_reader_read_images(struct op_reader *reader, int fd, struct op_error *error);
 void op_reader_free(struct op_reader *reader);
+
+/* Whether a recorder is still writing to the file. */
+bool op_segment_is_growing(int fd);

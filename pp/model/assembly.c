@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "pp/model/assembly.h"
 
+#include "libop/base/progress.h"
 #include "pp/model/inclusive.h"
 
 struct loader {
@@ -304,8 +305,10 @@ int pp_assembly_load(struct pp_assembly *assembly, const struct pp_profile *prof
 		     struct op_error *error)
 {
 	struct loader loader = { assembly, profile, request, PP_MAX_DISASSEMBLED };
+	op_auto_step struct op_step step;
 
 	assembly->image = pp_row_entry(symbols->at)->image;
+	op_step_begin(&step, symbols->len, "Disassembling %s", assembly->image->short_name);
 	if (open_code(&loader, error))
 		return -1;
 	op_vec_each(row, symbols) {
@@ -321,6 +324,7 @@ int pp_assembly_load(struct pp_assembly *assembly, const struct pp_profile *prof
 									     : request->context);
 		if (add_texts(&loader, function))
 			return op_fail_memory(error);
+		op_step_advance(&step, 1);
 	}
 	return request->sources && find_lines(&loader) ? op_fail_memory(error) : 0;
 }

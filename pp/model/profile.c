@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "libop/base/progress.h"
 #include "pp/model/classes.h"
 #include "pp/model/ends.h"
 #include "pp/model/inclusive.h"
@@ -234,6 +235,9 @@ static int gather_all(struct pp_profile *profile, bool with_callers)
 int pp_profile_load(struct pp_profile *profile, const struct pp_request *request,
 		    struct op_error *error)
 {
+	op_auto_step struct op_step step;
+
+	op_step_begin(&step, 0, "Reading the profile");
 	if (read_entries(profile, request, error) || list_images(profile, error) ||
 	    pp_select(profile, request, error) || pp_classify(profile, request, error))
 		return -1;

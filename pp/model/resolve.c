@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "libop/base/progress.h"
 #include "libop/image/go.h"
 #include "pp/model/code.h"
 #include "pp/model/lineage.h"
@@ -325,7 +326,9 @@ int pp_resolve(struct pp_profile *profile, const struct pp_request *request, str
 	OP_GUARD(resolver_free)
 	struct resolver resolver = { profile, request, image, .stored = &image->recorded_names };
 	struct pp_frame *frames = allocate(&resolver, count, sizeof(*frames));
+	op_auto_step struct op_step step;
 
+	op_step_begin(&step, 0, "Reading the symbols of %s", image->short_name);
 	if (!frames || open_file(&resolver, sites, count))
 		return -1;
 	for (size_t i = 0; i < count; i++) {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "pp/model/stacks.h"
 
+#include "libop/base/progress.h"
 #include "pp/model/resolve.h"
 #include "pp/model/select.h"
 
@@ -282,7 +283,9 @@ int pp_stacks_build(struct pp_profile *profile, const struct pp_request *request
 	OP_GUARD(builder_free)
 	struct builder builder = { profile, request, profile->stacks,
 				   .numbered = pp_entries_by_number(profile) };
+	op_auto_step struct op_step step;
 
+	op_step_begin(&step, 0, "Joining the call stacks");
 	make_markers(profile->stacks, request);
 	if (!builder.numbered || pp_traces_link(profile) ||
 	    pp_tree_begin(&profile->stacks->tree, profile->classes.len))
