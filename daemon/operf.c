@@ -11,8 +11,10 @@
 
 #include "daemon/launch.h"
 #include "daemon/operf_options.h"
+#include "daemon/summary.h"
 #include "libop/base/cli.h"
 #include "libop/base/clock.h"
+#include "libop/base/progress.h"
 
 /* How long an interrupted command may take to end before it is killed. */
 #define GRACE_TIME (2 * OP_SECOND)
@@ -38,6 +40,7 @@ struct run {
 	int signals, target; /* descriptors */
 
 	bool over, failed;
+	bool dismissed; /* by a signal that asks for more than the end of the recording */
 	int child_status;
 	char log_name[32];
 	uint64_t kill_time; /* 0 until an interrupt */
@@ -227,6 +230,7 @@ static void take_signals(struct run *run)
 	struct signalfd_siginfo info;
 
 	while (read(run->signals, &info, sizeof(info)) == sizeof(info)) {
+		run->dismissed |= info.ssi_signo == SIGTERM || info.ssi_signo == SIGHUP;
 		if (info.ssi_signo == SIGCHLD) {
 			if (run->child.pid &&
 			    waitpid(run->child.pid, &run->child_status, WNOHANG) > 0) {
@@ -271,6 +275,10 @@ static void record(struct run *run)
 		    op_recorder_step(run->recorder, &error))
 			give_up(run, &error);
 	}
+	op_auto_step struct op_step step;
+
+	op_progress_enable();
+	op_step_begin(&step, 0, "Finishing the recording");
 	if (run->recorder && op_recorder_stop(run->recorder, false, &error))
 		give_up(run, &error);
 }
@@ -300,6 +308,8 @@ static int conclude(const struct run *run)
 		op_warn("WARNING: the kernel throttled sampling %" PRIu64 " times; lower the rate.",
 			totals.losses[OP_LOSS_THROTTLED]);
 	op_warn("\nProfiling done.");
+	if (totals.samples && !run->dismissed && op_terminal_is_ours())
+		operf_summarize(&run->options, run->dir.path, run->signals);
 	return status;
 }
 
