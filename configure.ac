@@ -74,6 +74,24 @@ AC_CHECK_HEADER([lzma.h],
      AC_DEFINE([HAVE_LIBLZMA], [1], [liblzma unpacks MiniDebugInfo])])])
 AC_SUBST([LZMA_LIBS])
 
+dnl The archives are tried first, as loading the libraries would add a millisecond to every report.
+AC_ARG_VAR([CURSES_LIBS], [linker flags for ncursesw, such as "-lncursesw -ltinfo"])
+AC_ARG_WITH([ncurses],
+  [AS_HELP_STRING([--without-ncurses], [leave out opreport --tui])])
+AC_MSG_CHECKING([how to link ncursesw])
+saved_LIBS=$LIBS given=$CURSES_LIBS CURSES_LIBS=
+AS_IF([test "$with_ncurses" != no],
+  [for LIBS in ${given:+"$given"} "-l:libncursesw.a -l:libtinfo.a -ldl" "-lncursesw -ltinfo" \
+     "-lncursesw -ltinfow" -lncursesw; do
+     AC_LINK_IFELSE([AC_LANG_PROGRAM([[#define NCURSES_WIDECHAR 1
+         #include <curses.h>]], [[return !initscr() + addnwstr(L"", 0) + !tigetstr("cup");]])],
+       [CURSES_LIBS=$LIBS
+        AC_DEFINE([HAVE_CURSES], [1], [ncursesw draws opreport --tui])
+        break])
+   done])
+LIBS=$saved_LIBS
+AC_MSG_RESULT([${CURSES_LIBS:-no}])
+
 AC_ARG_VAR([BPF_CC], [the compiler of the BPF unwinder: clang 14 or later])
 AC_CHECK_PROGS([BPF_CC], [clang clang-19 clang-18 clang-17 clang-16 clang-15 clang-14], [false])
 BPF_FLAGS="-target bpf -D__x86_64__ -idirafter /usr/include/$($CC -dumpmachine)"
@@ -115,6 +133,8 @@ AS_IF([test "$HAVE_CMOCKA" = no],
   [AC_MSG_NOTICE([left out: the unit tests of "make check"; libcmocka-dev brings them])])
 AS_IF([test "$have_libopcodes" = no],
   [AC_MSG_NOTICE([left out: opannotate --assembly; binutils-dev brings it])])
+AS_IF([test -z "$CURSES_LIBS"],
+  [AC_MSG_NOTICE([left out: opreport --tui; libncurses-dev brings it])])
 AS_IF([test "$have_bpf" = no],
   [AC_MSG_NOTICE([left out: the BPF unwinder, so stacks are copied; on x86-64, clang and libbpf-dev bring it])])
 AS_IF([test -z "$LZMA_LIBS"],

@@ -2,7 +2,9 @@
 /* opreport: where the samples fell, by image, symbol, line, address or stack; and what changed. */
 #include <math.h>
 
+#include "config.h"
 #include "pp/report_options.h"
+#include "pp/tui/tui.h"
 #include "pp/view/changes.h"
 #include "pp/view/stack_notices.h"
 #include "pp/view/xml.h"
@@ -98,6 +100,18 @@ static int show(struct pp_report *report, char **argv, struct op_error *error)
 	}
 }
 
+static int browse(struct pp_report *report, bool *abandoned, struct op_error *error)
+{
+#ifdef HAVE_CURSES
+	return pp_tui_run(report, abandoned, error);
+#else
+	(void)report, (void)abandoned;
+	return op_fail(error, ENOSYS,
+		       "--tui needs ncursesw, which this build lacks. Install libncurses-dev, and "
+		       "build Oprism again.");
+#endif
+}
+
 static int load_both(struct pp_command *old, struct pp_command *new, struct op_error *error)
 {
 	old->side = "old: ";
@@ -162,14 +176,17 @@ int main(int argc, char **argv)
 {
 	struct pp_report report = { 0 }, old = { 0 };
 	struct op_error error;
-	bool passed = true;
+	bool passed = true, abandoned = false;
 	int result = pp_report_parse(&report, argc, argv, false, &error);
 
 	if (!result && (report.diff || report.differential) && !report.command.answered)
 		result = pp_report_parse(&old, argc, argv, true, &error)
 				 ?: compare(&report, &old.command, &passed, &error);
 	else if (!result && !report.command.answered)
-		result = show(&report, argv, &error);
+		result = report.tui ? browse(&report, &abandoned, &error)
+				    : show(&report, argv, &error);
+	if (abandoned)
+		_exit(result ? op_cli_fail("opreport error: ", &error, EXIT_FAILURE) : 0);
 	pp_report_free(&old);
 	pp_command_free(&old.command);
 	pp_report_free(&report);

@@ -24,6 +24,9 @@ enum {
 	DIFF,
 	FAIL_ABOVE,
 	DRIFT,
+	TUI,
+	SEARCH_DIRS,
+	BASE_DIRS,
 };
 
 static const struct poptOption options[] = {
@@ -52,6 +55,12 @@ static const struct poptOption options[] = {
 	{ "no-header", 'n', POPT_ARG_NONE, NULL, 'n', "show only the rows", NULL },
 	{ "global-percent", '%', POPT_ARG_NONE, NULL, '%',
 	  "give nested rows their share of the grand total", NULL },
+	{ "tui", 0, POPT_ARG_NONE, NULL, TUI, "browse the profile on the terminal, even live",
+	  NULL },
+	{ "search-dirs", 0, POPT_ARG_STRING, NULL, SEARCH_DIRS, "with --tui, look here for sources",
+	  "DIRS" },
+	{ "base-dirs", 0, POPT_ARG_STRING, NULL, BASE_DIRS, "strip these from their paths first",
+	  "DIRS" },
 	{ "diff", 0, POPT_ARG_NONE, NULL, DIFF, "compare two recordings, OLD and NEW, by symbol",
 	  NULL },
 	{ "fail-above", 0, POPT_ARG_STRING, NULL, FAIL_ABOVE,
@@ -186,6 +195,13 @@ static int handle_option(void *context, int key, const char *value, struct op_er
 		return set_format(&report->command.sheet, PP_SHEET_JSON, error);
 	case CSV:
 		return set_format(&report->command.sheet, PP_SHEET_CSV, error);
+	case TUI:
+		report->tui = true;
+		return 0;
+	case SEARCH_DIRS:
+		return pp_option_list(&report->sources.dirs, value, error);
+	case BASE_DIRS:
+		return pp_option_list(&report->sources.base_dirs, value, error);
 	case DIFF:
 		report->symbols = report->diff = true;
 		return 0;
@@ -212,11 +228,30 @@ static int check_combinations(const struct pp_report *report, struct op_error *e
 	const char *inclusive = report->stacks != PP_CALL_GRAPH ? stacks : NULL;
 	const char *xml = report->xml ? "--xml" : NULL, *diff = report->diff ? "--diff" : NULL;
 	const char *either_diff = report->differential ? "a differential profile" : diff;
+	const struct pp_request *request = &report->command.request;
+	const char *tui = report->tui ? "--tui" : NULL;
 	const struct {
 		const char *first; /* NULL unless it is given */
 		bool given;
 		const char *second;
 	} unfit[] = {
+		{ tui, stacks && report->stacks != PP_CHILDREN, stacks },
+		{ tui, view->details, "--details" },
+		{ tui, view->lines, "--lines" },
+		{ tui, view->locations, "--debug-info" },
+		{ tui, view->addresses, "--show-address" },
+		{ tui, view->accumulated, "--accumulated" },
+		{ tui, view->global_percent, "--global-percent" },
+		{ tui, view->no_header, "--no-header" },
+		{ tui, xml, xml },
+		{ tui, report->command.sheet.format, "--json or --csv" },
+		{ tui, report->output_file, "--output-file" },
+		{ tui, either_diff, either_diff },
+		{ tui, request->separate || request->forgets_separation, "--separate" },
+		{ tui, view->order.count > 1, "several keys of --sort" },
+		{ tui, sorts_by(&view->order, PP_SORT_APPLICATION), "--sort=app-name" },
+		{ tui, sorts_by(&view->order, PP_SORT_DEBUG), "--sort=debug" },
+		{ tui, sorts_by(&view->order, PP_SORT_VMA), "--sort=vma" },
 		{ "--inlines", report->no_inlines && report->command.request.inlines_as_symbols,
 		  "--no-inlines" },
 		{ stacks, view->details, "--details" },
@@ -249,6 +284,10 @@ static int check_combinations(const struct pp_report *report, struct op_error *e
 	if (!report->diff && (isfinite(report->gate.allowed) || report->drift_given))
 		return op_fail(error, EINVAL, "%s is meaningless without --diff",
 			       report->drift_given ? "--drift" : "--fail-above");
+	if (report->sources.base_dirs.len && !report->sources.dirs.len)
+		return op_fail(error, EINVAL, "--base-dirs is meaningless without --search-dirs");
+	if (report->sources.dirs.len && !tui)
+		return op_fail(error, EINVAL, "--search-dirs is meaningless without --tui");
 	return 0;
 }
 
@@ -270,7 +309,7 @@ static int check_options(const struct pp_report *report, struct op_error *error)
 	};
 
 	for (size_t i = 0; i < OP_COUNT(need_symbols); i++)
-		if (need_symbols[i].given && !report->symbols)
+		if (need_symbols[i].given && !report->symbols && !report->tui)
 			return op_fail(error, EINVAL, "%s is meaningless without --symbols",
 				       need_symbols[i].name);
 	if (view->global_percent && report->symbols && !view->details && !report->stacks)
@@ -281,6 +320,16 @@ static int check_options(const struct pp_report *report, struct op_error *error)
 		return op_fail(error, EINVAL,
 			       "--exclude-dependent cannot be combined with --merge=lib");
 	return 0;
+}
+
+/* The terminal view has one group of columns. It looks up lines for one function at a time. */
+static void complete_tui_request(struct pp_request *request)
+{
+	request->merge |= PP_MERGE_LIB | PP_MERGE_CPU | PP_MERGE_TID | PP_MERGE_TGID;
+	request->stacks = PP_STACKS_ADDRESSES;
+	request->needs_code = request->hides_lines = true;
+	request->takes_arcs = !request->inlines_as_symbols;
+	request->depth = request->inlines_as_symbols ? PP_DEPTH_INLINES : PP_DEPTH_SYMBOLS;
 }
 
 static void complete_request(struct pp_report *report)
@@ -349,7 +398,10 @@ int pp_report_parse(struct pp_report *report, int argc, char **argv, bool old,
 	report->differential = report->sides.differential && !report->diff;
 	if (check_combinations(report, error) || check_options(report, error))
 		return -1;
-	complete_request(report);
+	if (report->tui)
+		complete_tui_request(&command->request);
+	else
+		complete_request(report);
 	if (report->diff && !report->sides.differential)
 		return pp_select_diff_operands(command, old, error);
 	return pp_command_select(command, old ? &report->sides.old : &report->sides.new, error);
@@ -358,5 +410,6 @@ int pp_report_parse(struct pp_report *report, int argc, char **argv, bool old,
 void pp_report_free(struct pp_report *report)
 {
 	free(report->output_file);
+	pp_source_search_free(&report->sources);
 	pp_sides_free(&report->sides);
 }

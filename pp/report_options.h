@@ -4,6 +4,7 @@
 
 #include "pp/command.h"
 #include "pp/model/verdicts.h"
+#include "pp/view/source_files.h"
 
 enum pp_stack_view {
 	PP_FLAT,
@@ -19,6 +20,8 @@ struct pp_report {
 	enum pp_stack_view stacks;
 	char *output_file;
 	bool xml, xml_by_thread;
+	bool tui;
+	struct pp_source_search sources;
 
 	bool diff;	   /* --diff */
 	bool differential; /* braces, without that */
