@@ -8,8 +8,8 @@
  *
  * Steps nest, and the innermost is shown once the outermost has lasted half a second. The line is
  * erased when the outermost ends and before each message, but not before other output: write to
- * standard output only outside steps, unless it is no terminal. One thread at a time may have
- *steps.
+ * standard output only outside steps, unless it is no terminal.
+ * One thread at a time may have steps.
  */
 #pragma once
 

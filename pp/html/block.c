@@ -11,15 +11,9 @@
 
 enum {
 	LINE_BYTES = 720, /* 960 characters, as mail may break lines of 1,000 */
-	LINES = 64,
+	ROOM = 1 << 16,
 	MAX_PIECE = 1 << 30,
 	TEXT_LEVEL = 4,
-};
-
-struct block {
-	FILE *page;
-	z_stream stream;
-	uint8_t packed[LINES * LINE_BYTES];
 };
 
 static void print_line(FILE *page, const uint8_t *bytes, size_t size)
@@ -42,70 +36,73 @@ static void print_line(FILE *page, const uint8_t *bytes, size_t size)
 	fwrite(line, 1, (size_t)(to - line), page);
 }
 
-/* Only a full buffer or the last one is printed, so padding comes only at the end. */
-static void print_packed(struct block *block)
+void pp_block_print(const struct pp_block *block, const char *id, FILE *page)
 {
-	size_t size = sizeof(block->packed) - block->stream.avail_out;
+	const struct op_buf *packed = &block->packed;
 
-	for (size_t at = 0; at < size; at += LINE_BYTES)
-		print_line(block->page, block->packed + at, OP_MIN(size - at, (size_t)LINE_BYTES));
-	block->stream.next_out = block->packed;
-	block->stream.avail_out = sizeof(block->packed);
+	fprintf(page, "<script type=\"text/plain\" id=\"%s\">\n", id);
+	for (size_t at = 0; at < packed->len; at += LINE_BYTES)
+		print_line(page, packed->data + at, OP_MIN(packed->len - at, (size_t)LINE_BYTES));
+	fputs("</script>\n", page);
 }
 
-static ssize_t write_block(void *cookie, const char *bytes, size_t size)
+static int pack(struct pp_block *block, int flush)
 {
-	struct block *block = cookie;
+	z_stream *stream = block->stream;
+
+	stream->next_out = op_buf_reserve(&block->packed, ROOM);
+	stream->avail_out = ROOM;
+	if (!stream->next_out)
+		return Z_MEM_ERROR;
+	int status = deflate(stream, flush);
+
+	block->packed.len += ROOM - stream->avail_out;
+	return status;
+}
+
+static ssize_t take(void *cookie, const char *bytes, size_t size)
+{
+	struct pp_block *block = cookie;
 
 	for (size_t done = 0; done < size;) {
-		block->stream.next_in = (const Bytef *)bytes + done;
-		block->stream.avail_in = (uInt)OP_MIN(size - done, (size_t)MAX_PIECE);
-		if (deflate(&block->stream, Z_NO_FLUSH) != Z_OK)
+		block->stream->next_in = (const Bytef *)bytes + done;
+		block->stream->avail_in = (uInt)OP_MIN(size - done, (size_t)MAX_PIECE);
+		if (pack(block, Z_NO_FLUSH) != Z_OK)
 			return 0;
-		done = (size_t)((const char *)block->stream.next_in - bytes);
-		if (!block->stream.avail_out)
-			print_packed(block);
+		done = (size_t)((const char *)block->stream->next_in - bytes);
 	}
 	return (ssize_t)size;
 }
 
-static int close_block(void *cookie)
+int pp_block_open(struct pp_block *block, bool text)
 {
-	struct block *block = cookie;
-	int status;
-
-	do {
-		status = deflate(&block->stream, Z_FINISH);
-		print_packed(block);
-	} while (status == Z_OK);
-	fputs("</script>\n", block->page);
-	deflateEnd(&block->stream);
-	free(block);
-	return status == Z_STREAM_END ? 0 : EOF;
+	block->stream = calloc(1, sizeof(*block->stream));
+	/* Columns of numbers have runs, but few repeats that would repay the search for them. */
+	if (!block->stream ||
+	    deflateInit2(block->stream, TEXT_LEVEL, Z_DEFLATED, MAX_WBITS, MAX_MEM_LEVEL,
+			 text ? Z_DEFAULT_STRATEGY : Z_RLE) != Z_OK)
+		return -1;
+	block->in = fopencookie(block, "w", (cookie_io_functions_t){ .write = take });
+	return block->in ? 0 : -1;
 }
 
-FILE *pp_block_open(FILE *page, const char *id, bool text)
+int pp_block_close(struct pp_block *block)
 {
-	static const cookie_io_functions_t functions = { .write = write_block,
-							 .close = close_block };
-	struct block *block = calloc(1, sizeof(*block));
+	bool failed = ferror(block->in);
+	int status = fclose(block->in) || failed ? Z_MEM_ERROR : Z_OK;
 
-	/* Columns of numbers have runs, but few repeats that would repay the search for them. */
-	if (!block || deflateInit2(&block->stream, TEXT_LEVEL, Z_DEFLATED, MAX_WBITS, MAX_MEM_LEVEL,
-				   text ? Z_DEFAULT_STRATEGY : Z_RLE) != Z_OK) {
-		free(block);
-		return NULL;
-	}
-	block->page = page;
-	block->stream.next_out = block->packed;
-	block->stream.avail_out = sizeof(block->packed);
-	FILE *stream = fopencookie(block, "w", functions);
+	block->in = NULL;
+	while (status == Z_OK)
+		status = pack(block, Z_FINISH);
+	return status == Z_STREAM_END ? 0 : -1;
+}
 
-	if (!stream) {
-		deflateEnd(&block->stream);
-		free(block);
-		return NULL;
-	}
-	fprintf(page, "<script type=\"text/plain\" id=\"%s\">\n", id);
-	return stream;
+void pp_block_free(struct pp_block *block)
+{
+	if (block->in)
+		fclose(block->in);
+	if (block->stream)
+		deflateEnd(block->stream);
+	free(block->stream);
+	op_buf_free(&block->packed);
 }

@@ -35,6 +35,12 @@ static void coder_free(struct coder *coder)
 	op_buf_free(&coder->scopes);
 }
 
+/* An import of mere names makes up offsets for them. */
+static bool has_address(const struct pp_call *call)
+{
+	return call->site && call->site->image->stored->kind != OP_IMAGE_NAMES;
+}
+
 /* Those functions that take no op_error return -1 without memory. */
 
 /* The entries at the addresses of the report's calls. */
@@ -43,7 +49,8 @@ static int gather_sites(struct coder *coder, struct pp_row *all)
 	const struct pp_profile *profile = coder->html->profile;
 
 	op_vec_each(call, &coder->html->calls)
-		if ((*call)->site && !op_map_put(&coder->sites, (uintptr_t)(*call)->site->frame))
+		if (has_address(*call) &&
+		    !op_map_put(&coder->sites, (uintptr_t)(*call)->site->frame))
 			return -1;
 	if (pp_row_init(all, profile))
 		return -1;
@@ -275,8 +282,9 @@ static void write_call(struct coder *coder, const struct pp_call *call)
 	const struct pp_frame *frame = call->frame;
 	struct pp_excerpt_origin origin = origin_of(coder, frame->symbol);
 	uint32_t file = pp_excerpt_file(&coder->excerpts, origin, frame->location.file);
-	uint64_t place =
-		call->site ? op_map_find(&coder->sites, (uintptr_t)call->site->frame)->number : 0;
+	uint64_t place = has_address(call)
+				 ? op_map_find(&coder->sites, (uintptr_t)call->site->frame)->number
+				 : 0;
 
 	/* Code of unknown extent may be any number of functions, far apart. */
 	if (!pp_is_catch_all(frame->symbol))
@@ -287,13 +295,21 @@ static void write_call(struct coder *coder, const struct pp_call *call)
 		(uint32_t)place, file, frame->location.line);
 }
 
+static void cover_opening(struct coder *coder, const struct pp_symbol *symbol)
+{
+	struct pp_excerpt_origin origin = origin_of(coder, symbol);
+
+	pp_excerpt_cover(&coder->excerpts, pp_excerpt_owner(&coder->excerpts, origin, symbol),
+			 pp_excerpt_file(&coder->excerpts, origin, symbol->opening.file),
+			 symbol->opening.line);
+}
+
 static void write_function(struct coder *coder, const struct pp_symbol *symbol)
 {
 	struct pp_excerpt_origin origin = origin_of(coder, symbol);
 	uint64_t owner = pp_excerpt_owner(&coder->excerpts, origin, symbol);
 	uint32_t file = pp_excerpt_file(&coder->excerpts, origin, symbol->opening.file);
 
-	pp_excerpt_cover(&coder->excerpts, owner, file, symbol->opening.line);
 	fprintf(coder->out, "[%" PRIu32 ",%" PRIu32 ",", file, symbol->opening.line);
 	pp_excerpt_write_ranges(&coder->excerpts, owner, coder->out);
 	fputc(']', coder->out);
@@ -308,6 +324,9 @@ static int write_index(struct coder *coder)
 		pp_json_comma(coder->out, i);
 		write_call(coder, html->calls.at[i]);
 	}
+	op_vec_each(function, &html->functions)
+		cover_opening(coder, (*function)->symbol);
+	pp_excerpts_join(&coder->excerpts);
 	fputs("],\"functions\":[", coder->out);
 	for (size_t i = 0; i < html->functions.len; i++) {
 		pp_json_comma(coder->out, i);

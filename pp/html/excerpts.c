@@ -9,7 +9,7 @@ enum {
 	MARGIN = 3,	     /* lines on each side of a function's */
 	MAX_LINE = 1000,     /* bytes; the rest is cut */
 	MAX_TEXT = 32 << 20, /* of all files together */
-	MAX_FILES_OF_FUNCTION = 64,
+	MAX_GAP = 12, /* between two of its lines; what is further apart may be another function */
 };
 
 uint32_t pp_excerpt_file(struct pp_excerpts *excerpts, struct pp_excerpt_origin origin,
@@ -52,30 +52,42 @@ uint64_t pp_excerpt_owner(struct pp_excerpts *excerpts, struct pp_excerpt_origin
 		       : (uintptr_t)symbol;
 }
 
+/* Widens a range by a later one, if that is near. */
+static bool absorb(struct pp_excerpt_range *range, const struct pp_excerpt_range *next)
+{
+	if (range->owner != next->owner || range->file != next->file ||
+	    next->first < range->first || next->first > (uint64_t)range->last + MAX_GAP + 1)
+		return false;
+	range->last = OP_MAX(range->last, next->last);
+	return true;
+}
+
 void pp_excerpt_cover(struct pp_excerpts *excerpts, uint64_t owner, uint32_t file, uint32_t line)
 {
-	if (!file || !line)
-		return;
-	struct op_map_slot *slot = op_map_put(&excerpts->owners, owner);
-	size_t files = 0;
+	struct pp_excerpt_range range = { owner, file, line, line };
+	__auto_type ranges = &excerpts->ranges;
 
-	for (size_t id = slot ? slot->number : 0; id; id = excerpts->ranges.at[id - 1].next) {
-		struct pp_excerpt_range *range = &excerpts->ranges.at[id - 1];
+	if (file && line && !(ranges->len && absorb(&ranges->at[ranges->len - 1], &range)))
+		excerpts->failed |= op_vec_push(ranges, range) != 0;
+}
 
-		if (range->file == file) {
-			range->first = OP_MIN(range->first, line);
-			range->last = OP_MAX(range->last, line);
-			return;
-		}
-		if (++files == MAX_FILES_OF_FUNCTION)
-			return;
-	}
-	if (!slot ||
-	    op_vec_push(&excerpts->ranges,
-			((struct pp_excerpt_range){ file, line, line, (uint32_t)slot->number })))
-		excerpts->failed = true;
-	else
-		slot->number = excerpts->ranges.len;
+static int compare_owners(const void *left, const void *right)
+{
+	const struct pp_excerpt_range *a = left, *b = right;
+
+	return OP_COMPARE(a->owner, b->owner) ?: OP_COMPARE(a->file, b->file) ?: OP_COMPARE(a->first, b->first);
+}
+
+void pp_excerpts_join(struct pp_excerpts *excerpts)
+{
+	__auto_type ranges = &excerpts->ranges;
+	size_t kept = 0;
+
+	op_vec_sort(ranges, compare_owners);
+	op_vec_each(range, ranges)
+		if (!kept || !absorb(&ranges->at[kept - 1], range))
+			ranges->at[kept++] = *range;
+	ranges->len = kept;
 }
 
 static struct pp_excerpt_range with_margin(struct pp_excerpt_range range)
@@ -87,14 +99,14 @@ static struct pp_excerpt_range with_margin(struct pp_excerpt_range range)
 
 void pp_excerpt_write_ranges(struct pp_excerpts *excerpts, uint64_t owner, FILE *out)
 {
-	const struct op_map_slot *slot = op_map_find(&excerpts->owners, owner);
-	size_t count = 0;
+	size_t first = op_count_up_to(&excerpts->ranges, owner - 1);
+	size_t end = op_count_up_to(&excerpts->ranges, owner);
 
 	fputc('[', out);
-	for (size_t id = slot ? slot->number : 0; id; id = excerpts->ranges.at[id - 1].next) {
-		struct pp_excerpt_range range = with_margin(excerpts->ranges.at[id - 1]);
+	for (size_t i = first; i < end; i++) {
+		struct pp_excerpt_range range = with_margin(excerpts->ranges.at[i]);
 
-		pp_json_comma(out, count++);
+		pp_json_comma(out, i - first);
 		fprintf(out, "[%" PRIu32 ",%" PRIu32 ",%" PRIu32 "]", range.file, range.first,
 			range.last);
 		excerpts->failed |=
@@ -207,7 +219,7 @@ int pp_excerpts_write(struct pp_excerpts *excerpts, const struct pp_source_searc
 			write_lines(&writer, &excerpts->files.at[id - 1], path, &source);
 
 		fprintf(out, "},\"state\":\"%s\",\"read\":", found);
-		pp_json_text(out, source.guessed ? source.path : "");
+		pp_json_text(out, source.guessed && source.starts.len ? source.path : "");
 		fputc('}', out);
 	}
 	op_warn_mute(false);
@@ -230,6 +242,5 @@ void pp_excerpts_free(struct pp_excerpts *excerpts)
 	op_vec_free(&excerpts->files);
 	op_vec_free(&excerpts->ranges);
 	op_map_free(&excerpts->by_pointer);
-	op_map_free(&excerpts->owners);
 	op_pool_free(&excerpts->paths);
 }

@@ -5,8 +5,8 @@
 #include "pp/view/source_files.h"
 
 struct pp_excerpt_range {
+	uint64_t owner;
 	uint32_t file, first, last;
-	uint32_t next; /* 1 more than the index of its function's next range; or 0 */
 };
 
 struct pp_excerpt_file {
@@ -20,7 +20,6 @@ struct pp_excerpts {
 	struct op_map by_pointer; /* the IDs of paths */
 	struct op_pool paths;
 	OP_VEC(struct pp_excerpt_file) files; /* by ID, less 1 */
-	struct op_map owners;		      /* as `next`, for the first range of each function */
 	OP_VEC(struct pp_excerpt_range) ranges;
 	bool failed; /* for want of memory, which pp_excerpts_write() reports */
 };
@@ -39,8 +38,10 @@ uint64_t pp_excerpt_inlined(struct pp_excerpts *excerpts, struct pp_excerpt_orig
 			    struct op_location declared);
 uint64_t pp_excerpt_owner(struct pp_excerpts *excerpts, struct pp_excerpt_origin origin,
 			  const struct pp_symbol *symbol);
-/* Widens the function's range in that file to hold the line. */
+/* Gives the function a line. */
 void pp_excerpt_cover(struct pp_excerpts *excerpts, uint64_t owner, uint32_t file, uint32_t line);
+/* After the last: joins each function's lines into ranges. */
+void pp_excerpts_join(struct pp_excerpts *excerpts);
 
 /* A function's ranges, as JSON. Their lines are then shown. */
 void pp_excerpt_write_ranges(struct pp_excerpts *excerpts, uint64_t owner, FILE *out);

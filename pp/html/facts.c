@@ -40,6 +40,49 @@ static void write_texts(FILE *out, const char *name, const struct op_list *texts
 	fputc(']', out);
 }
 
+/* The words of the command line that chose the samples. -1 without memory. */
+static int write_selection(const struct pp_export *export, FILE *out)
+{
+	const struct pp_request *request = export->request;
+	const struct {
+		const char *prefix;
+		const struct op_list *values;
+	} parts[] = { { "", export->terms },
+		      { "-i ", &request->include_symbols },
+		      { "-e ", &request->exclude_symbols } };
+	op_auto_buf struct op_buf text = { 0 };
+
+	op_buf_printf(&text, "%s", request->exclude_dependent ? "-x" : "");
+	for (size_t i = 0; i < OP_COUNT(parts); i++)
+		op_vec_each(value, parts[i].values)
+			op_buf_printf(&text, "%s%s%s", text.len ? " " : "", parts[i].prefix,
+				      *value);
+	fputs(",\"selection\":", out);
+	pp_json_text(out, op_buf_text(&text));
+	return text.failed ? -1 : 0;
+}
+
+/* Unlike profile->ends, these are after the symbol filters. */
+static void write_counts(const struct pp_profile *profile, FILE *out)
+{
+	uint64_t selected = 0, stacks = 0, whole = 0, lost = 0;
+
+	op_vec_each(trace, &profile->traces.all) {
+		uint64_t count = trace->node && !trace->arc ? trace->tally.count : 0;
+
+		selected = op_add_saturated(selected, count);
+		stacks = op_add_saturated(stacks, trace->stack ? count : 0);
+		whole = op_add_saturated(whole, trace->whole ? count : 0);
+	}
+	for (enum op_loss cause = 0; op_loss_is_fault(cause); cause++)
+		lost = op_add_saturated(lost, profile->reader.losses[cause]);
+	fprintf(out,
+		",\"read\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"throttled\":%" PRIu64
+		",\"selected\":%" PRIu64 ",\"stacks\":%" PRIu64 ",\"whole\":%" PRIu64,
+		profile->reader.samples, lost, profile->reader.losses[OP_LOSS_THROTTLED], selected,
+		stacks, whole);
+}
+
 static void write_origin(const struct pp_html *html, FILE *out)
 {
 	const struct pp_profile *profile = html->profile;
@@ -48,28 +91,19 @@ static void write_origin(const struct pp_html *html, FILE *out)
 			  profile->recording->start_time == html->start;
 	bool by_program = !profile->ends.stacks || ((profile->separate & OP_SEPARATE_LIB) &&
 						    !(html->export->request->merge & PP_MERGE_LIB));
-	uint64_t lost = 0;
 
-	for (enum op_loss cause = 0; op_loss_is_fault(cause); cause++)
-		lost = op_add_saturated(lost, profile->reader.losses[cause]);
 	fprintf(out,
-		"\"version\":\"" PACKAGE_VERSION "\",\"read\":%" PRIu64 ",\"lost\":%" PRIu64
-		",\"throttled\":%" PRIu64 ",\"selected\":%" PRIu64 ",\"stacks\":%" PRIu64
-		",\"whole\":%" PRIu64 ",\"tick\":%" PRIu64 ",\"firstTick\":%" PRIu64
-		",\"fromStart\":%s,\"byProgram\":%s,\"recordings\":[",
-		profile->reader.samples, lost, profile->reader.losses[OP_LOSS_THROTTLED],
-		profile->selected, profile->ends.stacks, profile->ends.whole, html->tick,
-		(html->origin - html->start) / html->tick, from_start ? "true" : "false",
-		by_program ? "true" : "false");
+		"\"version\":\"" PACKAGE_VERSION "\",\"tick\":%" PRIu64 ",\"firstTick\":%" PRIu64
+		",\"fromStart\":%s,\"byProgram\":%s,\"hasCode\":%s,\"recordings\":[",
+		html->tick, (html->origin - html->start) / html->tick,
+		from_start ? "true" : "false", by_program ? "true" : "false",
+		html->export->sources ? "true" : "false");
 	for (uint32_t i = 0; i < op_catalog_count(catalog, OP_RECORDING); i++) {
 		pp_json_comma(out, i);
 		write_recording(out, op_catalog_recording(catalog, i + 1));
 	}
 	fputc(']', out);
 	write_texts(out, "sessions", &profile->sessions);
-	write_texts(out, "terms", html->export->terms);
-	write_texts(out, "included", &html->export->request->include_symbols);
-	write_texts(out, "excluded", &html->export->request->exclude_symbols);
 	write_texts(out, "notices", html->export->notices);
 }
 
@@ -112,7 +146,7 @@ static void write_lanes(const struct pp_html *html, FILE *out)
 		pp_json_text(out, thread->name);
 		fputc(',', out);
 		pp_json_text(out, program ? html->profile->images.at[program].name : "");
-		fputc(']', out);
+		fprintf(out, ",%" PRIu64 "]", html->lane_counts.at[i]);
 	}
 	fputc(']', out);
 }
@@ -159,6 +193,9 @@ int pp_html_write_facts(const struct pp_html *html, FILE *out)
 
 	fputc('{', out);
 	write_origin(html, out);
+	write_counts(html->profile, out);
+	if (write_selection(html->export, out))
+		return -1;
 	write_events(html->profile, out);
 	write_lanes(html, out);
 	fputs(",\"functions\":[", out);

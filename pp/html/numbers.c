@@ -52,4 +52,5 @@ void pp_html_free(struct pp_html *html)
 	op_vec_free(&html->calls);
 	op_vec_free(&html->functions);
 	op_pool_free(&html->lanes);
+	op_vec_free(&html->lane_counts);
 }

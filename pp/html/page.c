@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The page: the viewer of pp/web/report, around the data. */
+#include "libop/base/progress.h"
 #include "pp/export/embed.h"
 #include "pp/html/block.h"
 #include "pp/html/report.h"
@@ -22,44 +23,64 @@ static const char head[] =
 	"<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
 	"<link rel=\"icon\" href=\"data:,\">\n<title>Oprism</title>\n";
 
-enum block {
-	SAMPLES,
-	CODE,
+/* In the order of the page, which begins to draw when it has the first two. */
+enum {
 	FACTS,
+	TREE,
+	ROWS,
+	CODE,
+	BLOCKS
 };
 
-static int write_block(struct pp_html *html, enum block block, struct op_error *error)
+struct page {
+	struct pp_html html;
+	struct pp_block blocks[BLOCKS];
+};
+
+static void page_free(struct page *page)
 {
-	static const char *const ids[] = { "samples-data", "code-data", "facts-data" };
-	FILE *out = pp_block_open(html->export->out, ids[block], block != SAMPLES);
-	int result;
+	pp_html_free(&page->html);
+	for (size_t i = 0; i < BLOCKS; i++)
+		pp_block_free(&page->blocks[i]);
+}
 
-	if (!out)
+static int fill_blocks(struct page *page, size_t count, struct op_error *error)
+{
+	struct pp_block *blocks = page->blocks;
+	op_auto_step struct op_step step;
+
+	op_step_begin(&step, 0, "Making the report");
+	for (size_t i = 0; i < count; i++)
+		if (pp_block_open(&blocks[i], i == FACTS || i == CODE))
+			return op_fail_memory(error);
+	if (pp_html_number(&page->html) ||
+	    pp_html_write_samples(&page->html, blocks[TREE].in, blocks[ROWS].in))
 		return op_fail_memory(error);
-	if (block == CODE)
-		result = pp_html_write_code(html, out, error);
-	else if (block == SAMPLES ? pp_html_write_samples(html, out)
-				  : pp_html_write_facts(html, out))
-		result = op_fail_memory(error);
-	else
-		result = 0;
-	bool failed = ferror(out);
-
-	return (fclose(out) || failed) && !result ? op_fail_memory(error) : result;
+	if (count > CODE && pp_html_write_code(&page->html, blocks[CODE].in, error))
+		return -1;
+	if (pp_html_write_facts(&page->html, blocks[FACTS].in))
+		return op_fail_memory(error);
+	for (size_t i = 0; i < count; i++)
+		if (pp_block_close(&blocks[i]))
+			return op_fail_memory(error);
+	return 0;
 }
 
 int pp_export_html(const struct pp_export *export, struct op_error *error)
 {
-	OP_GUARD(pp_html_free) struct pp_html html = { export, .profile = export->profile };
+	static const char *const ids[] = { "facts-data", "tree-data", "rows-data", "code-data" };
+	OP_GUARD(page_free) struct page page = { .html = { export, .profile = export->profile } };
+	size_t count = export->sources ? BLOCKS : CODE;
 
-	if (pp_html_number(&html))
-		return op_fail_memory(error);
-	fprintf(export->out, "%s<style>\n%s</style>\n</head>\n<body>\n%s<script>\n%s</script>\n",
-		head, pp_html_style, pp_html_body, pp_html_script);
-	if (write_block(&html, SAMPLES, error) ||
-	    (export->sources && write_block(&html, CODE, error)) ||
-	    write_block(&html, FACTS, error))
+	if (fill_blocks(&page, count, error))
 		return -1;
-	fputs("</body>\n</html>\n", export->out);
+	fprintf(export->out, "%s<style>\n%s</style>\n</head>\n<body>\n%s", head, pp_html_style,
+		pp_html_body);
+	for (size_t i = 0; i < count; i++) {
+		if (i == ROWS)
+			fprintf(export->out, "<script>\n%s</script>\n", pp_html_script);
+		pp_block_print(&page.blocks[i], ids[i], export->out);
+	}
+	fputs("<p id=\"end\" hidden></p>\n</body>\n</html>\n", export->out);
 	return 0;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The parts of the one-file report. Each writes one block of data, whose layout is described where
+ * The parts of the one-file report. Each writes blocks of data, whose layout is described where
  * pp/web/report reads it: in profile.js, and for the code in listings.js.
  */
 #pragma once
@@ -19,7 +19,8 @@ struct pp_html {
 	OP_VEC(const struct pp_entry *) functions;
 
 	/* Filled with the samples: */
-	struct op_pool lanes;	/* of struct pp_lane */
+	struct op_pool lanes; /* of struct pp_lane */
+	OP_VEC(uint64_t) lane_counts;
 	uint64_t start, origin; /* the timeline's zero, and its first tick; 0 without times */
 	uint64_t tick;		/* in nanoseconds */
 };
@@ -35,9 +36,9 @@ struct pp_lane {
 int pp_html_number(struct pp_html *html);
 void pp_html_free(struct pp_html *html);
 
-/* The tree of calls and the samples, as varints. */
-int pp_html_write_samples(struct pp_html *html, FILE *out);
-/* Names, recordings and notices, as JSON. It comes last. */
+/* As varints: the tree of calls, with enough for a first view; and the samples by time. */
+int pp_html_write_samples(struct pp_html *html, FILE *tree, FILE *rows);
+/* Names, recordings and notices, as JSON. It needs the others to be written. */
 int pp_html_write_facts(const struct pp_html *html, FILE *out);
 
 /* Assembly and source, as lines of JSON. */

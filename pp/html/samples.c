@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "pp/html/report.h"
+#include "pp/model/waits.h"
 
 enum {
 	MIN_TICK = 1000,
@@ -13,16 +14,17 @@ enum {
 	/* Ticks grow while there are more rows than this, as long as there are enough ticks. */
 	MAX_ROWS = 1500000,
 	ENOUGH_TICKS = 200,
+	MAX_PIECES = 4 * MAX_ROWS, /* that waits may add, before rows are merged */
 };
 
 /* The samples of one trace in one tick. */
 struct row {
-	uint32_t trace;
+	uint32_t trace, tick;
 	uint64_t count, weight;
 };
 
 struct tick {
-	size_t end;    /* of its moments, and later of its rows */
+	size_t end;    /* of its rows */
 	uint64_t span; /* of its longest bin, in nanoseconds */
 };
 
@@ -33,7 +35,7 @@ struct sorter {
 	OP_VEC(struct tick) ticks; /* the first is for samples without a time */
 	OP_VEC(struct row) rows;
 	struct op_buf column;
-	FILE *out;
+	FILE *out, *rows_out;
 };
 
 static void sorter_free(struct sorter *sorter)
@@ -48,6 +50,38 @@ static bool is_selected(const struct sorter *sorter, const struct pp_moment *mom
 	return sorter->traces->all.at[moment->trace].node;
 }
 
+/* False if it is no wait. */
+static bool as_wait(const struct sorter *sorter, const struct pp_moment *moment,
+		    struct op_sample *wait)
+{
+	if (moment->count < 2)
+		return false;
+	*wait = (struct op_sample){ sorter->traces->all.at[moment->trace].entry->place,
+				    moment->time, moment->count, moment->weight };
+	return pp_is_wait(wait, moment->span);
+}
+
+static uint64_t last_time(const struct sorter *sorter, const struct pp_moment *moment)
+{
+	struct op_sample wait;
+
+	return as_wait(sorter, moment, &wait) ? pp_wait_time(&wait, wait.count - 1)
+					      : op_add_saturated(moment->time, moment->span);
+}
+
+/* At most this many more rows come of the waits. */
+static uint64_t count_pieces(const struct sorter *sorter)
+{
+	struct op_sample wait;
+	uint64_t pieces = 0;
+
+	op_vec_each(moment, &sorter->traces->moments)
+		if (is_selected(sorter, moment) && as_wait(sorter, moment, &wait))
+			pieces += OP_MIN(wait.count, (last_time(sorter, moment) - wait.time) /
+							     sorter->html->tick);
+	return pieces;
+}
+
 static void find_extent(struct sorter *sorter)
 {
 	const struct op_recording *recording = sorter->html->profile->recording;
@@ -57,7 +91,7 @@ static void find_extent(struct sorter *sorter)
 		if (!moment->time || !is_selected(sorter, moment))
 			continue;
 		first = OP_MIN(first, moment->time);
-		sorter->last = OP_MAX(sorter->last, op_add_saturated(moment->time, moment->span));
+		sorter->last = OP_MAX(sorter->last, last_time(sorter, moment));
 	}
 	if (!sorter->last)
 		return;
@@ -65,83 +99,113 @@ static void find_extent(struct sorter *sorter)
 	struct pp_html *html = sorter->html;
 
 	start = OP_MIN(start, first);
-	while ((sorter->last - first) / html->tick >= MAX_TICKS)
+	while ((sorter->last - first) / html->tick >= MAX_TICKS ||
+	       (html->tick < UINT64_MAX / 10 && count_pieces(sorter) > MAX_PIECES))
 		html->tick *= 10;
 	html->start = start;
 	html->origin = first;
 }
 
-/* A bin counts at its middle, as it does for time:. */
-static size_t tick_of(const struct pp_html *html, const struct pp_moment *moment)
+static uint32_t tick_of(const struct pp_html *html, uint64_t time)
 {
-	if (!moment->time)
-		return 0;
-	return 1 + (op_add_saturated(moment->time, moment->span / 2) - html->origin) / html->tick;
+	return time ? 1 + (uint32_t)((time - html->origin) / html->tick) : 0;
+}
+
+/* Without `rows` it only counts them in their ticks; then it puts each at its tick's end. */
+static void deal(struct sorter *sorter, struct row *rows, struct row row)
+{
+	size_t place = sorter->ticks.at[row.tick].end++;
+
+	if (rows)
+		rows[place] = row;
+}
+
+static void deal_wait(struct sorter *sorter, struct row *rows, uint32_t trace,
+		      const struct op_sample *wait)
+{
+	const struct pp_html *html = sorter->html;
+
+	for (uint64_t done = 0; done < wait->count;) {
+		uint32_t tick = tick_of(html, pp_wait_time(wait, done));
+		uint64_t begin = html->origin + (tick - 1) * html->tick;
+		struct op_sample piece =
+			pp_wait_piece(wait, done, op_add_saturated(begin, html->tick));
+
+		deal(sorter, rows, (struct row){ trace, tick, piece.count, piece.weight });
+		done += piece.count;
+	}
+}
+
+static void deal_moments(struct sorter *sorter, struct row *rows)
+{
+	struct op_sample wait;
+
+	op_vec_each(moment, &sorter->traces->moments) {
+		if (!is_selected(sorter, moment))
+			continue;
+		if (as_wait(sorter, moment, &wait)) {
+			deal_wait(sorter, rows, moment->trace, &wait);
+			continue;
+		}
+		/* A bin counts at its middle, as it does for time:. */
+		uint32_t tick =
+			tick_of(sorter->html, op_add_saturated(moment->time, moment->span / 2));
+
+		sorter->ticks.at[tick].span = OP_MAX(sorter->ticks.at[tick].span, moment->span);
+		deal(sorter, rows,
+		     (struct row){ moment->trace, tick, moment->count, moment->weight });
+	}
 }
 
 /* The functions from here on return -1 without memory. */
 
-/* Fills `order` with the indices of the selected moments, by tick. */
-static int sort_moments(struct sorter *sorter, size_t *order)
+static int sort_moments(struct sorter *sorter)
 {
 	struct pp_html *html = sorter->html;
-	size_t before = 0;
+	size_t total = 0;
 
 	html->origin -= (html->origin - html->start) % html->tick;
-	sorter->ticks.len = 0;
-	struct tick *ticks = op_vec_extend(
-		&sorter->ticks, sorter->last ? 2 + (sorter->last - html->origin) / html->tick : 1);
-
-	if (!ticks)
+	sorter->ticks.len = sorter->rows.len = 0;
+	if (!op_vec_extend(&sorter->ticks, 1 + tick_of(html, sorter->last)))
 		return -1;
-	op_vec_each(moment, &sorter->traces->moments) {
-		if (!is_selected(sorter, moment))
-			continue;
-		struct tick *tick = &ticks[tick_of(html, moment)];
-
-		tick->end++;
-		tick->span = OP_MAX(tick->span, moment->span);
-	}
+	deal_moments(sorter, NULL);
 	op_vec_each(tick, &sorter->ticks) {
 		size_t count = tick->end;
 
-		tick->end = before;
-		before += count;
+		tick->end = total;
+		total += count;
 	}
-	op_vec_each(moment, &sorter->traces->moments)
-		if (is_selected(sorter, moment))
-			order[ticks[tick_of(html, moment)].end++] =
-				(size_t)(moment - sorter->traces->moments.at);
+	if (total && !op_vec_extend(&sorter->rows, total))
+		return -1;
+	deal_moments(sorter, sorter->rows.at);
 	return 0;
 }
 
 static int make_rows(struct sorter *sorter)
 {
-	op_auto_free size_t *order = calloc(sorter->traces->moments.len + 1, sizeof(*order));
 	/* By trace: 1 more than the index of its newest row. */
 	op_auto_free size_t *newest = calloc(sorter->traces->all.len + 1, sizeof(*newest));
-	size_t next = 0;
+	size_t next = 0, kept = 0;
 
-	sorter->rows.len = 0;
-	if (!order || !newest || sort_moments(sorter, order))
+	if (!newest || sort_moments(sorter))
 		return -1;
 	op_vec_each(tick, &sorter->ticks) {
-		for (size_t first = sorter->rows.len; next < tick->end; next++) {
-			const struct pp_moment *moment = &sorter->traces->moments.at[order[next]];
+		for (size_t first = kept; next < tick->end; next++) {
+			struct row row = sorter->rows.at[next];
 
-			if (newest[moment->trace] <= first) {
-				if (!op_vec_add(&sorter->rows))
-					return -1;
-				newest[moment->trace] = sorter->rows.len;
+			if (newest[row.trace] <= first) {
+				sorter->rows.at[kept++] = row;
+				newest[row.trace] = kept;
+				continue;
 			}
-			struct row *row = &sorter->rows.at[newest[moment->trace] - 1];
+			struct row *sum = &sorter->rows.at[newest[row.trace] - 1];
 
-			row->trace = moment->trace;
-			row->count = op_add_saturated(row->count, moment->count);
-			row->weight = op_add_saturated(row->weight, moment->weight);
+			sum->count = op_add_saturated(sum->count, row.count);
+			sum->weight = op_add_saturated(sum->weight, row.weight);
 		}
-		tick->end = sorter->rows.len;
+		tick->end = kept;
 	}
+	sorter->rows.len = kept;
 	return 0;
 }
 
@@ -182,18 +246,20 @@ static int write_ticks(struct sorter *sorter)
 	size_t before = 0;
 
 	op_buf_varint(&sorter->column, sorter->ticks.len);
+	op_vec_each(tick, &sorter->ticks)
+		op_buf_varint(&sorter->column, tick->span / sorter->html->tick);
+	if (flush(&sorter->column, sorter->out))
+		return -1;
 	op_vec_each(tick, &sorter->ticks) {
 		op_buf_varint(&sorter->column, tick->end - before);
 		before = tick->end;
 	}
-	op_vec_each(tick, &sorter->ticks)
-		op_buf_varint(&sorter->column, tick->span / sorter->html->tick);
-	return flush(&sorter->column, sorter->out);
+	return flush(&sorter->column, sorter->rows_out);
 }
 
 /* What the rows of one trace have in common. */
 struct brief {
-	uint32_t node, lane;
+	uint32_t node, lane, class;
 	uint64_t period;
 };
 
@@ -209,21 +275,66 @@ static int make_briefs(struct pp_html *html, struct brief *briefs)
 					entry->place.state };
 		uint32_t id = op_pool_add(&html->lanes, &lane, sizeof(lane));
 
-		if (!id)
+		if (!id || (id > html->lane_counts.len && !op_vec_add(&html->lane_counts)))
 			return -1;
+		html->lane_counts.at[id - 1] =
+			op_add_saturated(html->lane_counts.at[id - 1], trace->tally.count);
 		briefs[trace - profile->traces.all.at] =
-			(struct brief){ html->node_numbers[trace->node], id - 1,
+			(struct brief){ html->node_numbers[trace->node], id - 1, entry->class,
 					profile->classes.at[entry->class].event->period };
 	}
 	return 0;
 }
 
-/* A column of zeros is left out. */
-static void write_optional(const struct op_buf *column, bool needed, FILE *out)
+/* The counts and weights of some rows. A column that has nothing but zeros is left out. */
+struct tallies {
+	struct op_buf counts, weights;
+	bool any_count, any_weight;
+};
+
+static void tallies_free(struct tallies *tallies)
 {
-	fputc(needed, out);
-	if (needed)
-		fwrite(column->data, 1, column->len, out);
+	op_buf_free(&tallies->counts);
+	op_buf_free(&tallies->weights);
+}
+
+static void add_tally(struct tallies *tallies, uint64_t count, uint64_t weight, uint64_t period)
+{
+	uint64_t usual;
+	bool is_usual = !__builtin_mul_overflow(count, period, &usual) && usual == weight;
+
+	op_buf_varint(&tallies->counts, count);
+	op_buf_varint(&tallies->weights, is_usual ? 0 : op_add_saturated(weight, 1));
+	tallies->any_count |= count != 1;
+	tallies->any_weight |= !is_usual;
+}
+
+static int write_tallies(struct tallies *tallies, FILE *out)
+{
+	fputc(tallies->any_count, out);
+	if (tallies->any_count && flush(&tallies->counts, out))
+		return -1;
+	fputc(tallies->any_weight, out);
+	return tallies->any_weight ? flush(&tallies->weights, out) : 0;
+}
+
+/* A node with samples, and those of the first event, from which the first view is drawn. */
+struct leaf {
+	uint32_t node;
+	uint64_t count, weight;
+};
+
+static int write_leaves(struct sorter *sorter, const struct leaf *leaves, uint32_t count)
+{
+	uint64_t period = sorter->html->profile->classes.at->event->period;
+	OP_GUARD(tallies_free) struct tallies tallies = { 0 };
+
+	op_buf_varint(&sorter->column, count);
+	for (uint32_t i = 0; i < count; i++) {
+		op_buf_varint(&sorter->column, leaves[i].node);
+		add_tally(&tallies, leaves[i].count, leaves[i].weight, period);
+	}
+	return flush(&sorter->column, sorter->out) ?: write_tallies(&tallies, sorter->out);
 }
 
 /* Rows name their nodes through leaves, which are fewer, and in which the hot ones come first. */
@@ -231,43 +342,40 @@ static int write_rows(struct sorter *sorter)
 {
 	op_auto_free struct brief *briefs = calloc(sorter->traces->all.len + 1, sizeof(*briefs));
 	op_auto_free uint32_t *leaf_of = calloc(sorter->html->nodes, sizeof(*leaf_of));
-	op_auto_buf struct op_buf nodes = { 0 }, leaves = { 0 }, lanes = { 0 };
-	op_auto_buf struct op_buf counts = { 0 }, weights = { 0 };
+	op_auto_free struct leaf *leaves = calloc(sorter->html->nodes, sizeof(*leaves));
+	OP_GUARD(tallies_free) struct tallies tallies = { 0 };
+	op_auto_buf struct op_buf lanes = { 0 };
 	uint32_t leaf_count = 0;
-	bool any_count = false, any_weight = false;
 
-	if (!briefs || !leaf_of || make_briefs(sorter->html, briefs))
+	if (!briefs || !leaf_of || !leaves || make_briefs(sorter->html, briefs))
 		return -1;
 	op_vec_each(row, &sorter->rows) {
 		const struct brief *brief = &briefs[row->trace];
-		uint64_t usual;
-		bool is_usual = !__builtin_mul_overflow(row->count, brief->period, &usual) &&
-				usual == row->weight;
 
 		if (!leaf_of[brief->node]) {
+			leaves[leaf_count].node = brief->node;
 			leaf_of[brief->node] = ++leaf_count;
-			op_buf_varint(&nodes, brief->node);
 		}
-		op_buf_varint(&leaves, leaf_of[brief->node] - 1);
+		struct leaf *leaf = &leaves[leaf_of[brief->node] - 1];
+
+		if (!brief->class) {
+			leaf->count = op_add_saturated(leaf->count, row->count);
+			leaf->weight = op_add_saturated(leaf->weight, row->weight);
+		}
+		op_buf_varint(&sorter->column, leaf_of[brief->node] - 1);
 		op_buf_varint(&lanes, brief->lane);
-		op_buf_varint(&counts, row->count - 1);
-		op_buf_varint(&weights, is_usual ? 0 : op_add_saturated(row->weight, 1));
-		any_count |= row->count > 1;
-		any_weight |= !is_usual;
+		add_tally(&tallies, row->count, row->weight, brief->period);
 	}
-	op_buf_varint(&sorter->column, leaf_count);
-	if (flush(&sorter->column, sorter->out) || flush(&nodes, sorter->out) ||
-	    flush(&leaves, sorter->out) || flush(&lanes, sorter->out) || counts.failed ||
-	    weights.failed)
+	if (flush(&sorter->column, sorter->rows_out) || flush(&lanes, sorter->rows_out) ||
+	    write_tallies(&tallies, sorter->rows_out))
 		return -1;
-	write_optional(&counts, any_count, sorter->out);
-	write_optional(&weights, any_weight, sorter->out);
-	return 0;
+	return write_leaves(sorter, leaves, leaf_count);
 }
 
-int pp_html_write_samples(struct pp_html *html, FILE *out)
+int pp_html_write_samples(struct pp_html *html, FILE *tree, FILE *rows)
 {
-	OP_GUARD(sorter_free) struct sorter sorter = { html, &html->profile->traces, .out = out };
+	OP_GUARD(sorter_free)
+	struct sorter sorter = { html, &html->profile->traces, .out = tree, .rows_out = rows };
 
 	html->tick = MIN_TICK;
 	find_extent(&sorter);

@@ -13,6 +13,7 @@
 #include "pp/model/sessions.h"
 #include "pp/model/stacks.h"
 #include "pp/model/symbolize.h"
+#include "pp/model/waits.h"
 #include "pp/model/window.h"
 
 /* Sums samples by place while they are read, so memory does not grow with a recording's length. */
@@ -77,11 +78,31 @@ static int bin(struct binner *binner, const struct op_sample *sample, bool arc,
 	return pp_tracer_add(&binner->tracer, sample, id, offset, end, error);
 }
 
+static int bin_wait(struct binner *binner, uint32_t recording, const struct op_sample *wait,
+		    struct op_error *error)
+{
+	const struct op_reader *reader = &binner->profile->reader;
+
+	for (uint64_t done = 0; done < wait->count;) {
+		uint64_t edge = pp_window_next_edge(&binner->window, reader, recording,
+						    pp_wait_time(wait, done));
+		struct op_sample piece = pp_wait_piece(wait, done, edge);
+
+		if (pp_window_admits(&binner->window, reader, recording, &piece) &&
+		    bin(binner, &piece, false, error))
+			return -1;
+		done += piece.count;
+	}
+	return 0;
+}
+
 static int bin_sample(void *context, uint32_t recording, const struct op_sample *sample,
 		      struct op_error *error)
 {
 	struct binner *binner = context;
 
+	if (binner->window.spans.len && pp_is_wait(sample, binner->profile->reader.slice_end))
+		return bin_wait(binner, recording, sample, error);
 	if (!sample->count ||
 	    !pp_window_admits(&binner->window, &binner->profile->reader, recording, sample))
 		return 0;

@@ -18,14 +18,32 @@ void pp_window_next_session(struct pp_window *window)
 	window->start = 0;
 }
 
-static void start_at(struct pp_window *window, uint64_t start)
+/* Places the spans, if this time is the first of its session. */
+static void place_spans(struct pp_window *window, const struct op_reader *reader,
+			uint32_t recording, uint64_t time)
 {
 	const struct pp_value *values = window->spec->values[PP_TAG_TIME].at;
 
-	window->start = start;
-	window->first_start = window->first_start ?: start;
+	if (window->start)
+		return;
+	if (recording)
+		time = op_catalog_recording(&reader->catalog, recording)->start_time ?: time;
+	window->start = time;
+	window->first_start = window->first_start ?: time;
 	for (size_t i = 0; i < window->spans.len; i++)
-		window->spans.at[i] = pp_period_span(&values[i].period, start);
+		window->spans.at[i] = pp_period_span(&values[i].period, time);
+}
+
+uint64_t pp_window_next_edge(struct pp_window *window, const struct op_reader *reader,
+			     uint32_t recording, uint64_t time)
+{
+	uint64_t edge = UINT64_MAX;
+
+	place_spans(window, reader, recording, time);
+	op_vec_each(span, &window->spans)
+		if (span->to > time)
+			edge = OP_MIN(edge, span->from > time ? span->from : span->to);
+	return edge;
 }
 
 bool pp_window_admits(struct pp_window *window, const struct op_reader *reader, uint32_t recording,
@@ -37,13 +55,7 @@ bool pp_window_admits(struct pp_window *window, const struct op_reader *reader, 
 		window->timeless = op_add_saturated(window->timeless, sample->count);
 		return false;
 	}
-	if (!window->start) {
-		uint64_t start =
-			recording ? op_catalog_recording(&reader->catalog, recording)->start_time
-				  : 0;
-
-		start_at(window, start ?: sample->time);
-	}
+	place_spans(window, reader, recording, sample->time);
 	uint64_t first = sample->time, last = OP_MAX(first, reader->slice_end);
 	uint64_t middle = first + (last - first) / 2;
 	bool admitted = false;

@@ -22,6 +22,9 @@ void pp_window_next_session(struct pp_window *window);
 /* For a reader's visitor. A slice of the daemon's counts if its middle does. */
 bool pp_window_admits(struct pp_window *window, const struct op_reader *reader, uint32_t recording,
 		      const struct op_sample *sample);
+/* The first end of a span after a sample's time; UINT64_MAX if there is none. */
+uint64_t pp_window_next_edge(struct pp_window *window, const struct op_reader *reader,
+			     uint32_t recording, uint64_t time);
 /* Fails with PP_NO_MATCH if nothing was admitted, and otherwise says what was inexact. */
 int pp_window_check(const struct pp_window *window, struct op_error *error);
 /* Leaves it zeroed. */

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What the HTML report costs to write and to use."""
+import collections
 import itertools
 import os
 import random
@@ -16,10 +17,11 @@ SAMPLES, STACKS, FUNCTIONS, THREADS, CPUS = 1_000_000, 50_000, 2000, 8, 4
 OPEXPORT = [str(BUILD / "bin/opexport"), "--session-dir=million"]
 
 # These end when the browser has drawn a frame. The first is run before the page's own script.
-WATCH_START = """window.painted = new Promise(done => new MutationObserver(() => {
-    if (document.body?.classList.contains("ready"))
-        requestAnimationFrame(() => setTimeout(() => done(performance.now())));
-}).observe(document, { attributes: true, subtree: true, attributeFilter: ["class"] }));"""
+WATCH_START = """for (const stage of ["drawn", "ready"])
+    window[stage] = new Promise(done => new MutationObserver(() => {
+        if (document.body?.classList.contains(stage))
+            requestAnimationFrame(() => setTimeout(() => done(performance.now())));
+    }).observe(document, { subtree: true, attributeFilter: ["class"] }));"""
 WATCH_EVENT = """void (window.answered = new Promise(done => addEventListener("%s", event =>
     requestAnimationFrame(() => setTimeout(() => done(performance.now() - event.timeStamp))),
     { capture: true, once: true })))"""
@@ -78,11 +80,12 @@ def write_session() -> None:
 
 
 def use(browser: Browser, rounds: int) -> dict[str, list[float]]:
-    times: dict[str, list[float]] = {name: [] for name in ("first paint", "zoom", "select a range")}
+    times: dict[str, list[float]] = collections.defaultdict(list)
     browser.send("Page.addScriptToEvaluateOnNewDocument", source=WATCH_START)
     for number in range(rounds):
         browser.open("small.html")
-        times["first paint"].append(browser.value("painted"))
+        times["first paint"].append(browser.value("drawn"))
+        times["with the timeline"].append(browser.value("ready"))
         for depth in 3, 5, 7:
             x, y = browser.point("#flame", across=0.05 + 0.1 * (number % 4))
             top = browser.value("document.getElementById('flame').getBoundingClientRect().top")
@@ -117,7 +120,8 @@ def html(rounds: int) -> None:
     for name, limit in ("first paint", 1000), ("zoom", 100):
         met = statistics.median(times[name]) <= limit
         verdict(name, spread(times[name], " ms"), f"<= {limit} ms", met)
-    row("select a range", spread(times["select a range"], " ms"))
+    for name in "with the timeline", "select a range":
+        row(name, spread(times[name], " ms"))
 
 
 BENCHMARKS = [html]

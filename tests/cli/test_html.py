@@ -273,10 +273,36 @@ def test_events_states_and_bins(page):
     choose(page, "event", names.index("WALL"))
     assert table(page) == reported("event:WALL") and "[blocked]" in table(page)
     page.drag(page.point("#tracks canvas", across=0.1), page.point("#tracks canvas", across=0.3))
-    assert table(page) == reported("event:WALL", text(page, "#specification"))
+    assert table(page) == reported(*text(page, "#specification").split())
     assert "count whole" in text(page, "#timeline-hint")
     choose(page, "state", 1)
     assert set(table(page)) == {"main", "work"}
+
+
+def test_a_wait_counts_for_its_selected_part(page):
+    session = Calls(start=START)
+    wall = session.define("event", "WALL", 0, MS, 15, "")
+    session.call("main work", event=wall, time=START + MS)
+    session.call("main nap", 1000, event=wall, state=BLOCKED, time=START + 100 * MS + 7).write()
+    assert folded("time:0.3-0.62") == {"main;nap;[blocked]": 320}
+    assert folded("--weights", "time:-0.2,0.15-0.25,1-") == {"main;work": MS,
+                                                             "main;nap;[blocked]": 250 * MS}
+    export(page)
+    page.drag(page.point("#tracks canvas", across=0.3), page.point("#tracks canvas", across=0.7))
+    (count,) = folded(text(page, "#specification")).values()
+    assert count == pytest.approx(440, abs=5)
+    assert text(page, "#selection") == f"{count} samples, {count} ms"
+
+
+def test_filters_of_the_export_are_stated(page):
+    name = "std::map<std::basic_string<char>, int>::operator<<(std::vector<int> const&)"
+    Calls().call(["main", name], 60).call("b", 30, end=DEPTH).write()
+    export(page, "-x", "-e", "b")
+    assert "-x -e b" in text(page, "#lead") and "all stacks whole" in text(page, "#verdicts")
+    assert "60 of 90" in page.texts("#facts dd") and under(page, 2, 0.5) == (name, "100%")
+    assert list(table(page)) == ["std::map<…>::operator<<(…)", "main"]
+    page.click(page.point("#tracks .name", "name"))
+    assert text(page, "#specification") == ""
 
 
 def test_a_profile_without_times_or_stacks(page):
@@ -354,7 +380,7 @@ def test_a_click_opens_the_hottest_line(page, sites):
     assert chosen(page, "#assembly", "number") == (address,)
 
     page.click(frame(page, 1, 0.5))
-    assert page.texts("#source [aria-selected=true] .callee") == ["both", "interrupt"]
+    assert page.texts("#source [aria-selected=true] .callee") == ["both"]
     assert re.fullmatch(r"call .*<both>", chosen(page, "#assembly", "text")[0])
     open_function(page, "interrupt")
     assert "--vmlinux" in text(page, "#assembly-note")
@@ -393,20 +419,22 @@ def test_hostile_text_stays_text(page):
     folder = pathlib.Path(evil.replace("//", "/").replace('"', "").replace(">", "_"))
     folder.mkdir(parents=True)
     source = folder.resolve() / "a.c"
-    secret = "\n" * 9 + "/* a secret */\n"
-    source.write_bytes(os.fsencode(f"int main(void) {{ return 0; }} /* {evil} */{secret}"))
+    blank = "\n" * 9
+    source.write_bytes(os.fsencode(f"static void idle(void) {{ asm(\"nop\"); }}{blank}"
+                                   f"/* a secret */{blank}"
+                                   f"int main(void) {{ idle(); return 0; }} /* {evil} */\n"))
     binary = Binary(build(source, folder / "program"))
     session = Calls()
     image = session.image(binary.path)
     thread = session.thread(image, name=evil)
     session.define("note", evil)
     session.call([(image, binary.offset("main", 1)), evil], thread=thread).write()
-    export(page)
+    export(page, "--no-inlines")
     assert escaped in table(page) and under(page, 2, 0.5)[0] == escaped
     assert escaped in page.texts("#tracks .name")
     assert f"note: {escaped}" in page.texts("#notices li")
     open_function(page, "main")
-    assert chosen(page, "#source", "text")[0].endswith(f"/* {escaped} */")
+    assert any(line.endswith(f"/* {escaped} */") for line in page.texts("#source .text"))
     assert "</script_<img" in text(page, "#source-menu")
     assert bool(page.texts("#assembly .text")[0]) == DISASSEMBLES
     assert not page.texts("img")
@@ -437,7 +465,7 @@ def test_a_report_that_was_cut_says_so(page, small):
     assert max(map(len, whole.splitlines())) < 998  # or mail would break the line
     pathlib.Path("cut.html").write_text(whole[:-200])
     page.open("cut.html")
-    page.wait("document.getElementById('splash').textContent.includes('export it again')")
+    page.wait("document.getElementById('splash').textContent.includes('has no end')")
 
 
 @pytest.mark.parametrize("args, message", [

@@ -54,12 +54,14 @@ function verdicts({ read, lost, throttled, selected, stacks, whole, notices }) {
 	const all = [
 		[lost ? `${percent(lost, read + lost)} lost` : "none lost", lost > (read + lost) / 10000],
 		[
-			!stacks
-				? "no stacks"
-				: cut
-					? `${percent(cut, selected)} of stacks cut`
-					: "all stacks whole",
-			stacks > 0 && cut > selected / 100,
+			!selected
+				? "no sample is selected"
+				: !stacks
+					? "no stacks"
+					: cut
+						? `${percent(cut, selected)} of stacks cut`
+						: "all stacks whole",
+			!selected || (stacks > 0 && cut > selected / 100),
 		],
 	];
 	if (throttled) all.push(["throttled", true]);
@@ -69,16 +71,11 @@ function verdicts({ read, lost, throttled, selected, stacks, whole, notices }) {
 
 /** @param {Profile} profile */
 function describeProfile({ facts, ticks, span }) {
-	const { recordings, read, lost, selected, whole } = facts;
+	const { recordings, read, lost, selected, whole, selection } = facts;
 	const [first] = recordings;
 	const title = first?.command || SCOPES[first?.scope] || "profile";
 	const length = ticks > 1 ? duration((ticks - 1) * facts.tick) : "";
 	const longestBin = span.reduce((a, b) => Math.max(a, b)) * facts.tick;
-	const selection = [
-		...facts.terms,
-		...facts.included.map((name) => `--include-symbols=${name}`),
-		...facts.excluded.map((name) => `--exclude-symbols=${name}`),
-	].join(" ");
 	const more =
 		recordings.length > 1 ? `and ${counted(recordings.length - 1, "more recording")}` : "";
 	const lead = [more, selection, dateOf(first?.start), first?.host, length];
@@ -90,7 +87,8 @@ function describeProfile({ facts, ticks, span }) {
 	byId("verdicts").replaceChildren(
 		...verdicts(facts).map(([text, matters]) => make("span", matters ? "bad" : "", text)),
 	);
-	if (longestBin)
+	if (ticks < 2) byId("timeline-hint").textContent = "Click a name to filter";
+	else if (longestBin)
 		byId("timeline-hint").textContent =
 			`Samples are summed in slices of up to ${duration(longestBin)}, which count whole`;
 	const samples = definitions([

@@ -126,3 +126,21 @@ function duration(nanoseconds) {
 function baseName(path) {
 	return path.slice(path.lastIndexOf("/") + 1);
 }
+
+const LONGEST_PLAIN_NAME = 40;
+
+/**
+ * A long C++ name without the contents of its brackets, which would push its own part out of sight.
+ * @param {string} name
+ */
+function briefName(name) {
+	if (name.length <= LONGEST_PLAIN_NAME || !name.includes("::")) return name;
+	const parts = /operator(?:\(\)|[-<>=*]+)|\(anonymous namespace\)|->|[<(][>)]|[<(>)]|\w+|./gs;
+	let [brief, depth] = ["", 0];
+	for (const [part] of name.matchAll(parts)) {
+		if ((part === ">" || part === ")") && --depth < 0) return name;
+		if (!depth) brief += part;
+		if ((part === "<" || part === "(") && !depth++) brief += "…";
+	}
+	return depth ? name : brief;
+}

@@ -2,7 +2,6 @@
 // One function's source and assembly, side by side. A line marks its instructions, and the reverse.
 
 const CALLEES_SHOWN = 3;
-const MAX_LINES_SHOWN = 200000;
 
 /** @type {Record<string, string | undefined>} */
 const FILE_TROUBLES = {
@@ -121,12 +120,12 @@ class CodeView {
 			: kind === "marker" || kind === "off-cpu"
 				? "This frame stands for no code. Its callers have the lines."
 				: "";
-		const remedy = kind === "jit" ? "" : " Build with -g, or install the debug file.";
-		this.source.begin(annotation.lines, files, absence || `No source line is known.${remedy}`);
+		const why = kind === "jit" ? "" : " The notes at the top of the page tell what is missing.";
+		this.source.begin(annotation.lines, files, absence || `No source line is known.${why}`);
 		this.assembly.begin(
 			annotation.instructions,
 			instructions.map(({ sheet }) => sheet),
-			absence,
+			absence || "No address is known.",
 		);
 		this.turnSource(this.source.sheets[0]);
 		byId("panes").classList.toggle("sourceless", !this.source.sheet);
@@ -171,12 +170,13 @@ class CodeView {
 		if (!file || file === source.sheet || !annotation) return;
 		const { files, functions } = this.code.index;
 		const { lines, state, read } = files[file];
-		const [, first, last] = functions[annotation.id][2].find(([id]) => id === file) ?? [
-			0, 1, 0,
-		];
 		const numbers = new Set(source.spots.sheets.get(file)?.keys());
-		for (let line = first; line <= Math.min(last, first + MAX_LINES_SHOWN); line++)
-			if (line in lines) numbers.add(line);
+		for (const [id, first, last] of functions[annotation.id][2])
+			for (let line = first; id === file && line <= last; line++)
+				if (line in lines) numbers.add(line);
+		// Where blanks indent too, a tab stands for eight of them.
+		const mixed = [...numbers].some((line) => /^ {2,}\w/.test(lines[line] ?? ""));
+		source.list.box.style.setProperty("--tab", mixed ? "8" : "4");
 		const lineless = source.spots.sheets.get(0)?.get(0)?.self;
 		const notes = [
 			FILE_TROUBLES[state],
@@ -205,7 +205,9 @@ class CodeView {
 			: "";
 		assembly.turn(
 			id,
-			assembly.sheets.map((each) => (inlined ? "in " : "") + code.listing(each).name),
+			assembly.sheets.map(
+				(each) => (inlined ? "in " : "") + briefName(code.listing(each).name),
+			),
 			[...rows.keys()],
 			obstacle ? `Only addresses are known: ${obstacle.replace(/\.$/, "")}.` : short,
 		);
@@ -273,10 +275,12 @@ class CodeView {
 		if (!this.annotation) return;
 		const { sums } = this.annotation;
 		const spot = pane.spot(index);
-		const links = (spot?.heaviestCallees() ?? []).slice(0, CALLEES_SHOWN).map((id) => {
-			const link = button(sums.profile.routines[id].name, () => this.open(id), "callee");
-			return Object.assign(link, { tabIndex: -1, title: "Open this callee" });
-		});
+		const links = (spot ? this.annotation.notableCallees(spot) : [])
+			.slice(0, CALLEES_SHOWN)
+			.map((id) => {
+				const link = button(sums.profile.routines[id].brief, () => this.open(id), "callee");
+				return Object.assign(link, { tabIndex: -1, title: "Open this callee" });
+			});
 		row.append(
 			shareCell(sums, spot?.self, "self", pane.full.self),
 			shareCell(sums, spot?.total, "total", pane.full.total),

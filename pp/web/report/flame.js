@@ -191,7 +191,7 @@ class Flame {
 		if (width < 32) return;
 		pen.font = `${routine?.inlined && !thin ? "italic " : ""}12px ${family}`;
 		pen.fillStyle = colours["frame-text"];
-		const text = thin ? `${grouped(thin.length)} more` : this.nameOf(frame);
+		const text = thin ? `${grouped(thin.length)} more` : (routine?.brief ?? this.nameOf(frame));
 		pen.fillText(fitted(pen, text, width - 9), x + 4, y + FRAME_HEIGHT / 2);
 	}
 

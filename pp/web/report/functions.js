@@ -20,7 +20,6 @@ class FunctionTable {
 			fill: (index, row) => this.fill(this.order[index], row),
 			choose: (index) => open(this.order[index]),
 		});
-		this.list.rows.dataset.empty = "No function matches";
 		this.headings = [...byId("headings").querySelectorAll("button")];
 		for (const heading of this.headings)
 			heading.addEventListener("click", () => {
@@ -41,7 +40,7 @@ class FunctionTable {
 		const rising = (texts) => (a, b) => +(texts[a] > texts[b]) - +(texts[a] < texts[b]);
 		switch (this.key) {
 			case "name":
-				return rising(profile.routines.map(({ name }) => name.toLowerCase()));
+				return rising(profile.routines.map(({ brief }) => brief.toLowerCase()));
 			case "image":
 			case "program": {
 				const key = this.key;
@@ -75,6 +74,9 @@ class FunctionTable {
 			heading.dataset.sorted = heading.value !== this.key ? "" : rises ? "up" : "down";
 			heading.setAttribute("aria-pressed", String(heading.value === this.key));
 		}
+		this.list.rows.dataset.empty = sums.whole.count
+			? "No function matches"
+			: "No sample is selected";
 		byId("function-count").textContent = grouped(this.order.length);
 		this.list.reset(this.order.length, this.order.indexOf(current));
 	}

@@ -140,7 +140,7 @@ function shareCell(sums, tally, classes, full = sums.whole.weight) {
 
 /** @param {Routine} routine */
 function nameCells(routine) {
-	const name = make("span", "name", routine.name);
+	const name = make("span", "name", routine.brief);
 	const mark = make("span", `mark ${routine.kind}`);
 	name.title = routine.name;
 	mark.title = KIND_WORDS[routine.kind];

@@ -13,8 +13,8 @@
  * @property {[number, number, number, number, number][]} scopes Inlined calls: the scope around,
  *     the place of the declaration, and that of the call
  * @property {number[]} calls Four numbers for each: its listing, its row there, and its place
- * @property {[number, number, [number, number, number][]][]} functions Where each opens, and for
- *     each of its files the first and last line to show
+ * @property {[number, number, [number, number, number][]][]} functions Where each opens, and
+ *     the ranges to show: a file, a first line and a last
  * @property {Source[]} files
  */
 
@@ -56,9 +56,9 @@ class Code {
 	}
 }
 
-/** Null in a report that was made with --no-source. */
 async function loadCode() {
-	return document.getElementById("code-data") ? new Code(await unpack("code-data")) : null;
+	await PAGE_READ;
+	return new Code(await unpack("code-data"));
 }
 
 /** The samples of one line or instruction. */
@@ -201,6 +201,21 @@ class Annotation {
 			spot.total.add(sums, node);
 			spot.partners.set(partner, (spot.partners.get(partner) ?? 0) + sums.total.weight[node]);
 		}
+	}
+
+	/**
+	 * Interrupts strike anywhere, so the kernel is left out unless it has most of the spot's samples.
+	 * @param {Spot} spot
+	 */
+	notableCallees(spot) {
+		const { routines } = this.sums.profile;
+		const enters = (/** @type {number} */ id) =>
+			routines[id].kind === "kernel" && routines[this.id].kind !== "kernel";
+		return spot
+			.heaviestCallees()
+			.filter(
+				(id) => !enters(id) || 2 * (spot.callees.get(id)?.weight ?? 0) > spot.total.weight,
+			);
 	}
 
 	/** @param {Spot} spot */

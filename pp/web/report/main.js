@@ -36,7 +36,7 @@ function matcherFor(query) {
 
 class Viewer {
 	selected = NO_ROUTINE;
-	/** @type {Promise<CodeView | null> | null} */
+	/** @type {Promise<CodeView> | null} */
 	loading = null;
 	/** @type {CodeView | null} */
 	codeView = null;
@@ -152,8 +152,8 @@ class Viewer {
 			n: () => this.stepHot(1),
 			p: () => this.stepHot(-1),
 			t: () => byId("tracks").focus(),
-			g: () => byId("flame").focus(),
-			f: () => byId("functions").focus(),
+			g: () => this.goUp("flame"),
+			f: () => this.goUp("functions"),
 			s: () => byId("source").focus(),
 			Escape: () => this.retreat(),
 		};
@@ -164,7 +164,7 @@ class Viewer {
 			Escape: () => {
 				this.field.value = "";
 				this.search();
-				byId("flame").focus();
+				this.goUp("flame");
 			},
 		};
 		const types = target instanceof HTMLInputElement || target instanceof HTMLSelectElement;
@@ -174,12 +174,18 @@ class Viewer {
 		event.preventDefault();
 	}
 
+	/** @param {string} id Of a view that the enlarged code hides */
+	goUp(id) {
+		if (isPressed("enlarge")) byId("enlarge").click();
+		byId(id).focus();
+	}
+
 	/** @param {boolean} opens */
 	leaveSearch(opens) {
 		const { list, order } = this.table;
 		if (!order.length) return;
+		this.goUp("functions");
 		list.reveal(0);
-		list.box.focus();
 		if (opens) this.open(order[0]);
 	}
 
@@ -203,7 +209,7 @@ class Viewer {
 	sum() {
 		const { profile, timeline } = this;
 		const tree = isPressed("inlines") ? profile.tree : profile.treeWithoutInlines();
-		return new Sums(profile, tree, timeline.lanes(), timeline.range, timeline.event);
+		return new Sums(profile, tree, timeline.leaves(), timeline.event);
 	}
 
 	update(sums = this.sum()) {
@@ -242,7 +248,8 @@ class Viewer {
 		const isOwn = routine.program === routine.image;
 		this.selected = this.flame.selected = id;
 		document.body.classList.add("opened");
-		byId("detail-name").textContent = byId("detail-name").title = routine.name;
+		byId("detail-name").textContent = routine.brief;
+		byId("detail-name").title = routine.name;
 		byId("detail-origin").textContent =
 			originOf(routine) + (program && !isOwn ? ` in ${program}` : "");
 		byId("detail-origin").title = routine.image;
@@ -257,17 +264,15 @@ class Viewer {
 		this.table.reveal(id);
 		this.neighbours.show(sums, id);
 		if (this.codeView) this.codeView.show(sums, id);
-		else this.showCodeOnceLoaded().catch(fail);
+		else if (profile.facts.hasCode) this.showCodeOnceLoaded().catch(fail);
 	}
 
 	/** The code is unpacked only when it is first wanted. */
 	async showCodeOnceLoaded() {
 		byId("detail").setAttribute("aria-busy", "true");
-		this.loading ??= loadCode().then(
-			(code) => code && new CodeView(code, (id) => this.open(id)),
-		);
+		this.loading ??= loadCode().then((code) => new CodeView(code, (id) => this.open(id)));
 		this.codeView = await this.loading;
-		if (this.selected !== NO_ROUTINE) this.codeView?.show(this.sums, this.selected);
+		if (this.selected !== NO_ROUTINE) this.codeView.show(this.sums, this.selected);
 		byId("detail").removeAttribute("aria-busy");
 	}
 
@@ -289,6 +294,7 @@ class Viewer {
 /** @param {unknown} reason */
 function fail(reason) {
 	byId("splash").hidden = false;
+	byId("page").hidden = true;
 	byId("splash").textContent =
 		typeof DecompressionStream === "undefined"
 			? "This report needs a browser that has DecompressionStream. Use a newer one."
@@ -297,13 +303,18 @@ function fail(reason) {
 
 async function start() {
 	const profile = await loadProfile();
-	document.body.classList.toggle("no-code", !document.getElementById("code-data"));
+	document.body.classList.toggle("no-code", !profile.facts.hasCode);
 	byId("splash").hidden = true;
 	byId("page").hidden = false;
-	new Viewer(profile);
+	const { timeline } = new Viewer(profile);
+	document.body.classList.add("drawn");
+	// A hidden tab draws no frame.
+	if (!document.hidden)
+		await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+	timeline.begin(await loadRows(profile));
 	document.body.classList.add("ready");
 }
 
 const DARK = matchMedia("(prefers-color-scheme: dark)");
 document.documentElement.dataset.theme = DARK.matches ? "dark" : "light";
-document.addEventListener("DOMContentLoaded", () => start().catch(fail));
+start().catch(fail);

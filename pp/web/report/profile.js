@@ -26,15 +26,14 @@
  * @property {number} firstTick How many ticks lie between the time 0 and tick 1
  * @property {boolean} fromStart Whether that time is the one from which time: counts
  * @property {boolean} byProgram Whether the program of an outermost frame is its stack's
+ * @property {boolean} hasCode
  * @property {Recording[]} recordings
  * @property {string[]} sessions
- * @property {string[]} terms
- * @property {string[]} included
- * @property {string[]} excluded
+ * @property {string} selection The terms and options of opexport that chose the samples
  * @property {string[]} notices
  * @property {{ name: string, description: string, period: number, mask: number,
  *     flags: number }[]} events
- * @property {[number, number, number, number, number, string, string][]} lanes As in Lane
+ * @property {[number, number, number, number, number, string, string, number][]} lanes As in Lane
  * @property {[string, number, number, number, number, number, string?][]} functions As in Routine
  * @property {string[]} images
  * @property {string[]} kinds
@@ -47,9 +46,11 @@
  * @property {number} tid
  * @property {string} thread
  * @property {string} program
+ * @property {number} count
  *
  * @typedef {object} Routine A function in one program
  * @property {string} name
+ * @property {string} brief The name, for where room is short
  * @property {string} image
  * @property {string} program
  * @property {string} kind
@@ -113,9 +114,21 @@ class Varints {
 		return column;
 	}
 
-	/** @param {Float64Array} column Of zeros, which stay unless a 1 comes first */
-	fillOptional(column) {
-		return this.next() ? this.fill(column) : column;
+	/**
+	 * Two columns, each after a 1, or a 0 in its place: counts, by default 1; and weights plus 1, or
+	 * 0 for the count times the period.
+	 * @param {number} size
+	 * @param {(index: number) => number} periodOf
+	 */
+	tallies(size, periodOf) {
+		const tallies = new Tallies(size);
+		const { count, weight } = tallies;
+		if (this.next()) this.fill(count);
+		else count.fill(1);
+		if (this.next()) this.fill(weight);
+		for (let i = 0; i < size; i++)
+			weight[i] = weight[i] ? weight[i] - 1 : count[i] * periodOf(i);
+		return tallies;
 	}
 
 	next() {
@@ -155,16 +168,52 @@ class Tree {
 }
 
 /**
- * The samples are varints, column after column:
+ * The samples by time. They are varints, column after column: the rows in each tick; then the rows'
+ * leaves, lanes and tallies. Tick 0 has the samples without a time.
+ */
+class Rows {
+	/**
+	 * @param {Profile} profile
+	 * @param {Uint8Array} bytes
+	 */
+	constructor({ ticks, lanes, facts }, bytes) {
+		const input = new Varints(bytes);
+		const periods = Float64Array.from(lanes, ({ event }) => facts.events[event].period);
+		this.first = input.fill(new Uint32Array(ticks + 1), 1);
+		for (let tick = 1; tick <= ticks; tick++) this.first[tick] += this.first[tick - 1];
+		this.leaf = input.fill(new Uint32Array(this.first[ticks]));
+		const lane = (this.lane = input.fill(new Uint32Array(this.leaf.length)));
+		const { count, weight } = input.tallies(lane.length, (row) => periods[lane[row]]);
+		this.count = count;
+		this.weight = weight;
+	}
+
+	/**
+	 * By leaf.
+	 * @param {Uint8Array} lanes 1 for those that are selected
+	 * @param {Ticks} range
+	 * @param {number} leaves
+	 */
+	sum(lanes, [from, to], leaves) {
+		const { first, leaf, lane, count, weight } = this;
+		const sums = new Tallies(leaves);
+		const [counts, weights] = [sums.count, sums.weight];
+		for (let row = first[from], end = first[to]; row < end; row++) {
+			if (!lanes[lane[row]]) continue;
+			counts[leaf[row]] += count[row];
+			weights[leaf[row]] += weight[row];
+		}
+		return sums;
+	}
+}
+
+/**
+ * All that the first view needs. The tree's block is varints, column after column:
  * - the number of calls, and the function of each;
  * - the number of nodes; for all but the top, how many levels its parent is above the node before
  *   it; then their calls;
- * - the number of ticks, the rows in each, and the ticks that each one's longest bin spans. Tick 0
- *   has the samples without a time;
- * - the number of leaves, and the node of each;
- * - the rows' leaves and lanes;
- * - if a 1 comes first, their counts less 1;
- * - likewise their weights plus 1, or 0 for the count times the period.
+ * - the number of ticks, and the ticks that each one's longest bin spans;
+ * - the number of leaves, their nodes, and their tallies in the first event.
  */
 class Profile {
 	/**
@@ -174,13 +223,14 @@ class Profile {
 	constructor(facts, samples) {
 		this.facts = facts;
 		/** @type {Lane[]} */
-		this.lanes = facts.lanes.map(([event, cpu, state, pid, tid, thread, program]) => {
-			return { event, cpu, state, pid, tid, thread, program };
+		this.lanes = facts.lanes.map(([event, cpu, state, pid, tid, thread, program, count]) => {
+			return { event, cpu, state, pid, tid, thread, program, count };
 		});
 		/** @type {Routine[]} */
 		this.routines = facts.functions.map(
 			([name, image, program, kind, inlined, unbounded, twin]) => ({
 				name,
+				brief: briefName(name),
 				image: facts.images[image],
 				program: facts.images[program],
 				kind: facts.kinds[kind],
@@ -202,24 +252,10 @@ class Profile {
 		const call = input.fill(new Uint32Array(parent.length), 1);
 
 		this.ticks = input.next();
-		this.firstRow = input.fill(new Uint32Array(this.ticks + 1), 1);
-		for (let tick = 1; tick <= this.ticks; tick++)
-			this.firstRow[tick] += this.firstRow[tick - 1];
 		this.span = input.fill(new Uint32Array(this.ticks));
-
-		const rows = this.firstRow[this.ticks];
 		const leafNode = input.fill(new Uint32Array(input.next()));
 		this.tree = new Tree(parent, call, this.routineOfCall, leafNode);
-		this.rowLeaf = input.fill(new Uint32Array(rows));
-		const lane = (this.rowLane = input.fill(new Uint32Array(rows)));
-		const count = (this.rowCount = input.fillOptional(new Float64Array(rows)));
-		const weight = (this.rowWeight = input.fillOptional(new Float64Array(rows)));
-		const periods = Float64Array.from(this.lanes, (each) => facts.events[each.event].period);
-		const laneCounts = (this.laneCounts = new Float64Array(periods.length));
-		for (let row = 0; row < rows; row++) {
-			laneCounts[lane[row]] += ++count[row];
-			weight[row] = weight[row] ? weight[row] - 1 : count[row] * periods[lane[row]];
-		}
+		this.firstLeaves = input.tallies(leafNode.length, () => facts.events[0].period);
 		/** @type {Tree | null} */
 		this.plainTree = null;
 	}
@@ -263,6 +299,16 @@ class Profile {
 }
 
 async function loadProfile() {
-	const [facts, samples] = await Promise.all([unpack("facts-data"), unpack("samples-data")]);
+	const [facts, samples] = await Promise.all([unpack("facts-data"), unpack("tree-data")]);
 	return new Profile(JSON.parse(new TextDecoder().decode(facts)), samples);
+}
+
+/** The blocks after this script are there only once the whole page has been read. */
+const PAGE_READ = new Promise((done) => document.addEventListener("DOMContentLoaded", done));
+
+/** @param {Profile} profile */
+async function loadRows(profile) {
+	await PAGE_READ;
+	if (!document.getElementById("end")) throw new Error("the file has no end");
+	return new Rows(profile, await unpack("rows-data"));
 }

@@ -55,11 +55,10 @@ class Sums {
 	/**
 	 * @param {Profile} profile
 	 * @param {Tree} tree
-	 * @param {Uint8Array} lanes 1 for those that are selected
-	 * @param {Ticks | null} range
-	 * @param {number} event That of those lanes
+	 * @param {Tallies} leaves
+	 * @param {number} event That of those tallies
 	 */
-	constructor(profile, tree, lanes, range, event) {
+	constructor(profile, tree, leaves, event) {
 		this.event = profile.facts.events[event];
 		this.profile = profile;
 		this.tree = tree;
@@ -67,37 +66,21 @@ class Sums {
 		this.total = new Tallies(tree.size);
 		this.routineSelf = new Tallies(profile.routines.length);
 		this.routineTotal = new Tallies(profile.routines.length);
-		this.addRows(lanes, range ?? [0, profile.ticks]);
-		for (const column of /** @type {const} */ (["count", "weight"])) this.spread(column);
+		for (const column of /** @type {const} */ (["count", "weight"]))
+			this.spread(column, leaves[column]);
 		this.whole = this.total.at(0);
 	}
 
 	/**
-	 * @param {Uint8Array} lanes
-	 * @param {Ticks} range
+	 * @param {"count" | "weight"} column
+	 * @param {Float64Array} leaves
 	 */
-	addRows(lanes, [from, to]) {
-		const { firstRow, rowLeaf, rowLane, rowCount, rowWeight } = this.profile;
-		const { leafNode } = this.tree;
-		const { count, weight } = this.self;
-		const pairs = new Float64Array(2 * leafNode.length); // side by side, for the cache's sake
-		for (let row = firstRow[from], end = firstRow[to]; row < end; row++) {
-			if (!lanes[rowLane[row]]) continue;
-			pairs[2 * rowLeaf[row]] += rowCount[row];
-			pairs[2 * rowLeaf[row] + 1] += rowWeight[row];
-		}
-		for (let leaf = 0; leaf < leafNode.length; leaf++) {
-			count[leafNode[leaf]] += pairs[2 * leaf];
-			weight[leafNode[leaf]] += pairs[2 * leaf + 1];
-		}
-	}
-
-	/** @param {"count" | "weight"} column */
-	spread(column) {
-		const { size, parent, routine, end } = this.tree;
+	spread(column, leaves) {
+		const { size, parent, routine, end, leafNode } = this.tree;
 		const [self, total] = [this.self[column], this.total[column]];
 		const [own, reached] = [this.routineSelf[column], this.routineTotal[column]];
 		const covered = new Uint32Array(own.length);
+		for (let leaf = 0; leaf < leaves.length; leaf++) self[leafNode[leaf]] += leaves[leaf];
 		total.set(self);
 		for (let node = size - 1; node > 0; node--) total[parent[node]] += total[node];
 		for (let node = 1; node < size; node++) {

@@ -10,6 +10,8 @@ const KEY_STEPS = 40; // across the view
 class Timeline {
 	/** @type {Ticks | null} */
 	range = null;
+	/** @type {Rows | null} They come after the first view. */
+	rows = null;
 	/** @type {Course | null} */
 	course = null;
 	/** All that the course depends on. */
@@ -29,7 +31,7 @@ class Timeline {
 		const [threads, , programs] = this.groupings;
 		const crowded = threads.all.length > MAX_THREADS_AT_FIRST && programs.all.length > 1;
 		this.tracks = crowded ? programs : threads;
-		this.shares = new Tallies(0);
+		this.shares = new Float64Array(0);
 		/** @type {Ticks} */
 		this.view = [1, profile.ticks];
 		this.list = new List("tracks", {
@@ -149,19 +151,34 @@ class Timeline {
 		});
 	}
 
+	/** The selected samples of each leaf. */
+	leaves() {
+		const { ticks, firstLeaves } = this.profile;
+		const range = this.range ?? [0, ticks];
+		return this.rows?.sum(this.lanes(), range, firstLeaves.count.length) ?? firstLeaves;
+	}
+
+	/** @param {Rows} rows */
+	begin(rows) {
+		this.rows = rows;
+		byId("timeline").inert = false;
+		this.update();
+	}
+
 	update() {
-		const { firstRow, rowLane, rowWeight, ticks } = this.profile;
-		const [from, to] = this.range ?? [0, ticks];
-		const lanes = this.lanes(this.tracks);
-		const { weight } = (this.shares = new Tallies(this.tracks.all.length + 1));
-		const byLane = new Float64Array(lanes.length);
-		for (let row = firstRow[from], end = firstRow[to]; row < end; row++)
-			byLane[rowLane[row]] += rowWeight[row];
-		byLane.forEach((sum, lane) => {
-			weight[0] += lanes[lane] * sum;
-			weight[1 + this.tracks.ofLane[lane]] += lanes[lane] * sum;
+		const { ofLane, all } = this.tracks;
+		byId("plot").style.setProperty("--tracks", String(all.length + 1));
+		if (!this.rows) return;
+		const { first, lane, weight } = this.rows;
+		const [from, to] = this.range ?? [0, this.profile.ticks];
+		const byLane = new Float64Array(ofLane.length);
+		for (let row = first[from], end = first[to]; row < end; row++)
+			byLane[lane[row]] += weight[row];
+		this.shares = new Float64Array(all.length + 1);
+		this.lanes(this.tracks).forEach((selected, index) => {
+			this.shares[0] += selected * byLane[index];
+			this.shares[1 + ofLane[index]] += selected * byLane[index];
 		});
-		byId("plot").style.setProperty("--tracks", String(weight.length));
 		this.listFilters();
 		this.redraw();
 	}
@@ -203,16 +220,19 @@ class Timeline {
 		const picks = this.groupings.filter(({ picked }) => picked.size);
 		const unsaid = picks.some(({ grouping, picked }) => !grouping.tag || picked.has("-1"));
 		const { facts } = profile;
-		if (unsaid || (range && !facts.fromStart) || facts.terms.length || facts.included.length)
-			return [];
+		const { name } = facts.events[this.event];
+		const namesakes = facts.events.filter((event) => event.name === name).length > 1;
+		if (unsaid || namesakes || facts.selection || (range && !facts.fromStart)) return [];
 		const terms = picks.map(({ grouping, picked }) => grouping.tag + [...picked].join(","));
 		if (range) terms.push(`time:${range.map((tick) => profile.seconds(tick)).join("-")}`);
 		if (this.state >= 0) terms.push(`state:${STATES[this.state]}`);
-		return facts.excluded.length ? [] : terms;
+		if (facts.events.length > 1) terms.push(`event:${name}`);
+		return terms;
 	}
 
 	redraw() {
-		const { profile, view, tracks } = this;
+		const { profile, rows, view, tracks } = this;
+		if (!rows) return;
 		const { period, flags } = profile.facts.events[this.event];
 		const { offsetWidth, clientWidth } = this.list.box;
 		byId("plot").style.setProperty("--gutter", `${offsetWidth - clientWidth}px`);
@@ -224,7 +244,7 @@ class Timeline {
 		const lanes = this.lanes(tracks);
 		const key = [tracks.grouping.title, view, this.step, lanes.join("")].join();
 		if (key !== this.courseKey)
-			this.course = new Course(profile, tracks, lanes, view, this.step);
+			this.course = new Course(profile, rows, tracks, lanes, view, this.step);
 		this.courseKey = key;
 		this.list.reset(tracks.all.length + 1, this.list.cursor);
 		this.drawAxis(width);
@@ -277,7 +297,6 @@ class Timeline {
 	fill(index, row) {
 		const { all, picked } = this.tracks;
 		const { name, number, path, key } = all[index - 1] ?? { name: "All", number: "", path: "" };
-		const { weight } = this.shares;
 		const label = make(
 			"span",
 			"label",
@@ -285,7 +304,7 @@ class Timeline {
 			make("span", "number", number),
 		);
 		const canvas = make("canvas");
-		label.append(make("span", "share", percent(weight[index], weight[0])));
+		label.append(make("span", "share", percent(this.shares[index], this.shares[0])));
 		label.title = path;
 		row.classList.toggle("picked", picked.has(key));
 		row.classList.toggle("dropped", index > 0 && picked.size > 0 && !picked.has(key));

@@ -15,7 +15,10 @@ const GROUPINGS = [
 	{
 		title: "Threads",
 		key: (lane) => String(lane.tid),
-		label: (lane) => [lane.thread || "thread", String(lane.tid)],
+		label: (lane) =>
+			lane.tid || lane.thread
+				? [lane.thread || "thread", String(lane.tid)]
+				: ["no known thread", ""],
 		tag: "tid:",
 		single: true,
 	},
@@ -55,7 +58,7 @@ class Tracks {
 	 * @param {Grouping} grouping
 	 */
 	constructor(profile, grouping) {
-		const { laneCounts } = profile;
+		const laneCounts = profile.lanes.map(({ count }) => count);
 		/** @type {Map<string, { count: number, best: number }>} */
 		const groups = new Map();
 		const keys = profile.lanes.map(grouping.key);
@@ -88,13 +91,15 @@ class Tracks {
 class Course {
 	/**
 	 * @param {Profile} profile
+	 * @param {Rows} rows
 	 * @param {Tracks} tracks
 	 * @param {Uint8Array} lanes
 	 * @param {Ticks} view
 	 * @param {number} step The ticks of a column
 	 */
-	constructor(profile, tracks, lanes, [from, to], step) {
-		const { firstRow, rowLeaf, rowLane, rowWeight, span, tree } = profile;
+	constructor(profile, rows, tracks, lanes, [from, to], step) {
+		const { span, tree } = profile;
+		const { first: firstRow, leaf: rowLeaf, lane: rowLane, weight: rowWeight } = rows;
 		const layerOf = Uint8Array.from(profile.routines, (r) =>
 			Math.max(0, LAYERS.indexOf(r.kind)),
 		);
