@@ -43,26 +43,46 @@ enum field {
 struct table {
 	const char *rows[TOP][FIELDS];
 	size_t count;
-	bool more_events;
 };
 
-static bool find_opreport(char path[PATH_MAX])
+/*
+ * -1 unless it is as safe as this program, which may lie in a directory that anyone can write to.
+ * The descriptor outlives an exec, as an interpreter would need it.
+ */
+static int open_opreport(void)
 {
+	char path[PATH_MAX];
 	ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - sizeof("opreport"));
 	char *slash = length > 0 ? memrchr(path, '/', (size_t)length) : NULL;
+	struct stat own, found;
 
-	return slash && op_copy_text(slash + 1, sizeof("opreport"), "opreport");
+	if (!slash || !op_copy_text(slash + 1, sizeof("opreport"), "opreport"))
+		return -1;
+	int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+
+	if (fd >= 0 && (stat("/proc/self/exe", &own) || fstat(fd, &found) ||
+			(found.st_uid && found.st_uid != own.st_uid) ||
+			(found.st_mode & ~own.st_mode & (S_IWGRP | S_IWOTH))))
+		op_close(&fd);
+	return fd;
 }
 
 /* Runs in the child, and returns only if it fails. */
 static void become_opreport(const struct operf_options *options, const char *dir, int out)
 {
-	char path[PATH_MAX], where[PATH_MAX + sizeof("--session-dir=")];
-	int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+	char where[PATH_MAX + sizeof("--session-dir=")];
+	int nothing = open("/dev/null", O_RDWR | O_CLOEXEC), program = open_opreport();
+	char *arguments[] = { "opreport",
+			      where,
+			      "--symbols",
+			      "--csv",
+			      "--merge=lib,cpu,tid,tgid",
+			      "--debuginfod-timeout=0",
+			      NULL };
 	sigset_t none;
 
 	snprintf(where, sizeof(where), "--session-dir=%s", dir);
-	if (!find_opreport(path) || nothing < 0 || dup2(out, STDOUT_FILENO) < 0 ||
+	if (program < 0 || nothing < 0 || dup2(out, STDOUT_FILENO) < 0 ||
 	    dup2(nothing, STDIN_FILENO) < 0 || dup2(nothing, STDERR_FILENO) < 0 || setsid() < 0)
 		return;
 	enum op_confinement confinement = geteuid() ? OP_CONFINED : op_confine_to_reading();
@@ -74,8 +94,7 @@ static void become_opreport(const struct operf_options *options, const char *dir
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
-	execl(path, "opreport", where, "--symbols", "--csv", "--merge=lib,cpu,tid,tgid",
-	      "--debuginfod-timeout=0", NULL);
+	fexecve(program, arguments, environ);
 }
 
 static bool is_interrupted(int signals)
@@ -188,7 +207,6 @@ static void parse(char *text, struct table *table)
 	while (table->count < TOP && (line = next_line(&text)) && split(line, fields) == count) {
 		bool first_event = strcmp(fields[columns[CLASS]], "0") == 0;
 
-		table->more_events |= !first_event;
 		if (!first_event || !(strtod(fields[columns[PERCENT]], NULL) > 0))
 			continue;
 		for (enum field field = 0; field < FIELDS; field++)
@@ -197,23 +215,24 @@ static void parse(char *text, struct table *table)
 	}
 }
 
-/* At most `width` bytes, cut between characters. Returns how many characters that is. */
+/* At most `width` bytes, cut between characters. Returns how many columns that may take. */
 static int add_cut(struct op_buf *out, const char *text, size_t width)
 {
 	size_t size = strlen(text), start = out->len;
 	bool cuts = size > width;
-	int characters = 0;
+	int columns = 0;
 
 	if (cuts)
 		for (size = width - strlen("..."); size && (text[size] & 0xc0) == 0x80;)
 			size--;
 	op_buf_printf(out, "%.*s%s", (int)size, text, cuts ? "..." : "");
+	/* The wide characters lie from U+3000 on. */
 	for (size_t at = start; at < out->len; at++)
-		characters += (out->data[at] & 0xc0) != 0x80;
-	return characters;
+		columns += out->data[at] >= 0xe3 ? 2 : (out->data[at] & 0xc0) != 0x80;
+	return columns;
 }
 
-static void print_table(const struct table *table, bool appended)
+static void print_table(const struct table *table, const struct operf_options *options)
 {
 	size_t names = 0, images = 0, width = op_terminal_width();
 
@@ -224,8 +243,9 @@ static void print_table(const struct table *table, bool appended)
 	images = OP_MIN(images, (size_t)MAX_IMAGE_WIDTH);
 	width -= OP_MIN(width, SHARE_WIDTH + 2 + images + 1);
 	names = OP_MIN(names, OP_MAX(width, (size_t)LEAST_NAME_WIDTH));
-	op_warn("\nTop functions%s%s%s:", appended ? " of the whole session" : "",
-		table->more_events ? " by " : "", table->more_events ? table->rows[0][EVENT] : "");
+	op_warn("\nTop functions%s by %s:", options->append ? " of the whole session" : "",
+		options->recorder.source.wall ? "wall-clock time, on and off the CPU"
+					      : table->rows[0][EVENT]);
 	for (size_t i = 0; i < table->count; i++) {
 		op_auto_buf struct op_buf line = { 0 };
 
@@ -303,7 +323,7 @@ void operf_summarize(const struct operf_options *options, const char *dir, int s
 	if (!problem && !answer.failed)
 		parse((char *)answer.data, &table);
 	if (table.count)
-		print_table(&table, options->append);
+		print_table(&table, options);
 	else if (problem == ETIME)
 		op_warn("\nThe top functions are left out, as naming them takes long.");
 	print_next_steps(options, dir);

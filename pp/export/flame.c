@@ -148,6 +148,7 @@ int pp_flame_build(struct pp_flame *flame, const struct pp_export *export, struc
 	    (old && check_events(export, error)))
 		return -1;
 	flame->frames = (struct pp_frames){ { new, old }, .inlined = "" };
+	flame->export = export;
 	flame->compares = old;
 	flame->is_time = new->classes.at->event->flags &OP_EVENT_NANOSECONDS;
 	if (pp_frames_build(&flame->frames))

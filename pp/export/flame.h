@@ -35,6 +35,7 @@ enum pp_paint {
 };
 
 struct pp_flame {
+	const struct pp_export *export;
 	struct pp_frames frames;
 	bool compares;
 	bool is_time; /* the weights are nanoseconds */

@@ -7,6 +7,7 @@
 
 #include "libop/base/clock.h"
 #include "pp/export/flame.h"
+#include "pp/view/selection.h"
 
 enum {
 	MAX_NAMED = 4,	  /* functions in one list */
@@ -115,7 +116,7 @@ static int describe_side(struct pp_flame_text *text, const struct pp_flame *flam
 {
 	const struct pp_profile *profile = flame->frames.profiles[side];
 	const struct pp_tally *total = side == PP_OLD ? &flame->total->old : &flame->total->new;
-	op_auto_buf struct op_buf line = { 0 };
+	op_auto_buf struct op_buf line = { 0 }, selection = { 0 };
 
 	if (flame->compares)
 		op_buf_printf(&line, "%s: ", side == PP_OLD ? "Old" : "New");
@@ -128,6 +129,10 @@ static int describe_side(struct pp_flame_text *text, const struct pp_flame *flam
 
 	if (recordings > 1)
 		op_buf_printf(&line, " (the first of %zu recordings)", recordings);
+	pp_describe_selection(&selection, flame->export->request, flame->export->terms);
+	if (side == PP_NEW)
+		add_fact(&line, "selected: ", op_buf_text(&selection));
+	line.failed |= selection.failed;
 	return add_line(&text->facts, &line);
 }
 

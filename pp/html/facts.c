@@ -6,6 +6,7 @@
 #include "pp/export/kinds.h"
 #include "pp/html/json.h"
 #include "pp/html/report.h"
+#include "pp/view/selection.h"
 
 static void write_recording(FILE *out, const struct op_recording *recording)
 {
@@ -40,23 +41,12 @@ static void write_texts(FILE *out, const char *name, const struct op_list *texts
 	fputc(']', out);
 }
 
-/* The words of the command line that chose the samples. -1 without memory. */
+/* -1 without memory. */
 static int write_selection(const struct pp_export *export, FILE *out)
 {
-	const struct pp_request *request = export->request;
-	const struct {
-		const char *prefix;
-		const struct op_list *values;
-	} parts[] = { { "", export->terms },
-		      { "-i ", &request->include_symbols },
-		      { "-e ", &request->exclude_symbols } };
 	op_auto_buf struct op_buf text = { 0 };
 
-	op_buf_printf(&text, "%s", request->exclude_dependent ? "-x" : "");
-	for (size_t i = 0; i < OP_COUNT(parts); i++)
-		op_vec_each(value, parts[i].values)
-			op_buf_printf(&text, "%s%s%s", text.len ? " " : "", parts[i].prefix,
-				      *value);
+	pp_describe_selection(&text, export->request, export->terms);
 	fputs(",\"selection\":", out);
 	pp_json_text(out, op_buf_text(&text));
 	return text.failed ? -1 : 0;

@@ -109,7 +109,10 @@ struct pp_frame {
 	const struct pp_frame *outer; /* that into which the function is inlined, or NULL */
 };
 
-/* The samples of one thread, CPU, event and state at one address; or none, at a caller's. */
+/*
+ * The samples of one thread, CPU, event and state at one address; or none, at a caller's,
+ * whose class and place then tell only its image and offset.
+ */
 struct pp_entry {
 	const struct pp_image *application, *image;
 	struct op_place place;

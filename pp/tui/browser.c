@@ -56,6 +56,8 @@ static const char *obstacle(const struct tui_browser *browser)
 		return snapshot->error.code == ENOENT
 			       ? "Waiting for the first samples..."
 			       : "Waiting for samples that match the specification...";
+	if (snapshot->error.code == PP_NO_MATCH && snapshot->choices)
+		return "The chosen threads have no samples in the session as it is now. Press t.";
 	if (snapshot->error.code)
 		return snapshot->error.message;
 	if (browser->class == TUI_ABSENT)

@@ -51,6 +51,7 @@ struct tui_place {
 
 struct tui_browser {
 	const struct pp_view *options;
+	const char *selection; /* as the command line made it */
 	struct tui_loader loader;
 	OP_VEC(struct tui_place) places; /* the last is shown */
 

@@ -137,6 +137,11 @@ static void draw_title(const struct tui_browser *browser, bool alone)
 	if (!write_right(&pen, TUI_PLAIN, op_buf_text(&text), 0) && !text.failed)
 		write_right(&pen, TUI_PLAIN, op_buf_text(&text) + event_at, 0);
 	tui_write(&pen, TUI_PLAIN, " Oprism  ");
+	if (*browser->selection) {
+		tui_write(&pen, TUI_PLAIN, "[");
+		tui_write(&pen, TUI_PLAIN, browser->selection);
+		tui_write(&pen, TUI_PLAIN, "] ");
+	}
 	tui_write(&pen, TUI_PLAIN,
 		  recording && *recording->command ? recording->command
 		  : snapshot->profile.sessions.len ? snapshot->profile.sessions.at[0]

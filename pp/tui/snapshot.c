@@ -172,7 +172,8 @@ static void match_classes(struct tui_snapshot *snapshot)
 		uint64_t key = tui_event_key(profile->classes.at[number].event);
 
 		op_vec_each(entry, &choices->entries) {
-			if (tui_event_key(op_catalog_event(catalog, entry->place.event)) != key)
+			if (!entry->tally.count ||
+			    tui_event_key(op_catalog_event(catalog, entry->place.event)) != key)
 				continue;
 			snapshot->classes[entry->class] = number;
 			break;

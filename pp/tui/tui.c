@@ -4,6 +4,7 @@
 #include "libop/base/progress.h"
 #include "pp/tui/browser.h"
 #include "pp/tui/terminal.h"
+#include "pp/view/selection.h"
 
 static enum tui_sort first_sort(const struct pp_report *report)
 {
@@ -47,11 +48,14 @@ int pp_tui_run(struct pp_report *report, bool *abandoned, struct op_error *error
 	struct pp_command *command = &report->command;
 	/* An abandoned job goes on using it. */
 	static struct tui_browser browser;
+	op_auto_buf struct op_buf selection = { 0 };
 
 	if (tui_terminal_check(error) || pp_command_prepare(command, error))
 		return -1;
 	report->sources.root = command->request.search.root;
+	pp_describe_selection(&selection, &command->request, &command->terms);
 	browser = (struct tui_browser){ &command->view,
+					op_buf_text(&selection),
 					{ &command->request, .sources = &report->sources },
 					.sort = first_sort(report),
 					.reverse = command->view.order.reverse };

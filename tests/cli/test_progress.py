@@ -132,6 +132,16 @@ def test_ctrl_c_skips_the_summary_and_keeps_the_status():
 
 @records
 @as_root
+def test_root_runs_no_opreport_that_another_user_left():
+    operf = operf_beside("echo class,symbol,image,event,percent; echo 0,planted,y,e,100")
+    os.chown("bin/opreport", 1234, 1234)
+    with Bare(operf, "-e", "TIMER", build("spinner.c"), 50000) as terminal:
+        said = summary(terminal)
+    assert "planted" not in said and f"opreport {VIEW}" in said
+
+
+@records
+@as_root
 def test_root_lets_opreport_only_read():
     held = re.search(r"CapPrm:\s(\w+)", pathlib.Path("/proc/self/status").read_text())[1]
     if ~int(held, 16) & (1 << 2 | 1 << 8):

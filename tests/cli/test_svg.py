@@ -249,6 +249,7 @@ def test_it_repeats_every_notice():
     assert len(notices) > 13 and "8 samples of TIMER" in words(root, "above")
     assert all(notice in words(root, "above") + words(root, "below") for notice in notices)
     assert "More notices follow" in words(root, "above") and words(root, "heading") == "demo"
+    assert "selected: tid:100 -e g" in words(draw("tid:100", "-e", "g"), "above")
 
 
 def test_hostile_names_stay_text(page):

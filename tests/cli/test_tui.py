@@ -172,6 +172,18 @@ def test_events_and_notices():
         view.shows("The chosen threads have no samples of this event.")
 
 
+def test_callers_do_not_mix_up_the_events():
+    session = Calls()
+    session.event()
+    session.call("main touch", 5, event=session.event("faults", 10, 3))
+    session.call("main compute", 30).write()
+    with tui("-l", "comm:name") as view:
+        view.expect(table, symbols())
+        view.shows("30 samples of TIMER", "[comm:name]")
+        view.press("e")
+        view.expect(table, symbols(event=1))
+
+
 def write_sites(stacks, source="sites.c"):
     """Samples every instruction of both(), each a different number of times."""
     for name in "sites.c", "sites.h":

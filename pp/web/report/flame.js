@@ -3,7 +3,7 @@
 
 const FRAME_HEIGHT = 19;
 const THINNEST_FRAME = 1; // in pixels
-const TRUNK = 0.9; // the part of all samples that a frame of the trunk has
+const TRUNK = 0.75; // the part of all samples that a frame of the trunk has
 
 /**
  * A frame on the screen. The children that are too thin to draw share one box, since a gap would

@@ -32,7 +32,7 @@ class List {
 		this.box.addEventListener("click", (event) => this.onClick(event));
 		/** @type {Map<number, HTMLElement>} */
 		this.shown = new Map();
-		new ResizeObserver(() => this.draw()).observe(this.box);
+		new ResizeObserver(() => this.onResize()).observe(this.box);
 	}
 
 	/** @param {number} length */
@@ -40,6 +40,11 @@ class List {
 		this.length = length;
 		this.cursor = Math.min(cursor, length - 1);
 		this.rows.style.height = `${length * ROW_HEIGHT}px`;
+		this.draw();
+	}
+
+	onResize() {
+		if (this.shown.has(this.cursor)) this.reveal(this.cursor, true);
 		this.draw();
 	}
 
