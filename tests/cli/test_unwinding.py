@@ -34,16 +34,26 @@ def by_bpf():
 
 def whole_share(stacks):
     assert stacks.total() > 100
-    return 1 - under(stacks, CUT) / stacks.total()
+    early = too_early(stacks)
+    assert early < stacks.total() / 2
+    return 1 - (under(stacks, CUT) - early) / (stacks.total() - early)
 
 
 def chain(depth):
     return ("main", *["descend"] * (depth + 1), "leaf")
 
 
+def too_early(stacks):
+    """The samples from before BPF had its tables. Under ASan that takes 30 ms, or far longer."""
+    found = re.search(r"([\d.]+)% are cut in .* not loaded yet", notices())
+    return min(under(stacks, CUT), float(found[1]) / 100 * stacks.total()) if found else 0
+
+
 def assert_mostly(stacks, *names, share=0.9):
     """Of the samples under the last of these functions."""
-    assert under(stacks, *names) >= max(30, share * under(stacks, names[-1])), stacks
+    found, all_of_them = under(stacks, *names), under(stacks, names[-1])
+    assert found >= 30, stacks
+    assert found >= share * all_of_them or found >= share * (all_of_them - too_early(stacks))
 
 
 def notices():
@@ -139,7 +149,7 @@ def test_a_signal_stack_is_crossed_or_marked(by_tables):
     stacks = folded()
     assert_mostly(stacks, "[signal]", "inner_handler", "work")
     if "bpf" in by_tables:
-        assert under(stacks, "main", "other_stack") > 0.7 * stacks.total()
+        assert under(stacks, "main", "other_stack") > 0.7 * (stacks.total() - too_early(stacks))
     else:
         assert whole_share(stacks) < 0.1 and "stack of its own" in notices()
 
@@ -150,7 +160,7 @@ def test_kernel_and_user_halves_are_joined(by_tables):
     stacks = folded()
     joined = sum(count for stack, count in stacks.items()
                  if "main" in stack and any("sys_getrandom" in name for name in stack[4:]))
-    assert joined > 0.7 * stacks.total()
+    assert joined > 0.7 * (stacks.total() - too_early(stacks))
 
 
 def test_cplusplus_and_its_exceptions(by_tables):
