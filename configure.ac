@@ -92,6 +92,15 @@ AS_IF([test "$with_ncurses" != no],
 LIBS=$saved_LIBS
 AC_MSG_RESULT([${CURSES_LIBS:-no}])
 
+AC_MSG_CHECKING([for libtracefs, libtraceevent and libtracecmd])
+trace_modules="libtracecmd libtracefs libtraceevent"
+AS_IF([${PKG_CONFIG:=pkg-config} --exists $trace_modules 2>&AS_MESSAGE_LOG_FD && test "$cross_compiling" != yes],
+  [TRACE_CPPFLAGS=$($PKG_CONFIG --cflags-only-I $trace_modules | sed 's/\(^\| \)-I/ -isystem /g')
+   TRACE_LIBS=$($PKG_CONFIG --libs $trace_modules)])
+AC_MSG_RESULT([${TRACE_LIBS:-no}])
+AC_SUBST([TRACE_CPPFLAGS])
+AC_SUBST([TRACE_LIBS])
+
 AC_ARG_VAR([BPF_CC], [the compiler of the BPF unwinder: clang 14 or later])
 AC_CHECK_PROGS([BPF_CC], [clang clang-19 clang-18 clang-17 clang-16 clang-15 clang-14], [false])
 BPF_FLAGS="-target bpf -D__x86_64__ -idirafter /usr/include/$($CC -dumpmachine)"
@@ -137,6 +146,8 @@ AS_IF([test -z "$CURSES_LIBS"],
   [AC_MSG_NOTICE([left out: opreport --tui; libncurses-dev brings it])])
 AS_IF([test "$have_bpf" = no],
   [AC_MSG_NOTICE([left out: the BPF unwinder, so stacks are copied; on x86-64, clang and libbpf-dev bring it])])
+AS_IF([test -z "$TRACE_LIBS"],
+  [AC_MSG_NOTICE([left out: optrace; pkgconf, libtracefs-dev, libtraceevent-dev and libtracecmd-dev bring it])])
 AS_IF([test -z "$LZMA_LIBS"],
   [AC_MSG_NOTICE([left out: the names in MiniDebugInfo; liblzma-dev brings them])])
 AS_IF([test "$have_libpfm" != yes],
