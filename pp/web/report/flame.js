@@ -290,21 +290,6 @@ class Flame {
 	}
 }
 
-/**
- * @param {CanvasRenderingContext2D} pen
- * @param {string} text
- * @param {number} width
- */
-function fitted(pen, text, width) {
-	let length = Math.min(text.length, Math.ceil(width / 3));
-	for (let shown = text.slice(0, length); length > 0; shown = `${text.slice(0, length)}…`) {
-		const measured = pen.measureText(shown).width;
-		if (measured <= width) return shown;
-		length = Math.min(length - 1, Math.floor((length * width) / measured));
-	}
-	return "";
-}
-
 /** @param {Routine} routine */
 function originOf({ image, kind, inlined, twin }) {
 	const words = [kind === "marker" || kind === "off-cpu" ? "" : baseName(image)];

@@ -1,39 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Ties the views together: whatever is selected in one of them applies to all.
 
-/** @param {string} id */
-function isPressed(id) {
-	return byId(id).getAttribute("aria-pressed") === "true";
-}
-
-/**
- * @param {string} id
- * @param {() => void} changed
- */
-function makeSwitch(id, changed) {
-	byId(id).addEventListener("click", () => {
-		byId(id).setAttribute("aria-pressed", String(!isPressed(id)));
-		changed();
-	});
-}
-
-/**
- * Text is sought in any case; between slashes it is a regular expression. Null for a bad one.
- * @param {string} query
- * @returns {((name: string) => boolean) | null}
- */
-function matcherFor(query) {
-	const source = /^\/(.+)\/$/.exec(query)?.[1];
-	const lower = query.toLowerCase();
-	if (!source) return (name) => name.toLowerCase().includes(lower);
-	try {
-		const pattern = new RegExp(source);
-		return (name) => pattern.test(name);
-	} catch {
-		return null;
-	}
-}
-
 class Viewer {
 	selected = NO_ROUTINE;
 	/** @type {Promise<CodeView> | null} */
@@ -87,18 +54,10 @@ class Viewer {
 		byId("close").addEventListener("click", () => this.close());
 		byId("hotter").addEventListener("click", () => this.stepHot(-1));
 		byId("cooler").addEventListener("click", () => this.stepHot(1));
-		byId("theme").addEventListener("click", () => {
-			this.setTheme(document.documentElement.dataset.theme !== "dark");
+		listenToHeader(() => {
+			this.flame.draw();
+			this.timeline.redraw();
 		});
-		DARK.addEventListener("change", () => this.setTheme(DARK.matches));
-		for (const [opener, id] of [
-			["verdicts", "about"],
-			["show-help", "help"],
-		]) {
-			const dialog = byId(id, HTMLDialogElement);
-			byId(opener).addEventListener("click", () => dialog.showModal());
-			dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close());
-		}
 		this.field.addEventListener("input", () => this.search());
 		document.addEventListener("keydown", (event) => this.onKey(event));
 	}
@@ -199,13 +158,6 @@ class Viewer {
 		else if (this.timeline.range) this.timeline.select(null);
 	}
 
-	/** @param {boolean} dark */
-	setTheme(dark) {
-		document.documentElement.dataset.theme = dark ? "dark" : "light";
-		this.flame.draw();
-		this.timeline.redraw();
-	}
-
 	sum() {
 		const { profile, timeline } = this;
 		const tree = isPressed("inlines") ? profile.tree : profile.treeWithoutInlines();
@@ -291,16 +243,6 @@ class Viewer {
 	}
 }
 
-/** @param {unknown} reason */
-function fail(reason) {
-	byId("splash").hidden = false;
-	byId("page").hidden = true;
-	byId("splash").textContent =
-		typeof DecompressionStream === "undefined"
-			? "This report needs a browser that has DecompressionStream. Use a newer one."
-			: `This report cannot be shown (${reason}). If the file was cut or changed, export it again.`;
-}
-
 async function start() {
 	const profile = await loadProfile();
 	document.body.classList.toggle("no-code", !profile.facts.hasCode);
@@ -315,6 +257,4 @@ async function start() {
 	document.body.classList.add("ready");
 }
 
-const DARK = matchMedia("(prefers-color-scheme: dark)");
-document.documentElement.dataset.theme = DARK.matches ? "dark" : "light";
 start().catch(fail);

@@ -65,75 +65,21 @@ const EVENT_USER = 2;
 const EVENT_NANOSECONDS = 4;
 const STATES = ["running", "runnable", "blocked"];
 
-/** @param {string} text */
-function fromBase64(text) {
-	if ("fromBase64" in Uint8Array && Uint8Array.fromBase64 instanceof Function)
-		return Uint8Array.fromBase64(text);
-	const raw = atob(text);
-	const bytes = new Uint8Array(raw.length);
-	for (let i = 0; i < raw.length; i++) bytes[i] = raw.charCodeAt(i);
-	return bytes;
-}
-
-/** @param {string} id */
-async function unpack(id) {
-	const bytes = fromBase64(byId(id).textContent ?? "");
-	const stream = new ReadableStream({
-		start(source) {
-			source.enqueue(bytes);
-			source.close();
-		},
-	}).pipeThrough(new DecompressionStream("deflate"));
-	return new Uint8Array(await new Response(stream).arrayBuffer());
-}
-
-class Varints {
-	/** @param {Uint8Array} bytes */
-	constructor(bytes) {
-		this.bytes = bytes;
-		this.at = 0;
-	}
-
-	/**
-	 * @template {Uint32Array | Float64Array} T
-	 * @param {T} column
-	 */
-	fill(column, first = 0) {
-		const bytes = this.bytes;
-		let at = this.at;
-		for (let i = first; i < column.length; i++) {
-			let byte = bytes[at++];
-			let value = byte & 127;
-			for (let scale = 128; byte > 127; scale *= 128) {
-				byte = bytes[at++];
-				value += (byte & 127) * scale;
-			}
-			column[i] = value;
-		}
-		this.at = at;
-		return column;
-	}
-
-	/**
-	 * Two columns, each after a 1, or a 0 in its place: counts, by default 1; and weights plus 1, or
-	 * 0 for the count times the period.
-	 * @param {number} size
-	 * @param {(index: number) => number} periodOf
-	 */
-	tallies(size, periodOf) {
-		const tallies = new Tallies(size);
-		const { count, weight } = tallies;
-		if (this.next()) this.fill(count);
-		else count.fill(1);
-		if (this.next()) this.fill(weight);
-		for (let i = 0; i < size; i++)
-			weight[i] = weight[i] ? weight[i] - 1 : count[i] * periodOf(i);
-		return tallies;
-	}
-
-	next() {
-		return this.fill(new Float64Array(1))[0];
-	}
+/**
+ * Two columns, each after a 1, or a 0 in its place: counts, by default 1; and weights plus 1, or
+ * 0 for the count times the period.
+ * @param {Varints} input
+ * @param {number} size
+ * @param {(index: number) => number} periodOf
+ */
+function readTallies(input, size, periodOf) {
+	const tallies = new Tallies(size);
+	const { count, weight } = tallies;
+	if (input.next()) input.fill(count);
+	else count.fill(1);
+	if (input.next()) input.fill(weight);
+	for (let i = 0; i < size; i++) weight[i] = weight[i] ? weight[i] - 1 : count[i] * periodOf(i);
+	return tallies;
 }
 
 /**
@@ -183,7 +129,7 @@ class Rows {
 		for (let tick = 1; tick <= ticks; tick++) this.first[tick] += this.first[tick - 1];
 		this.leaf = input.fill(new Uint32Array(this.first[ticks]));
 		const lane = (this.lane = input.fill(new Uint32Array(this.leaf.length)));
-		const { count, weight } = input.tallies(lane.length, (row) => periods[lane[row]]);
+		const { count, weight } = readTallies(input, lane.length, (row) => periods[lane[row]]);
 		this.count = count;
 		this.weight = weight;
 	}
@@ -255,7 +201,7 @@ class Profile {
 		this.span = input.fill(new Uint32Array(this.ticks));
 		const leafNode = input.fill(new Uint32Array(input.next()));
 		this.tree = new Tree(parent, call, this.routineOfCall, leafNode);
-		this.firstLeaves = input.tallies(leafNode.length, () => facts.events[0].period);
+		this.firstLeaves = readTallies(input, leafNode.length, () => facts.events[0].period);
 		/** @type {Tree | null} */
 		this.plainTree = null;
 	}
@@ -303,12 +249,8 @@ async function loadProfile() {
 	return new Profile(JSON.parse(new TextDecoder().decode(facts)), samples);
 }
 
-/** The blocks after this script are there only once the whole page has been read. */
-const PAGE_READ = new Promise((done) => document.addEventListener("DOMContentLoaded", done));
-
 /** @param {Profile} profile */
 async function loadRows(profile) {
-	await PAGE_READ;
-	if (!document.getElementById("end")) throw new Error("the file has no end");
+	await pageIsWhole();
 	return new Rows(profile, await unpack("rows-data"));
 }

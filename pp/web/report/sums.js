@@ -39,18 +39,6 @@ class Reach {
 	}
 }
 
-/**
- * @template K, V
- * @param {Map<K, V>} map
- * @param {K} key
- * @param {() => V} create
- */
-function entryOf(map, key, create) {
-	let value = map.get(key);
-	if (value === undefined) map.set(key, (value = create()));
-	return value;
-}
-
 class Sums {
 	/**
 	 * @param {Profile} profile

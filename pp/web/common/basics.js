@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Elements and numbers. The files of this folder are joined into one script, this one first.
+// Elements and numbers. A page joins this folder and its own into one script, this file first.
 "use strict";
 
 /**
@@ -143,4 +143,31 @@ function briefName(name) {
 		if ((part === "<" || part === "(") && !depth++) brief += "…";
 	}
 	return depth ? name : brief;
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {string} text
+ * @param {number} width
+ */
+function fitted(pen, text, width) {
+	let length = Math.min(text.length, Math.ceil(width / 3));
+	for (let shown = text.slice(0, length); length > 0; shown = `${text.slice(0, length)}…`) {
+		const measured = pen.measureText(shown).width;
+		if (measured <= width) return shown;
+		length = Math.min(length - 1, Math.floor((length * width) / measured));
+	}
+	return "";
+}
+
+/**
+ * @template K, V
+ * @param {Map<K, V>} map
+ * @param {K} key
+ * @param {() => V} create
+ */
+function entryOf(map, key, create) {
+	let value = map.get(key);
+	if (value === undefined) map.set(key, (value = create()));
+	return value;
 }

@@ -126,38 +126,3 @@ class List {
 		event.preventDefault();
 	}
 }
-
-/**
- * A share, over a bar of its size.
- * @param {Sums} sums
- * @param {Tally | undefined} tally
- * @param {string} classes
- * @param {number} [full] The weight that fills the bar
- */
-function shareCell(sums, tally, classes, full = sums.whole.weight) {
-	const cell = make("span", `share ${classes}`);
-	if (!tally?.count) return cell;
-	cell.textContent = sums.share(tally);
-	cell.title = counted(tally.count, "sample");
-	cell.style.setProperty("--bar", `${full ? (100 * tally.weight) / full : 0}%`);
-	return cell;
-}
-
-/** @param {Routine} routine */
-function nameCells(routine) {
-	const name = make("span", "name", routine.brief);
-	const mark = make("span", `mark ${routine.kind}`);
-	name.title = routine.name;
-	mark.title = KIND_WORDS[routine.kind];
-	return [mark, name, ...(routine.inlined ? [make("span", "tag", "inlined")] : [])];
-}
-
-/** @type {Record<string, string>} */
-const KIND_WORDS = {
-	user: "user",
-	inlined: "inlined",
-	kernel: "kernel",
-	jit: "JIT",
-	"off-cpu": "off CPU",
-	marker: "marker",
-};
