@@ -145,7 +145,8 @@ static bool records_entries(struct op_calls *calls)
 	if (!op_trace_reader_init(&scout, file, &ignored))
 		while (!calls->file_has_entries && !op_trace_read(&scout, &record, &ignored) &&
 		       record)
-			calls->file_has_entries = record->type && record->type->role == OP_ROLE_ENTRY;
+			calls->file_has_entries =
+				record->type && record->type->role == OP_ROLE_ENTRY;
 	op_warn_mute(false);
 	file->damages = damages;
 	return calls->file_has_entries;

@@ -23,7 +23,8 @@ static enum sort sort_of(const struct op_term *term, const struct op_trace_field
 			 unsigned long_size)
 {
 	if (term->kind != OP_TERM_FIELD)
-		return term->kind == OP_TERM_TEXT || term->kind == OP_TERM_TASK_NAME ? TEXT : NUMBER;
+		return term->kind == OP_TERM_TEXT || term->kind == OP_TERM_TASK_NAME ? TEXT
+										     : NUMBER;
 	if (!field)
 		return MISSING;
 	if (field->place != OP_FIELD_NUMBER)
@@ -117,7 +118,8 @@ static bool compare_texts(const struct op_term *term, struct value left, struct 
 	if (!subject)
 		return false;
 	if (term->pattern)
-		return !regexec(term->pattern, subject, 0, NULL, 0) == (term->kind == OP_TERM_MATCH);
+		return !regexec(term->pattern, subject, 0, NULL, 0) ==
+		       (term->kind == OP_TERM_MATCH);
 	if (term->kind == OP_TERM_GLOB)
 		return !fnmatch(term[-1].text, subject, 0);
 	bool same = left.text.left == right.text.left &&

@@ -8,6 +8,7 @@
 
 #include "libop/base/file.h"
 #include "libop/base/machine.h"
+#include "libop/trace/parts.h"
 
 enum {
 	MAX_WARNINGS = 10,
@@ -15,26 +16,6 @@ enum {
 	MAX_INSTANCES = 1024,
 	MAX_INSTANCE_NAME = 255,
 	SECTION_IS_COMPRESSED = 1,
-};
-
-/* In version 7, a section has the number of the option that points to it. */
-enum option {
-	OPTION_DONE = 0,
-	OPTION_DATE = 1,
-	OPTION_CPU_STATISTICS = 2,
-	OPTION_BUFFER = 3,
-	OPTION_CLOCK = 4,
-	OPTION_OFFSET = 7,
-	OPTION_CPU_COUNT = 8,
-	OPTION_TIME_SHIFT = 12,
-	OPTION_TSC_TO_NANOSECONDS = 14,
-	OPTION_HEADERS = 16,
-	OPTION_FTRACE_FORMATS = 17,
-	OPTION_FORMATS = 18,
-	OPTION_SYMBOLS = 19,
-	OPTION_PRINTK = 20,
-	OPTION_TASKS = 21,
-	OPTION_TEXT_BUFFER = 22,
 };
 
 struct parser {
@@ -58,7 +39,8 @@ void op_trace_damage(struct op_trace_file *file, const char *format, ...)
 	vsnprintf(what, sizeof(what), format, args);
 	va_end(args);
 	op_warn("warning: %s: %s", file->path,
-		file->damages++ < MAX_WARNINGS ? what : "there is more damage, which is not listed");
+		file->damages++ < MAX_WARNINGS ? what
+					       : "there is more damage, which is not listed");
 }
 
 bool op_trace_unpack(const struct op_trace_file *file, struct op_cursor packed, void *into,
@@ -78,29 +60,12 @@ static uint64_t number(struct parser *parser, struct op_cursor *from, size_t siz
 	return op_trace_take(parser->file, from, size);
 }
 
-/* Bytes that follow their count. */
-static struct op_cursor counted(struct parser *parser, struct op_cursor *from, size_t size)
-{
-	uint64_t count = number(parser, from, size);
-
-	return op_cursor_part(from, count > OP_TRACE_MAX_SECTION ? UINT64_MAX : count);
-}
-
 static struct op_cursor from_offset(const struct parser *parser, uint64_t offset)
 {
 	struct op_cursor rest = parser->whole;
 
 	op_cursor_take(&rest, offset);
 	return rest;
-}
-
-/* It lasts until the next call. */
-static const char *as_text(struct parser *parser, struct op_cursor bytes)
-{
-	parser->text.len = 0;
-	if (bytes.left)
-		op_buf_put(&parser->text, bytes.at, bytes.left);
-	return op_buf_text(&parser->text);
 }
 
 static int broken(struct parser *parser, const char *part)
@@ -113,69 +78,6 @@ static int broken(struct parser *parser, const char *part)
 static bool is_page_size(uint64_t size)
 {
 	return size >= 64 && size <= OP_TRACE_MAX_PAGE && !(size & (size - 1));
-}
-
-static void read_headers(struct parser *parser, struct op_cursor *from)
-{
-	if (strcmp(op_cursor_string(from), "header_page") != 0)
-		op_cursor_fail(from);
-	const char *commit = strstr(as_text(parser, counted(parser, from, 8)), " commit;");
-	const char *size = commit ? strstr(commit, "size:") : NULL;
-
-	/* The size at the file's start is that of the recorder, which may differ. */
-	if (size && (size[5] == '4' || size[5] == '8'))
-		parser->file->long_size = (uint32_t)(size[5] - '0');
-	if (strcmp(op_cursor_string(from), "header_event") != 0)
-		op_cursor_fail(from);
-	counted(parser, from, 8);
-}
-
-static int read_system(struct parser *parser, struct op_cursor *from, const char *system)
-{
-	for (uint64_t left = number(parser, from, 4); left && !from->failed; left--) {
-		const char *format = as_text(parser, counted(parser, from, 8));
-
-		if (op_trace_types_add(&parser->file->types, system, format))
-			return -1;
-	}
-	return 0;
-}
-
-/* One of the parts that both versions have. Fails only without memory. */
-static int read_part(struct parser *parser, enum option part, struct op_cursor *from)
-{
-	struct op_trace_file *file = parser->file;
-	const char *text;
-
-	switch (part) {
-	case OPTION_HEADERS:
-		read_headers(parser, from);
-		return 0;
-	case OPTION_FTRACE_FORMATS:
-		return read_system(parser, from, "ftrace");
-	case OPTION_FORMATS:
-		for (uint64_t left = number(parser, from, 4); left && !from->failed; left--)
-			if (read_system(parser, from, op_cursor_string(from)))
-				return -1;
-		return 0;
-	case OPTION_SYMBOLS:
-		return op_trace_names_set_symbols(&file->names, counted(parser, from, 4));
-	case OPTION_PRINTK:
-		text = as_text(parser, counted(parser, from, 4));
-		op_buf_put(&file->printk_formats, text, strlen(text) + 1);
-		return file->printk_formats.failed ? -1 : 0;
-	default:
-		return op_trace_names_add_tasks(&file->names,
-						as_text(parser, counted(parser, from, 8)));
-	}
-}
-
-static const char *part_name(enum option part)
-{
-	static const char *const names[] = { "page layout",    "ftrace formats", "event formats",
-					     "kernel symbols", "printk formats", "task names" };
-
-	return names[part - OPTION_HEADERS];
 }
 
 /* Takes a clock's name, or tracefs' list with the chosen one in brackets. */
@@ -221,8 +123,9 @@ static int add_extent(struct parser *parser, struct op_cursor *from, struct op_t
 	if (from->failed || !extent.size)
 		return 0;
 	if (extent.cpu >= OP_MAX_CPUS || file->extents.len == OP_TRACE_MAX_EXTENTS)
-		return op_fail(parser->error, E2BIG, "%s exceeds the limit of %d CPUs or %d buffers",
-			       file->path, OP_MAX_CPUS, OP_TRACE_MAX_EXTENTS);
+		return op_fail(parser->error, E2BIG,
+			       "%s exceeds the limit of %d CPUs or %d buffers", file->path,
+			       OP_MAX_CPUS, OP_TRACE_MAX_EXTENTS);
 	return op_vec_push(&file->extents, extent) ? op_fail_memory(parser->error) : 0;
 }
 
@@ -245,7 +148,8 @@ static int read_table_6(struct parser *parser, struct op_cursor *from, uint32_t 
 			return -1;
 	if (parser->has_clock) {
 		struct op_cursor rest = *from;
-		const char *clock = as_text(parser, counted(parser, &rest, 8));
+		const char *clock =
+			op_trace_as_text(&parser->text, op_trace_counted(parser->file, &rest, 8));
 
 		file->instances.at[instance].in_ticks = counts_ticks(file, clock);
 	}
@@ -262,7 +166,7 @@ static int read_buffer_7(struct parser *parser, struct op_cursor *from)
 		return -1;
 	file->instances.at[extent.instance].in_ticks = counts_ticks(file, op_cursor_string(from));
 	extent.page_size = (uint32_t)number(parser, from, 4);
-	if (number(parser, &section, 2) != OPTION_BUFFER || !is_page_size(extent.page_size))
+	if (number(parser, &section, 2) != OP_OPTION_BUFFER || !is_page_size(extent.page_size))
 		op_cursor_fail(from);
 	extent.compressed = number(parser, &section, 2) & SECTION_IS_COMPRESSED;
 	for (uint64_t left = number(parser, from, 4); left && !from->failed; left--) {
@@ -270,13 +174,13 @@ static int read_buffer_7(struct parser *parser, struct op_cursor *from)
 		if (add_extent(parser, from, extent))
 			return -1;
 	}
-	parser->parts_read |= !from->failed << OPTION_BUFFER;
+	parser->parts_read |= !from->failed << OP_OPTION_BUFFER;
 	return 0;
 }
 
 /* The contents of a section, which `room` may hold. The cursor has failed if it is damaged. */
-static struct op_cursor open_section(struct parser *parser, uint64_t offset, enum option kind,
-				     struct op_buf *room)
+static struct op_cursor open_section(struct parser *parser, uint64_t offset,
+				     enum op_trace_option kind, struct op_buf *room)
 {
 	const struct op_cursor nothing = { .failed = true };
 	struct op_cursor from = from_offset(parser, offset);
@@ -284,7 +188,7 @@ static struct op_cursor open_section(struct parser *parser, uint64_t offset, enu
 	bool compressed = number(parser, &from, 2) & SECTION_IS_COMPRESSED;
 
 	number(parser, &from, 4); /* its description */
-	struct op_cursor body = counted(parser, &from, 8);
+	struct op_cursor body = op_trace_counted(parser->file, &from, 8);
 
 	if (!expected || !compressed)
 		return expected ? body : nothing;
@@ -297,7 +201,7 @@ static struct op_cursor open_section(struct parser *parser, uint64_t offset, enu
 	return op_cursor_over(room->data, size);
 }
 
-static int read_section(struct parser *parser, enum option part, uint64_t offset)
+static int read_section(struct parser *parser, enum op_trace_option part, uint64_t offset)
 {
 	op_auto_buf struct op_buf room = { 0 };
 
@@ -306,12 +210,13 @@ static int read_section(struct parser *parser, enum option part, uint64_t offset
 	parser->parts_read |= 1U << part;
 	struct op_cursor from = open_section(parser, offset, part, &room);
 
-	if (read_part(parser, part, &from))
+	if (op_trace_read_part(parser->file, part, &from))
 		return op_fail_memory(parser->error);
-	if (from.failed && part == OPTION_HEADERS)
-		return broken(parser, part_name(part));
+	if (from.failed && part == OP_OPTION_HEADERS)
+		return broken(parser, op_trace_part_name(part));
 	if (from.failed)
-		op_trace_damage(parser->file, "its %s are cut or damaged", part_name(part));
+		op_trace_damage(parser->file, "its %s are cut or damaged",
+				op_trace_part_name(part));
 	return 0;
 }
 
@@ -322,33 +227,34 @@ static uint64_t number_after(const char *text, const char *label)
 	return found ? strtoull(found + strlen(label), NULL, 10) : 0;
 }
 
-static int read_option(struct parser *parser, enum option option, struct op_cursor from)
+static int read_option(struct parser *parser, enum op_trace_option option, struct op_cursor from)
 {
 	struct op_trace_file *file = parser->file;
-	const char *text = as_text(parser, from);
+	const char *text = op_trace_as_text(&parser->text, from);
 	int result = 0;
 
-	if (option == OPTION_DATE || option == OPTION_OFFSET) {
-		file->time_offset += strtoull(text, NULL, 0) * (option == OPTION_DATE ? 1000 : 1);
-	} else if (option == OPTION_CPU_STATISTICS) {
+	if (option == OP_OPTION_DATE || option == OP_OPTION_OFFSET) {
+		file->time_offset +=
+			strtoull(text, NULL, 0) * (option == OP_OPTION_DATE ? 1000 : 1);
+	} else if (option == OP_OPTION_CPU_STATISTICS) {
 		file->unmarked_losses += number_after(text, "\ndropped events:") +
 					 number_after(text, "\ncommit overrun:");
-	} else if (option == OPTION_CLOCK) {
+	} else if (option == OP_OPTION_CLOCK) {
 		parser->has_clock = true;
-	} else if (option == OPTION_TSC_TO_NANOSECONDS) {
+	} else if (option == OP_OPTION_TSC_TO_NANOSECONDS) {
 		file->multiplier = (uint32_t)number(parser, &from, 4);
 		file->shift = number(parser, &from, 4) % 64;
-	} else if (option == OPTION_TIME_SHIFT) {
+	} else if (option == OP_OPTION_TIME_SHIFT) {
 		op_warn("note: the times are the guest's own, not shifted to its host's");
 	} else if (!parser->version_7) {
 		return 0;
-	} else if (option == OPTION_CPU_COUNT) {
+	} else if (option == OP_OPTION_CPU_COUNT) {
 		file->cpus = (uint32_t)number(parser, &from, 4);
-	} else if (option == OPTION_BUFFER) {
+	} else if (option == OP_OPTION_BUFFER) {
 		result = read_buffer_7(parser, &from);
-	} else if (option == OPTION_TEXT_BUFFER) {
+	} else if (option == OP_OPTION_TEXT_BUFFER) {
 		parser->has_text = true;
-	} else if (option >= OPTION_HEADERS && option <= OPTION_TASKS) {
+	} else if (option >= OP_OPTION_HEADERS && option <= OP_OPTION_TASKS) {
 		result = read_section(parser, option, number(parser, &from, 8));
 	}
 	if (from.failed)
@@ -378,18 +284,18 @@ static int read_instance_6(struct parser *parser, struct op_cursor option)
 
 static int read_version_6(struct parser *parser, struct op_cursor *from)
 {
-	for (enum option part = OPTION_HEADERS; part <= OPTION_TASKS; part++) {
-		if (read_part(parser, part, from))
+	for (enum op_trace_option part = OP_OPTION_HEADERS; part <= OP_OPTION_TASKS; part++) {
+		if (op_trace_read_part(parser->file, part, from))
 			return op_fail_memory(parser->error);
 		if (from->failed)
-			return broken(parser, part_name(part));
+			return broken(parser, op_trace_part_name(part));
 	}
 	parser->file->cpus = (uint32_t)number(parser, from, 4);
 	bool has_options = skip_label(from, "options  ");
 	struct op_cursor options = *from;
 
-	for (enum option option; has_options && (option = number(parser, from, 2));)
-		if (read_option(parser, option, counted(parser, from, 4)))
+	for (enum op_trace_option option; has_options && (option = number(parser, from, 2));)
+		if (read_option(parser, option, op_trace_counted(parser->file, from, 4)))
 			return -1;
 	if (skip_label(from, "latency  "))
 		return refuse_text(parser);
@@ -398,10 +304,10 @@ static int read_version_6(struct parser *parser, struct op_cursor *from)
 	if (from->failed)
 		return broken(parser, "table of CPUs");
 	/* How to read an instance depends on options that may come after it. */
-	for (enum option option; has_options && (option = number(parser, &options, 2));) {
-		struct op_cursor body = counted(parser, &options, 4);
+	for (enum op_trace_option option; has_options && (option = number(parser, &options, 2));) {
+		struct op_cursor body = op_trace_counted(parser->file, &options, 4);
 
-		if (option == OPTION_BUFFER && read_instance_6(parser, body))
+		if (option == OP_OPTION_BUFFER && read_instance_6(parser, body))
 			return -1;
 	}
 	return 0;
@@ -411,13 +317,13 @@ static int read_version_6(struct parser *parser, struct op_cursor *from)
 static int read_options_7(struct parser *parser, uint64_t *offset, bool *whole)
 {
 	op_auto_buf struct op_buf room = { 0 };
-	struct op_cursor from = open_section(parser, *offset, OPTION_DONE, &room);
+	struct op_cursor from = open_section(parser, *offset, OP_OPTION_DONE, &room);
 
 	for (;;) {
-		enum option option = number(parser, &from, 2);
-		struct op_cursor body = counted(parser, &from, 4);
+		enum op_trace_option option = number(parser, &from, 2);
+		struct op_cursor body = op_trace_counted(parser->file, &from, 4);
 
-		if (option == OPTION_DONE || from.failed) {
+		if (option == OP_OPTION_DONE || from.failed) {
 			*offset = number(parser, &body, 8);
 			*whole = !body.failed;
 			return 0;
@@ -453,14 +359,15 @@ static int read_version_7(struct parser *parser, struct op_cursor *from)
 		if (read_options_7(parser, &offset, &whole))
 			return -1;
 	}
-	bool has_buffer = parser->parts_read >> OPTION_BUFFER & 1;
+	bool has_buffer = parser->parts_read >> OP_OPTION_BUFFER & 1;
 
 	if (parser->has_text && !file->extents.len)
 		return refuse_text(parser);
 	if (!has_buffer && (offset || !whole || file->damages))
 		return broken(parser, "table of CPUs (version 7 has it at the end)");
 	if (offset || !whole)
-		op_trace_damage(file, "its options are cut or damaged, so instances may be missing");
+		op_trace_damage(file,
+				"its options are cut or damaged, so instances may be missing");
 	else if (!has_buffer)
 		op_warn("note: %s lists no buffer: nothing was traced, or it was left unfinished",
 			file->path);

@@ -179,8 +179,8 @@ int op_trace_filter_add(struct op_trace_filter *filter, const char *text, bool e
 static bool passes(struct op_trace_filter *filter, const struct op_trace_record *record)
 {
 	const struct op_trace_type *type = record->type;
-	bool selected =
-		type->role == OP_ROLE_STACK ? filter->passed_last[record->stream] : !filter->selects;
+	bool selected = type->role == OP_ROLE_STACK ? filter->passed_last[record->stream]
+						    : !filter->selects;
 
 	if (!type->format)
 		return selected;

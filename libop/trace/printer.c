@@ -186,7 +186,8 @@ static void choose_method(struct op_trace_printer *printer, struct style *style)
 	const struct op_trace_type *type = printer->record->type;
 
 	style->has_lines = type->role == OP_ROLE_STACK || strstr(type->format, "\\n");
-	if (printer->use_plugins && type->role == OP_ROLE_SWITCH && find_states(style, type->format))
+	if (printer->use_plugins && type->role == OP_ROLE_SWITCH &&
+	    find_states(style, type->format))
 		style->method = AS_SWITCH;
 	else
 		use_library(printer, parse_format);

@@ -72,7 +72,8 @@ static int make_room(struct op_trace_stream *stream, size_t size, struct op_erro
 		return op_fail_memory(error);
 	*stream->memory += stream->block.cap;
 	if (*stream->memory > MAX_MEMORY)
-		return op_fail(error, E2BIG, "%s exceeds the limit of 1 GiB for a block of each CPU",
+		return op_fail(error, E2BIG,
+			       "%s exceeds the limit of 1 GiB for a block of each CPU",
 			       stream->file->path);
 	return 0;
 }
@@ -162,7 +163,8 @@ static bool fits_type(const struct op_trace_record *record)
 		return false;
 	if (record->type->has_dynamic_fields)
 		op_vec_each(field, &record->type->fields)
-			if (field->place >= OP_FIELD_DYNAMIC && op_trace_bytes(record, field).failed)
+			if (field->place >= OP_FIELD_DYNAMIC &&
+			    op_trace_bytes(record, field).failed)
 				return false;
 	return true;
 }

@@ -13,7 +13,8 @@ struct op_trace_stream {
 	struct op_buf block;
 	struct op_cursor pages, events;
 
-	/* What op_trace_stream_advance() has found: a gap, an event, both in that order, or none. */
+	/* What op_trace_stream_advance() has found: a gap, an event, both in that order, or none.
+	 */
 	enum op_trace_kind gap; /* OP_TRACE_EVENT for none */
 	uint64_t lost;
 	bool count_is_unknown, has_event;

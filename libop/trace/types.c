@@ -52,9 +52,9 @@ static void find_role(struct op_trace_type *type)
 			const struct op_trace_field *field =
 				op_trace_field(type, roles[i].fields[k]);
 
-			if (!field || (op_ends_with(field->name, "comm")
-					       ? !field->is_text
-					       : field->place != OP_FIELD_NUMBER))
+			if (!field ||
+			    (op_ends_with(field->name, "comm") ? !field->is_text
+							       : field->place != OP_FIELD_NUMBER))
 				return;
 			type->known[k] = field;
 		}
@@ -89,7 +89,8 @@ static int add_field(struct op_trace_types *types, struct op_trace_type *type, c
 		field.place = OP_FIELD_RELATIVE;
 	else if (strchr(line, '[') || !fits_number)
 		field.place = OP_FIELD_ARRAY;
-	field.is_text = field.place != OP_FIELD_NUMBER && strstr(line, "char") && !strchr(line, '*');
+	field.is_text =
+		field.place != OP_FIELD_NUMBER && strstr(line, "char") && !strchr(line, '*');
 	if (op_ends_with(line, "]") && strrchr(line, '['))
 		end = strrchr(line, '[');
 	*end = '\0';

@@ -120,7 +120,8 @@ static int check_options(const struct request *request, struct op_error *error)
 		return op_fail(error, EINVAL, "a report reads one file, not both %s and %s",
 			       request->inputs.at[0], request->inputs.at[1]);
 	if (request->excludes && !request->exclusions.len)
-		return op_fail(error, EINVAL, "-v inverts the filters after it, and there are none");
+		return op_fail(error, EINVAL,
+			       "-v inverts the filters after it, and there are none");
 	if (request->summary && (report->format || report->depth || report->min_time))
 		return op_fail(error, EINVAL,
 			       "--summary is a table of all selected calls, so it does not go with "

@@ -87,7 +87,8 @@ static void on_leave(void *context, struct op_call_stack *stack, struct op_call 
 	function->calls++;
 	function->total =
 		op_add_saturated(function->total, without(call->duration, call->in_recursion));
-	function->self = op_add_saturated(function->self, without(call->duration, call->in_callees));
+	function->self =
+		op_add_saturated(function->self, without(call->duration, call->in_callees));
 }
 
 /* By nearest rank. */
@@ -116,8 +117,9 @@ static void print_table(struct summary *summary, struct op_trace_names *names, F
 	fprintf(out, "%10s %14s %14s %14s %14s %14s  function\n", "calls", "total us", "self us",
 		"median us", "p99 us", "max us");
 	op_vec_each(function, &summary->functions) {
-		const uint64_t times[] = { function->total, function->self, percentile(function, 50),
-					   percentile(function, 99), percentile(function, 100) };
+		const uint64_t times[] = { function->total, function->self,
+					   percentile(function, 50), percentile(function, 99),
+					   percentile(function, 100) };
 		struct op_trace_hex room;
 
 		fprintf(out, "%10" PRIu64, function->calls);
@@ -144,7 +146,8 @@ int report_summary(struct report *report, FILE *out, struct op_error *error)
 	if (!result)
 		print_table(&summary, &report->file.names, out);
 	if (!result && summary.without_entry)
-		op_warn("note: exits without an entry are left out: %" PRIu64, summary.without_entry);
+		op_warn("note: exits without an entry are left out: %" PRIu64,
+			summary.without_entry);
 	op_vec_each(function, &summary.functions)
 		op_vec_free(&function->buckets);
 	op_vec_free(&summary.functions);

@@ -125,9 +125,9 @@ static void put_record_heading(struct listing *listing)
 {
 	const struct op_trace_record *record = listing->record;
 
-	put_heading(listing, &(struct heading){ record->instance, record->cpu, record->task,
-						record->task_name, record->type->name,
-						record->time });
+	put_heading(listing,
+		    &(struct heading){ record->instance, record->cpu, record->task,
+				       record->task_name, record->type->name, record->time });
 }
 
 static const char *mark_of(uint64_t duration)

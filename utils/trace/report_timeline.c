@@ -146,7 +146,8 @@ static int write_timeline(struct feed *feed, FILE *out, struct op_error *error)
 
 	if (!feed->timeline || !feed->printer)
 		return op_fail_memory(error);
-	if ((report->min_time && find_brief_calls(feed, error)) || report_walk(report, &view, error))
+	if ((report->min_time && find_brief_calls(feed, error)) ||
+	    report_walk(report, &view, error))
 		return -1;
 	if (feed->failed || feed->text.failed)
 		return op_fail_memory(error);
@@ -154,11 +155,12 @@ static int write_timeline(struct feed *feed, FILE *out, struct op_error *error)
 	if (report->shown < report->events || report->depth || report->min_time)
 		add_note(feed->timeline, "the report's options leave out a part of the trace");
 	if (feed->has_other_calls)
-		add_note(feed->timeline, "several instances have calls; only the first's are shown");
-	return pp_timeline_write(
-		feed->timeline,
-		report->format == REPORT_HTML ? PP_TIMELINE_HTML : PP_TIMELINE_TRACE_JSON, out,
-		error);
+		add_note(feed->timeline,
+			 "several instances have calls; only the first's are shown");
+	return pp_timeline_write(feed->timeline,
+				 report->format == REPORT_HTML ? PP_TIMELINE_HTML
+							       : PP_TIMELINE_TRACE_JSON,
+				 out, error);
 }
 
 int report_timeline(struct report *report, FILE *out, struct op_error *error)
