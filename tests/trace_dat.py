@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Writes trace.dat files of version 6 with known contents.
+"""Writes trace.dat files with known contents.
 
 As a program, `trace_dat.py EVENTS FILE` writes a busy machine's mix of tracepoints.
 """
 import struct
 import sys
+import zlib
 
 PAGE = 4096
 TEXT = 0x81000000
@@ -152,7 +153,7 @@ class Trace:
                 formats.append(self.counted("Q", f"{text}\nprint fmt: {printing}\n"))
         return self.pack("I", len(formats)) + b"".join(formats)
 
-    def description(self):
+    def parts(self):
         layout = ("\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
                   f"\tfield: local_t commit;\toffset:8;\tsize:{self.long};\tsigned:1;\n"
                   "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
@@ -160,22 +161,27 @@ class Trace:
                   "\tsigned:1;\n")
         symbols = "".join(f"{TEXT + 0x100 * i:016x} t {name}\n"
                           for i, name in enumerate([*FUNCTIONS, "_etext"]))
-        return (b"\x17\x08\x44tracing6\0" + self.pack("BBI", self.order == ">", self.long, PAGE) +
-                b"header_page\0" + self.counted("Q", layout) +
-                b"header_event\0" + self.counted("Q", "# compressed entry header\n") +
-                self.system("ftrace") + self.pack("I", 2) +
-                b"sched\0" + self.system("sched") + b"demo\0" + self.system("demo") +
-                self.counted("I", symbols) + self.counted("I", "") +
-                self.counted("Q", "".join(f"{task} {name}\n" for task, name in self.tasks.items())) +
-                self.pack("I", self.cpus))
+        return [b"header_page\0" + self.counted("Q", layout) +
+                b"header_event\0" + self.counted("Q", "# compressed entry header\n"),
+                self.system("ftrace"),
+                self.pack("I", 2) + b"".join(name.encode() + b"\0" + self.system(name)
+                                             for name in ("sched", "demo")),
+                self.counted("I", symbols), self.counted("I", ""),
+                self.counted("Q", "".join(f"{task} {name}\n" for task, name in self.tasks.items()))]
+
+    def opening(self, version):
+        return (b"\x17\x08\x44tracing%d\0" % version +
+                self.pack("BBI", self.order == ">", self.long, PAGE))
+
+    def listed(self, options):
+        return b"".join(self.pack("HI", kind, len(body)) + body for kind, body in options)
 
     def header(self, starts):
         options = [*self.options, (4, f"[{self.clock}]\0".encode())]
         options += [(3, self.pack("Q", starts.get(name, 0)) + name.encode() + b"\0")
                     for name in self.instances if name]
-        return (self.description() + b"options  \0" +
-                b"".join(self.pack("HI", kind, len(body)) + body for kind, body in options) +
-                self.pack("H", 0))
+        return (self.opening(6) + b"".join(self.parts()) + self.pack("I", self.cpus) +
+                b"options  \0" + self.listed(options) + self.pack("H", 0))
 
     def write(self, path="trace.dat"):
         starts = {}
@@ -196,6 +202,34 @@ class Trace:
                 out.writelines(page for buffer in buffers for page in buffer.pages)
             out.seek(0)
             out.write(self.header(starts))
+        return path
+
+    def write_zlib(self, path="trace.dat"):
+        """The top level in version 7, a page to a chunk. Debian's trace-cmd has only zstd."""
+        def packed(data):
+            small = zlib.compress(data)
+            return self.pack("II", len(small), len(data)) + small
+
+        def section(kind, body):
+            start = len(out)
+            out.extend(self.pack("HHIQ", kind, 1, 0, len(body)) + body)
+            return self.pack("Q", start)
+
+        opening = self.opening(7) + b"zlib\0" b"1\0"
+        out = bytearray(opening + bytes(8))
+        options = [(kind, section(kind, packed(part)))
+                   for kind, part in enumerate(self.parts(), 16)]
+        table = section(3, b"") + b"\0local\0" + self.pack("II", PAGE, self.cpus)
+        for cpu, buffer in enumerate(self.instances[""]):
+            buffer.close_page()
+            buffer.offset, chunks = len(out), b"".join(map(packed, buffer.pages))
+            table += self.pack("IQQ", cpu, buffer.offset, len(chunks))
+            out.extend(self.pack("I", len(buffer.pages)) + chunks)
+        options += [(8, self.pack("I", self.cpus)), (3, table), (0, bytes(8))]
+        first = section(0, packed(self.listed(options)))
+        out[len(opening):len(opening) + 8] = first
+        with open(path, "wb") as file:
+            file.write(out)
         return path
 
 

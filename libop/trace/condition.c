@@ -14,9 +14,9 @@ enum sort {
 
 /* Wide enough to order signed and unsigned fields alike. */
 struct value {
-	enum sort sort;
 	__int128 number;
 	struct op_cursor text;
+	enum sort sort;
 };
 
 static enum sort sort_of(const struct op_term *term, const struct op_trace_field *field,
@@ -80,12 +80,12 @@ static struct value number(__int128 value)
 {
 	bool fits = value >= INT64_MIN && value <= UINT64_MAX;
 
-	return (struct value){ fits ? NUMBER : MISSING, .number = fits ? value : 0 };
+	return (struct value){ .sort = fits ? NUMBER : MISSING, .number = fits ? value : 0 };
 }
 
 static struct value text(const char *string)
 {
-	return (struct value){ TEXT, .text = op_cursor_over(string, strlen(string)) };
+	return (struct value){ .sort = TEXT, .text = op_cursor_over(string, strlen(string)) };
 }
 
 static struct value operand(const struct op_term *term, const struct op_trace_field *field,
@@ -98,7 +98,7 @@ static struct value operand(const struct op_term *term, const struct op_trace_fi
 	if (!field)
 		return (struct value){ .sort = MISSING };
 	if (field->is_text)
-		return (struct value){ TEXT, .text = op_trace_text(record, field) };
+		return (struct value){ .sort = TEXT, .text = op_trace_text(record, field) };
 	uint64_t bits = op_trace_number(record, field);
 
 	return field->is_signed ? number((int64_t)bits) : number(bits);

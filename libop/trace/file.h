@@ -2,8 +2,7 @@
 /*
  * What a trace.dat of version 6 or 7 says about itself, and where its events lie.
  *
- * libtracecmd does not serve here: it gives nothing of a cut file, and trusts the sizes in a
- * damaged one.
+ * libtracecmd does not serve here: it refuses a whole file that lacks its last few bytes.
  */
 #pragma once
 

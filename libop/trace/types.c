@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * libtraceevent takes a tenth of a second over a kernel's formats, and crashes on some damaged
- * ones. So the fields are read here, and it sees only the formats of events that are printed.
+ * libtraceevent crashes on some damaged formats. So the fields are read here, and it sees only
+ * the formats of events that are printed.
  */
 #include "libop/trace/types.h"
 

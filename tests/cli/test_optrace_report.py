@@ -73,7 +73,8 @@ def nested():
 
 
 @needs("trace-cmd")
-@pytest.mark.parametrize("machine", [{}, {"order": ">"}, {"long": 4}, {"clock": "counter"}], ids=str)
+@pytest.mark.parametrize("machine", [{}, {"order": ">"}, {"long": 4}, {"clock": "counter"}],
+                         ids=str)
 def test_the_layout_is_trace_cmds(machine):
     varied(**machine).write()
     assert report().stdout == theirs()
@@ -92,6 +93,19 @@ def test_version_7_with_instances(compression):
     assert report("-i", "7.dat").stdout == report("6.dat").stdout
     pathlib.Path("cut.dat").write_bytes(pathlib.Path("7.dat").read_bytes()[:-5000])
     assert "is cut or damaged" in report("cut.dat", status=1).stderr
+
+
+def test_zlib_and_a_damaged_chunk():
+    trace = busy(4000)
+    whole = report(trace.write()).stdout.splitlines()
+    assert report(trace.write_zlib()).stdout.splitlines() == whole
+    with open("trace.dat", "r+b") as file:
+        file.seek(trace.buffer(1).offset + 100)
+        file.write(b"damage")
+    done = report(status=1)
+    assert "CPU 1: a compressed chunk is damaged" in done.stderr
+    assert set(done.stdout.splitlines()) - set(whole) == {"CPU:1 [DAMAGED DATA SKIPPED]"}
+    assert done.stdout.splitlines()[-3000:] == whole[-3000:]
 
 
 @needs("trace-cmd")
