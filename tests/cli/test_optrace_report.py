@@ -135,6 +135,19 @@ def test_a_graph_is_trace_cmds():
     assert report(trace.write()).stdout == theirs()
 
 
+@needs("trace-cmd")
+def test_a_real_graph_differs_from_trace_cmds_only_at_its_gap():
+    """From Linux 6.12 in a guest, with a small buffer. Only the symbols that it uses are left."""
+    path = TESTS / "data/trace/graph-with-loss-6.12.dat"
+    lines = re.sub(r" [*@] (?=\d)", " # ", report(path).stdout).splitlines()
+    gap = lines.index("CPU:1 [8545 EVENTS DROPPED]")
+    pairs = enumerate(zip(lines, theirs(path).splitlines(), strict=True))
+    assert [number for number, (ours, other) in pairs if ours != other] == [gap + 1, gap + 2]
+    assert lines[gap + 1].endswith("   |    } /* vfs_write */")
+    rows = summary(path).values()
+    assert sum(row[0] for row in rows) == sum(" us " in line for line in lines) > 1000
+
+
 def test_the_kernels_values_where_trace_cmd_errs():
     trace = Trace(events={"demo/small": ([("short n", "h"), ("char c", "B")],
                                          '"%d %c", REC->n, REC->c')})
