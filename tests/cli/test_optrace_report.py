@@ -360,6 +360,18 @@ def test_a_cut_file_gives_what_is_intact():
         assert re.search("is empty|cut or damaged", report(status=1).stderr)
 
 
+def test_events_beyond_4_gib():
+    trace = nested()
+    whole, data = report(trace.write()).stdout, pathlib.Path("trace.dat").read_bytes()
+    with open("trace.dat", "r+b") as file:
+        file.seek(data.index(b"flyrecord\0") + 10)
+        file.write(trace.pack("Q", 5 << 30))
+        file.truncate(trace.buffer(0).offset)
+        file.seek(5 << 30)
+        file.write(data[trace.buffer(0).offset:])
+    assert report().stdout == whole
+
+
 def test_a_damaged_page_is_a_gap():
     trace = Trace(cpus=1)
     trace.enter(0, "outer", 0)
@@ -375,7 +387,8 @@ def test_a_damaged_page_is_a_gap():
 
 @pytest.mark.parametrize("printing, b", [('"%d", REC->a / REC->b', 0),
                                          ('"%s", __print_hex(REC->a, REC->b)', 2**31 - 1),
-                                         ('"%d", ' + "(" * 200000 + "1", 0)], ids=range(3))
+                                         ('"%d", ' + "(" * 200000 + "1", 0),
+                                         ('"%*d", REC->b, REC->a + 1', 10**8)], ids=range(4))
 def test_a_format_that_fells_the_library(printing, b):
     trace = Trace(events={"demo/share": ([("int a", "i"), ("int b", "i")], printing)})
     trace.event(0, "share", 6, b)
