@@ -218,14 +218,11 @@ static int give_up(struct op_trace_client *client, const char *address, struct o
 		       cause.message);
 }
 
-int op_trace_client_open(struct op_trace_client **opened, const struct op_trace_offer *offer,
-			 struct op_error *error)
+static int begin(struct op_trace_client *client, const struct op_trace_offer *offer,
+		 struct op_error *error)
 {
-	struct op_trace_client *client = *opened = calloc(1, sizeof(*client));
 	uint16_t ports[OP_NET_MAX_CPUS] = { 0 };
 
-	if (!client)
-		return op_fail_memory(error);
 	client->control = -1;
 	client->terms = (struct op_net_terms){
 		.cpus = offer->cpus,
@@ -238,6 +235,13 @@ int op_trace_client_open(struct op_trace_client **opened, const struct op_trace_
 	    open_sockets(client, ports, error))
 		return give_up(client, offer->address, error);
 	return 0;
+}
+
+int op_trace_client_open(struct op_trace_client **client, const struct op_trace_offer *offer,
+			 struct op_error *error)
+{
+	*client = calloc(1, sizeof(**client));
+	return *client ? begin(*client, offer, error) : op_fail_memory(error);
 }
 
 int op_trace_client_socket(const struct op_trace_client *client, unsigned cpu)

@@ -11,7 +11,7 @@
 struct op_net_relay;
 
 /* `sockets` has one for each CPU, and must outlast the relay. Free it even after a failure. */
-int op_net_relay_start(struct op_net_relay **relay, const struct op_net_terms *terms,
+int op_net_relay_start(struct op_net_relay **started, const struct op_net_terms *terms,
 		       const int *sockets, struct op_error *error);
 /* Takes one page in each write. After a failure to send, writes fail with EPIPE. */
 int op_net_relay_inlet(const struct op_net_relay *relay, uint32_t cpu);

@@ -53,7 +53,7 @@ class Listener:
         return self.dir / re.search(r" as (\S+\.dat)", self.verdict(client))[1]
 
     def sessions(self):
-        return [int(pid) for pid in run("pgrep", "-P", self.process.pid, status=None).stdout.split()]
+        return list(map(int, run("pgrep", "-P", self.process.pid).stdout.split()))
 
     def stop(self):
         self.process.terminate()
@@ -129,13 +129,15 @@ def test_trace_cmd_opens_what_any_machine_sends(listen, machine, packing):
 @needs("trace-cmd")
 @needs("ip")
 @needs("ss")
+@needs("pgrep")
 def test_our_client_and_trace_cmds_listener(work):
     """That binds to every address, so it gets a network that has nothing but loopback."""
     if run("unshare", "-nm", "true", status=None).returncode:
         pytest.skip("network namespaces are not allowed")
-    script = "ip link set lo up && exec trace-cmd listen -p 12345 -l log"
+    command = ["unshare", "-nm", "sh", "-c",
+               "ip link set lo up && exec trace-cmd listen -p 12345 -l log"]
     cpus = [list(range(1, 20, 2)), list(range(2, 21, 2))]
-    with subprocess.Popen(["unshare", "-nm", "sh", "-c", script], stderr=subprocess.DEVNULL) as peer:
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as peer:
         try:
             inside = ["nsenter", "-t", peer.pid, "-n"]
             wait_for(lambda: (work / "log").exists() and run(*inside, "ss", "-Hlnt").stdout)
@@ -148,6 +150,7 @@ def test_our_client_and_trace_cmds_listener(work):
     assert [reported(trace) for trace in work.glob("trace.*.dat")] == [list(range(1, 21))] * 2
 
 
+@needs("trace-cmd")
 def test_numbered_datagrams_show_every_loss(listen):
     listener = listen()
     client = listener.client().begin(4, "oprism-1")
@@ -161,6 +164,7 @@ def test_numbered_datagrams_show_every_loss(listen):
     trace = listener.file(client)
     assert PC.read(trace) == [[10, 11, 12, GAP, 15], [GAP, 11], [10, GAP], [GAP]]
     assert PC.pack("QL", 11 * 10**6, 16 | 1 << 31) in trace.read_bytes(), "3 is no longer the count"
+    assert reported(trace) == [10, 10, 11, GAP, 11, 12, GAP, 15]
     assert listener.says("CPU 0: 4 pages kept, 2 lost or damaged, 1 out of order, 1 repeated")
 
 

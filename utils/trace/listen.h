@@ -84,8 +84,8 @@ struct listen_spool {
 
 /* `config` and `page_size` must be set. */
 int listen_spool_open(struct listen_spool *spool, struct op_error *error);
-/* An op_net_store_fn. */
-int listen_spool_add(void *spool, const uint8_t *page, struct op_error *error);
+/* An op_net_store_fn, whose context is the spool. */
+int listen_spool_add(void *context, const uint8_t *page, struct op_error *error);
 
 struct listen_trace {
 	const struct op_net_head *head;
