@@ -361,7 +361,8 @@ def test_the_client_refuses_a_strange_listener(work, answer, complaint):
                               status=1)
         with server.accept()[0] as control:
             control.sendall(answer)
-            control.shutdown(socket.SHUT_WR)
+            if not answer:
+                control.shutdown(socket.SHUT_WR)
             assert complaint in sending.result().stderr
 
 
