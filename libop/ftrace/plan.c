@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "libop/ftrace/plan.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "libop/base/file.h"
+#include "libop/ftrace/catalog.h"
+
+static void choices_free(struct op_ftrace_choices *choices)
+{
+	op_vec_each(choice, choices) {
+		free(choice->name);
+		free(choice->filter);
+	}
+	op_vec_free(choices);
+}
+
+static int choose(struct op_ftrace_choices *choices, const char *name, const char *filter,
+		  struct op_error *error)
+{
+	struct op_ftrace_choice *choice = op_vec_add(choices);
+
+	if (!choice || !(choice->name = strdup(name)))
+		return op_fail_memory(error);
+	choice->filter = filter ? strdup(filter) : NULL;
+	return filter && !choice->filter ? op_fail_memory(error) : 0;
+}
+
+int op_ftrace_plan_event(struct op_ftrace_plan *plan, const char *pattern, struct op_error *error)
+{
+	return choose(&plan->events, pattern, NULL, error);
+}
+
+int op_ftrace_plan_filter(struct op_ftrace_plan *plan, const char *filter, struct op_error *error)
+{
+	char **last = &plan->events.at[plan->events.len - 1].filter, *both;
+
+	if ((*last ? asprintf(&both, "(%s) && (%s)", *last, filter)
+		   : asprintf(&both, "%s", filter)) < 0)
+		return op_fail_memory(error);
+	free(*last);
+	*last = both;
+	return 0;
+}
+
+bool op_ftrace_plan_uses(const struct op_ftrace_plan *plan, const char *tracer)
+{
+	return plan->tracer && strcmp(plan->tracer, tracer) == 0;
+}
+
+bool op_ftrace_plan_has_functions(const struct op_ftrace_plan *plan)
+{
+	return op_ftrace_plan_uses(plan, "function") || op_ftrace_plan_uses(plan, "function_graph");
+}
+
+static bool matches_any(const char *pattern, const struct op_list *events)
+{
+	op_vec_each(event, events)
+		if (op_ftrace_event_matches(pattern, *event))
+			return true;
+	return false;
+}
+
+/* An event that several patterns match gets the last of their filters. */
+static int resolve_events(struct op_ftrace_plan *plan, struct op_error *error)
+{
+	OP_GUARD(choices_free) struct op_ftrace_choices patterns = plan->events;
+	op_auto_list struct op_list events = { 0 };
+
+	plan->events = (struct op_ftrace_choices){ 0 };
+	if (patterns.len && op_ftrace_events(&events, error))
+		return -1;
+	op_vec_each(pattern, &patterns)
+		if (!matches_any(pattern->name, &events))
+			return op_ftrace_fail_event(pattern->name, &events, error);
+	op_vec_each(event, &events) {
+		const char *filter = NULL;
+		bool wanted = false;
+
+		op_vec_each(pattern, &patterns) {
+			if (!op_ftrace_event_matches(pattern->name, *event))
+				continue;
+			wanted = true;
+			filter = pattern->filter ?: filter;
+		}
+		if (wanted && choose(&plan->events, *event, filter, error))
+			return -1;
+	}
+	return 0;
+}
+
+static int check_tracer(const struct op_ftrace_plan *plan, struct op_error *error)
+{
+	op_auto_list struct op_list tracers = { 0 };
+	char text[400];
+
+	if (!plan->tracer)
+		return 0;
+	if (op_ftrace_tracers(NULL, &tracers, error))
+		return -1;
+	if (!op_list_has(&tracers, plan->tracer))
+		return op_fail(error, ENOENT, "this kernel has no tracer \"%s\"; it has %s",
+			       plan->tracer, op_list_join(&tracers, text, sizeof(text)));
+	if (op_starts_with(plan->tracer, "wakeup") || op_ends_with(plan->tracer, "off"))
+		return op_fail(
+			error, EOPNOTSUPP,
+			"%s keeps only its worst case, and gives no stream of events to record",
+			plan->tracer);
+	if (op_ftrace_plan_has_functions(plan) &&
+	    op_read_number("/proc/sys/kernel/ftrace_enabled", 1) == 0)
+		return op_fail(error, EPERM,
+			       "the tracing of functions is switched off; "
+			       "\"sysctl kernel.ftrace_enabled=1\" allows it");
+	return 0;
+}
+
+static int resolve_cpus(struct op_ftrace_plan *plan, struct op_error *error)
+{
+	OP_GUARD(op_cpus_free) struct op_cpus present = { 0 };
+
+	if (!plan->cpus.len)
+		return op_cpus_listed(&plan->cpus, "present", error);
+	if (op_cpus_listed(&present, "present", error))
+		return -1;
+	uint32_t last = present.at[present.len - 1];
+
+	op_vec_each(cpu, &plan->cpus)
+		if (*cpu > last)
+			return op_fail(error, EINVAL, "there is no CPU %u; the last is CPU %u",
+				       *cpu, last);
+	return 0;
+}
+
+static int check_tasks(const struct op_ftrace_plan *plan, struct op_error *error)
+{
+	if (plan->tasks.len && !op_ftrace_shares_pids())
+		return op_fail(
+			error, EOPNOTSUPP,
+			"tasks cannot be chosen from inside a PID namespace, since the tracer "
+			"knows them by other numbers");
+	op_vec_each(task, &plan->tasks)
+		if (kill(*task, 0) && errno == ESRCH)
+			return op_fail(error, ESRCH, "there is no task %d", *task);
+	return 0;
+}
+
+int op_ftrace_plan_resolve(struct op_ftrace_plan *plan, struct op_error *error)
+{
+	if (check_tracer(plan, error) || resolve_cpus(plan, error) || check_tasks(plan, error))
+		return -1;
+	return resolve_events(plan, error);
+}
+
+void op_ftrace_plan_free(struct op_ftrace_plan *plan)
+{
+	choices_free(&plan->events);
+	free(plan->tracer);
+	op_list_free(&plan->only);
+	op_list_free(&plan->never);
+	op_list_free(&plan->roots);
+	op_cpus_free(&plan->cpus);
+	op_vec_free(&plan->tasks);
+}
