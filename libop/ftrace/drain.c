@@ -9,7 +9,6 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
-#include "libop/base/clock.h"
 #include "libop/base/file.h"
 
 enum {
@@ -18,9 +17,6 @@ enum {
 	PATIENCE_MS = 200,
 	READER_NICENESS = -10,
 };
-
-/* A burst would overflow the receiver unseen. Held back, it overflows here, which leaves a mark. */
-#define DATAGRAM_PAUSE (50 * OP_MICROSECOND)
 
 struct reader {
 	struct op_drain *drain;
@@ -50,11 +46,7 @@ static ssize_t copy_page(struct reader *reader, int from)
 	if (got <= 0) /* a CPU that has never been online has no buffer */
 		return got == 0 || errno == EAGAIN || errno == ENODEV ? 0 : -1;
 	memset(reader->page + got, 0, size - (size_t)got);
-	if (op_write_all(reader->output, reader->page, size))
-		return -1;
-	if (reader->drain->datagrams)
-		op_sleep(DATAGRAM_PAUSE);
-	return got;
+	return op_write_all(reader->output, reader->page, size) ? -1 : got;
 }
 
 /* Moves pages that are full. Returns their size, 0 if there are none, or -1. */

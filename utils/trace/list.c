@@ -59,7 +59,7 @@ static int print_matches(const struct op_list *names, const char *pattern, struc
 	bool found = false;
 	char reason[200];
 	regex_t regex;
-	int code = pattern ? regcomp(&regex, pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB) : 0;
+	int code = pattern ? regcomp(&regex, pattern, REG_ICASE | REG_NOSUB) : 0;
 
 	if (code) {
 		regerror(code, &regex, reason, sizeof(reason));

@@ -74,8 +74,7 @@ int record_sink_commit(struct record_sink *sink, struct op_error *error)
 			 : op_trace_datafile_commit(&sink->file, error))
 		return -1;
 	if (sink->client)
-		op_warn("optrace: sent %" PRIu64 " %s to %s%s", kept, events, options->address,
-			options->tcp ? "" : " over UDP, which can lose some unseen; -t uses TCP");
+		op_warn("optrace: sent %" PRIu64 " %s to %s", kept, events, options->address);
 	else
 		op_warn("optrace: wrote %" PRIu64 " %s to %s (%.1f MB)", kept, events,
 			sink->file.path, (double)sink->file.size / 1e6);
