@@ -10,7 +10,7 @@ struct op_drain;
  * `outputs` has a descriptor for each of the session's CPUs, and they stay the caller's. With
  * `datagrams`, each page is a write of its own. Free the drain even after a failure.
  */
-int op_drain_open(struct op_drain **drain, const struct op_ftrace_session *session,
+int op_drain_open(struct op_drain **opened, const struct op_ftrace_session *session,
 		  const int *outputs, bool datagrams, struct op_error *error);
 /* Follows the buffers as they fill. `threads` gets the ID of a thread for each CPU. */
 int op_drain_start(struct op_drain *drain, pid_t *threads, struct op_error *error);

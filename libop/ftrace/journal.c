@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libop/ftrace/journal.h"
 
+#include <limits.h>
 #include <string.h>
 #include <sys/file.h>
 
 #include "libop/base/cursor.h"
 #include "libop/base/file.h"
 #include "libop/base/pool.h"
+#include "libop/ftrace/catalog.h"
 
 #define MAX_JOURNAL_SIZE ((size_t)256 << 20)
 
@@ -155,17 +157,52 @@ static bool is_foreign(const struct change *change)
 	return false;
 }
 
-/* The file which shows that someone else has made the top level's tracer theirs, or NULL. */
-static const char *sign_of_takeover(const struct history *history)
+static const struct change *find_change(const struct history *history, const char *file)
 {
 	op_vec_each(change, &history->changes)
-		if (history->shared &&
-		    (strcmp(change->file, "current_tracer") == 0 ||
-		     strcmp(change->file, "set_ftrace_filter") == 0 ||
-		     strcmp(change->file, "set_graph_function") == 0) &&
-		    is_foreign(change))
-			return change->file;
+		if (strcmp(change->file, file) == 0)
+			return change;
 	return NULL;
+}
+
+static bool runs_our_tracer(const struct history *history)
+{
+	const struct change *change = find_change(history, "current_tracer");
+	struct op_error ignored;
+	op_auto_free char *tracer = op_ftrace_value(NULL, "current_tracer", &ignored);
+
+	return change && tracer && strcmp(tracer, change->left ?: change->was) == 0;
+}
+
+static bool has_foreign_event(const struct history *history)
+{
+	op_auto_list struct op_list events = { 0 };
+	struct op_error ignored;
+	char file[PATH_MAX];
+
+	op_ftrace_lines(NULL, "set_event", &events, &ignored);
+	op_vec_each(event, &events)
+		if (!find_change(history,
+				 op_ftrace_event_file(*event, "enable", file, sizeof(file))))
+			return true;
+	return false;
+}
+
+/* The file which shows that someone else has made the top level theirs, or NULL. */
+static const char *sign_of_takeover(const struct history *history)
+{
+	static const char *const files[] = { "current_tracer", "set_ftrace_filter",
+					     "set_graph_function" };
+
+	if (!history->shared)
+		return NULL;
+	for (size_t i = 0; i < OP_COUNT(files); i++) {
+		const struct change *change = find_change(history, files[i]);
+
+		if (change && is_foreign(change))
+			return files[i];
+	}
+	return !runs_our_tracer(history) && has_foreign_event(history) ? "set_event" : NULL;
 }
 
 int op_journal_buffers(struct op_journal *journal, struct tracefs_instance **instance,
@@ -207,8 +244,7 @@ static int remove_instance(const char *name, struct op_error *error)
 	return result ? -1 : 0;
 }
 
-static int undo_change(const struct history *history, const struct change *change,
-		       struct op_error *error)
+static int undo_change(const struct change *change, struct op_error *error)
 {
 	if (!tracefs_file_exists(NULL, change->file)) /* the event of a module that has gone */
 		return 0;
@@ -216,16 +252,15 @@ static int undo_change(const struct history *history, const struct change *chang
 		op_warn("optrace: someone else has set %s since, so it stays", change->file);
 		return 0;
 	}
-	/* What is left in the buffers would look like someone's unread trace. */
-	if (history->shared && strcmp(change->file, "tracing_on") == 0 &&
-	    op_ftrace_write(NULL, "trace", "", error))
-		return -1;
 	bool no_filter = op_ends_with(change->file, "/filter") && strcmp(change->was, "none") == 0;
 
 	return op_ftrace_write(NULL, change->file, no_filter ? "0" : change->was, error);
 }
 
-/* It stops at a failure: to empty a filter under a running tracer would trace everything. */
+/*
+ * It stops at a failure: to empty a filter under a running tracer would trace everything.
+ * The change of tracer also empties the buffers.
+ */
 static int undo_changes(const struct history *history, struct op_error *error)
 {
 	const char *sign = sign_of_takeover(history);
@@ -240,7 +275,7 @@ static int undo_changes(const struct history *history, struct op_error *error)
 	    op_ftrace_write(NULL, "tracing_on", "0", error))
 		return -1;
 	for (size_t i = history->changes.len; i--;)
-		if (undo_change(history, &history->changes.at[i], error))
+		if (undo_change(&history->changes.at[i], error))
 			return -1;
 	return 0;
 }

@@ -134,8 +134,13 @@ int op_ftrace_switch(struct op_ftrace_session *session, bool on, struct op_error
 
 int op_ftrace_end(struct op_ftrace_session *session, struct op_error *error)
 {
-	int result = session->journal.fd < 0 ? 0 : op_journal_undo(&session->journal, error);
+	int result = 0;
 
+	if (session->journal.fd >= 0) {
+		flock(session->folder,
+		      LOCK_EX); /* the top level looks free before it is restored */
+		result = op_journal_undo(&session->journal, error);
+	}
 	op_ftrace_leave(session);
 	return result;
 }

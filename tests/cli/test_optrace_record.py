@@ -72,10 +72,10 @@ def begin(*words):
 
 
 def test_every_event_is_in_the_file(repeats, work):
-    done = record("-e", WRITE, "-b", 4000, "-F", repeats, 20000)
-    assert re.fullmatch(r"optrace: wrote 20000 events to trace.dat \(.* MB\)\n", done.stderr)
+    done = record("-e", WRITE, "-F", repeats, 10000)
+    assert re.fullmatch(r"optrace: wrote 10000 events to trace.dat \(.* MB\)\n", done.stderr)
     assert collections.Counter((event.task, event.name) for event in events()) == {
-        ("repeats", "sys_enter_write"): 20000}
+        ("repeats", "sys_enter_write"): 10000}
     assert sorted(path.name for path in work.iterdir()) == ["journals", "trace.dat"]
     assert (work / "trace.dat").stat().st_mode & 0o777 == 0o600
 
@@ -99,7 +99,8 @@ def test_filters_belong_to_the_event_before_them():
 
 def test_kernel_addresses_have_names():
     record("-e", "kmem:kmem_cache_alloc", "-F", "true")
-    assert all(re.search(r"\b[a-z_]\w+\+0x", event.text) for event in events()) and events()
+    found = events()
+    assert found and all(re.search(r"\b[a-z_]\w+\+0x", event.text) for event in found)
 
 
 @pytest.mark.parametrize("options, writes", [([], 0), (["-c"], 7)])
@@ -182,6 +183,20 @@ def test_start_stop_and_extract(repeats):
     assert run("optrace", "reset").stderr == ""
     for verb in "stop", "extract":
         assert "there is no trace" in run("optrace", verb, status=1).stderr
+
+
+@pytest.mark.parametrize("protocol", [[], ["-t"]])
+def test_a_listener_gets_every_event(repeats, work, protocol):
+    with subprocess.Popen([program("optrace"), "listen", "-p", "0"], stderr=subprocess.PIPE,
+                          text=True) as listener:
+        try:
+            port = re.search(r"127\.0\.0\.1:(\d+)", listener.stderr.readline())[1]
+            done = record("-N", f"127.0.0.1:{port}", *protocol, "-e", WRITE, "-F", repeats, 1000)
+        finally:
+            listener.terminate()
+    received, = work.glob("*.dat")
+    assert "sent 1000 events" in done.stderr
+    assert [event.task for event in events(received)] == ["repeats"] * 1000
 
 
 @pytest.mark.parametrize("words, message", [

@@ -9,7 +9,7 @@ import pytest
 
 import kernel_code
 import kernels
-import tracing
+import traces
 import unwinding
 from harness import HERE, assert_shares, boot, counts
 from recordings import (CUT, DEEP, SPLIT, assert_whole_stacks, backend, samples_on_cpu, source,
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.sampling
 
 PROGRAMS = ["split.c", "lockstep.c", "spinner.c", DEEP, "repeats.c", "requests.c",
             "sample_once.c", "halves.ko", *kernel_code.PROGRAMS, *unwinding.PROGRAMS,
-            *tracing.PROGRAMS]
+            *traces.PROGRAMS]
 KERNELS = ["amd64-6.1", "amd64-6.12"]
 RANDOMIZED = "amd64-6.12"
 THOROUGH = KERNELS if kernels.THOROUGH else [RANDOMIZED]
@@ -35,7 +35,7 @@ def same_build(kernel):
 def boot_with_scenarios(name):
     kernels.prefetch()
     stand_in = f"stand_in.c {same_build(kernels.kernel(name))}"
-    script = (HERE / "x86.sh").read_text() + kernel_code.SCRIPT + unwinding.SCRIPT + tracing.SCRIPT
+    script = (HERE / "x86.sh").read_text() + kernel_code.SCRIPT + unwinding.SCRIPT + traces.SCRIPT
     return boot(name, f"THOROUGH={str(name in THOROUGH).lower()}\n{script}", [*PROGRAMS, stand_in],
                 kaslr=name == RANDOMIZED)
 
@@ -293,7 +293,7 @@ class TestKernelCode(kernel_code.KernelCode):
     pass
 
 
-class TestTracing(tracing.Tracing):
+class TestTracing(traces.Tracing):
     pass
 
 

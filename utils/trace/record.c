@@ -71,6 +71,10 @@ static int trace(struct recording *recording, struct op_error *error)
 	while (!record_command_wait(&recording->command, TICK) && !op_drain_has_failed(sink->drain))
 		if (collect_names)
 			op_task_names_add_traced(&sink->names);
+	if (op_ftrace_switch(session, false, error))
+		return -1;
+	if (!options->address) /* the kernel notes a name only when its task leaves a CPU */
+		op_task_names_add_living(&sink->names);
 	return record_sink_collect(sink, session, error);
 }
 

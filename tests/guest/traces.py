@@ -9,7 +9,7 @@ import kernels
 from harness import HERE, Guest, Scenario
 from support import BUILD
 
-SCRIPT = (f"EVERY_TRACE={str(kernels.THOROUGH).lower()}\n" + (HERE / "tracing.sh").read_text()
+SCRIPT = (f"EVERY_TRACE={str(kernels.THOROUGH).lower()}\n" + (HERE / "traces.sh").read_text()
           if (BUILD / "bin/optrace").exists() else "")
 PROGRAMS = ["test_proc.ko"]
 PAGE_ROOM = 4080
@@ -116,3 +116,4 @@ class Tracing:
         taken = traced(guest, "taken_over", always=False)
         assert "someone else" in taken.command("reset").stderr
         assert taken.text("roots") == "test_proc_wait [test_proc]\n"
+        assert taken.text("their_events") == "1\n"

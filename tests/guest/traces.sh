@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # shellcheck shell=dash
-# The scenarios of tracing.py. Without -l, an emulator takes 20 s to switch a tracer on and off.
+# The scenarios of traces.py. Without -l, an emulator takes 20 s to switch a tracer on and off.
 
 TRACEFS=/sys/kernel/tracing
 WAITER=/proc/test_dir/test_rw
@@ -105,6 +105,17 @@ trace_taken_over() {
 	echo nop >$TRACEFS/current_tracer
 	echo >$TRACEFS/set_graph_function
 	echo >$TRACEFS/set_ftrace_filter
+	echo 1 >$TRACEFS/tracing_on
+
+	optrace start -p function_graph -l test_proc_show
+	echo nop >$TRACEFS/current_tracer
+	echo sched_process_exit >$TRACEFS/set_event
+	repeats
+	optrace reset
+	grep -c 'comm=repeats' $TRACEFS/trace >their_events
+	echo >$TRACEFS/set_event
+	echo >$TRACEFS/set_ftrace_filter
+	echo >$TRACEFS/trace
 }
 
 scenario trace_graph
