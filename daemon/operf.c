@@ -9,11 +9,11 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "daemon/launch.h"
 #include "daemon/operf_options.h"
 #include "daemon/summary.h"
 #include "libop/base/cli.h"
 #include "libop/base/clock.h"
+#include "libop/base/launch.h"
 #include "libop/base/progress.h"
 
 /* How long an interrupted command may take to end before it is killed. */

@@ -2,9 +2,9 @@
 /* ocount: counts events in a command, in running processes or threads, or on CPUs. */
 #include <sys/wait.h>
 
-#include "daemon/launch.h"
 #include "libop/base/cli.h"
 #include "libop/base/clock.h"
+#include "libop/base/launch.h"
 #include "utils/count/report.h"
 #include "utils/count/target.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/launch.h"
+#include "libop/base/launch.h"
 
 #include <limits.h>
 #include <string.h>
