@@ -27,7 +27,7 @@ CONFINED = ["unshare", "--mount", "sh", "-ec", f"""
     exec "$@"
     """, "sh"]
 OPTRACE = str(BUILD / "bin/optrace")
-RIVALS = {"trace-cmd": [], "uncompressed": ["--compression", "none"]}
+RIVALS: dict[str, list[str]] = {"trace-cmd": [], "uncompressed": ["--compression", "none"]}
 
 
 def confined_cpu(command: list[str]) -> float:

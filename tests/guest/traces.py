@@ -48,10 +48,12 @@ class Tracing:
         text = report(graph)
         assert set(re.findall(r"^ *(\S+)-\d+ ", text, re.M)) == {"cat"}
         assert text.count("test_proc_show") == text.count("test_proc_wait") == 20
+        calls = CALL.findall(text)
+        waits = [float(inner) for _, inner, _, _ in calls]
+        rests = [float(outer) - float(inner) for _, inner, _, outer in calls]
         # A busy host can only make a call longer.
-        inner_mark, inner, outer_mark, outer = min(CALL.findall(text), key=lambda c: float(c[3]))
-        assert 1900 < float(inner) < 3000 and 3800 < float(outer) < 6000
-        assert inner_mark == outer_mark == "#"
+        assert len(calls) == 20 and 2000 <= min(waits) < 2500 and 2000 <= min(rests) < 2500
+        assert ("#", "#") in {(inner, outer) for inner, _, outer, _ in calls}
 
     @pytest.mark.parametrize("name", ["graph", "overflow", "error", "killed"])
     def test_tracefs_is_restored(self, guest: Guest, name: str) -> None:
@@ -71,9 +73,9 @@ class Tracing:
         lost, = re.findall(r"(\d+) more were lost", record.stderr)
         assert int(lost) == sum(map(int, re.findall(r"^overrun: (\d+)",
                                                     report(overflow, "--stat"), re.M))) > 1000
-        before, *_, after = re.split(r"CPU:1 \[\d* ?EVENTS DROPPED\]", text)
+        before, *_, after = re.split(r"CPU:0 \[\d* ?EVENTS DROPPED\]", text)
         assert "vfs_write" in before and "vfs_write" in after
-        assert "ksys_write" not in text and "[000]" not in text
+        assert "ksys_write" not in text and "[001]" not in text
 
     def test_a_failure_leaves_no_file(self, guest: Guest) -> None:
         error = traced(guest, "error")

@@ -36,8 +36,8 @@ trace_graph() {
 trace_overflow() {
 	prepare_tracing
 	# shellcheck disable=SC2016 # for the inner shell
-	keep record optrace record -p function_graph -l '*_write' -n ksys_write -b 16 -M 2 -F -c \
-		taskset -c 1 /rescue/sh -c 'repeats 100; sleep 0.3; kill -STOP $PPID; repeats 2000
+	keep record optrace record -p function_graph -l '*_write' -n ksys_write -b 16 -M 1 -F -c \
+		taskset -c 0 /rescue/sh -c 'repeats 100; sleep 0.3; kill -STOP $PPID; repeats 2000
 			kill -CONT $PPID; kill -INT $PPID; exec sleep 60'
 	tracefs_state after
 }
@@ -118,6 +118,8 @@ trace_taken_over() {
 	echo >$TRACEFS/trace
 }
 
+# Tracing patches live code all the time, which is safe on one CPU; see STALE_BREAKPOINT.
+$EVERY_TRACE || set_online 0
 scenario trace_graph
 scenario trace_overflow
 scenario trace_error
@@ -127,3 +129,4 @@ if $EVERY_TRACE; then
 	scenario trace_names
 	scenario trace_taken_over
 fi
+set_online 1
