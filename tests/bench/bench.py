@@ -20,12 +20,14 @@ import importing
 import recording
 import reporting
 import stacks
+import trace_reports
+import tracing
 from measuring import CPUS, TESTS, Failure, output
 
 BENCHMARKS = {bench.__name__: bench
               for bench in (recording.BENCHMARKS + stacks.BENCHMARKS + reporting.BENCHMARKS +
                             importing.BENCHMARKS + comparing.BENCHMARKS + drawing.BENCHMARKS +
-                            browsing.BENCHMARKS)}
+                            browsing.BENCHMARKS + tracing.BENCHMARKS + trace_reports.BENCHMARKS)}
 
 
 def run(names: Sequence[str], rounds: int) -> None:

@@ -21,8 +21,9 @@ def check_recording(guest: Guest, transport: str) -> None:
     assert ("does not number its datagrams" in log) == (transport == "udp")
     [trace] = scenario.path.glob("trace.127.0.0.1:*.dat")
     assert "partial" not in trace.name, log
-    report = output("trace-cmd", "report", "-i", trace).decode()
-    assert report.count("sys_enter_write:") == 3000 and "DROPPED" not in report
+    for reader in "trace-cmd", BUILD / "bin/optrace":
+        report = output(reader, "report", "-i", trace).decode()
+        assert report.count("sys_enter_write:") == 3000 and "DROPPED" not in report
 
 
 class Networking:

@@ -26,7 +26,7 @@ from_trace_cmd() {
 	wait "$pid"
 }
 
-if [ -x /usr/bin/trace-cmd ] && command -v optrace >/dev/null; then
+if $THOROUGH && [ -x /usr/bin/trace-cmd ] && command -v optrace >/dev/null; then
 	scenario from_trace_cmd udp
 	scenario from_trace_cmd tcp
 fi

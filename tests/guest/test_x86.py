@@ -9,6 +9,7 @@ import pytest
 
 import kernel_code
 import kernels
+import networking
 import traces
 import unwinding
 from harness import HERE, assert_shares, boot, counts
@@ -35,7 +36,8 @@ def same_build(kernel):
 def boot_with_scenarios(name):
     kernels.prefetch()
     stand_in = f"stand_in.c {same_build(kernels.kernel(name))}"
-    script = (HERE / "x86.sh").read_text() + kernel_code.SCRIPT + unwinding.SCRIPT + traces.SCRIPT
+    script = "".join([(HERE / "x86.sh").read_text(), kernel_code.SCRIPT, unwinding.SCRIPT,
+                      traces.SCRIPT, networking.SCRIPT])
     return boot(name, f"THOROUGH={str(name in THOROUGH).lower()}\n{script}", [*PROGRAMS, stand_in],
                 kaslr=name == RANDOMIZED)
 
@@ -294,6 +296,10 @@ class TestKernelCode(kernel_code.KernelCode):
 
 
 class TestTracing(traces.Tracing):
+    pass
+
+
+class TestNetworking(networking.Networking):
     pass
 
 

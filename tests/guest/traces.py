@@ -2,6 +2,7 @@
 """Tests of optrace's recording, with the tracers and the top level that only a guest may use."""
 import math
 import re
+from collections.abc import Callable
 
 import pytest
 
@@ -31,6 +32,11 @@ def report(scenario: Scenario, *options: str) -> str:
     return kernels.output("trace-cmd", "report", *options, scenario.path / "trace.dat").decode()
 
 
+def our_report(scenario: Scenario, *options: str) -> str:
+    return kernels.output(BUILD / "bin/optrace", "report", *options,
+                          scenario.path / "trace.dat").decode()
+
+
 def state(scenario: Scenario, name: str) -> str:
     """The kernel gives its buffers their full size at their first use, and rounds it to pages."""
     return re.sub(r"buffer_size_kb:(?:.*expanded: )?(\d+).*",
@@ -42,10 +48,12 @@ class Tracing:
     def test_tracefs_is_mounted_when_it_is_needed(self, guest: Guest) -> None:
         assert "function_graph" in traced(guest, "graph").command("tracers").stdout.split()
 
-    def test_a_graph_has_the_known_tree_and_durations(self, guest: Guest) -> None:
+    @pytest.mark.parametrize("reader", [report, our_report])
+    def test_a_graph_has_the_known_tree_and_durations(self, guest: Guest,
+                                                      reader: Callable[[Scenario], str]) -> None:
         graph = traced(guest, "graph")
         assert graph.command("record").status == 0
-        text = report(graph)
+        text = reader(graph)
         assert set(re.findall(r"^ *(\S+)-\d+ ", text, re.M)) == {"cat"}
         assert text.count("test_proc_show") == text.count("test_proc_wait") == 20
         calls = CALL.findall(text)
@@ -54,6 +62,13 @@ class Tracing:
         # A busy host can only make a call longer.
         assert len(calls) == 20 and 2000 <= min(waits) < 2500 and 2000 <= min(rests) < 2500
         assert ("#", "#") in {(inner, outer) for inner, _, outer, _ in calls}
+
+    @pytest.mark.parametrize("name", ["graph", "overflow"])
+    def test_both_readers_list_the_same_events(self, guest: Guest, name: str) -> None:
+        ours, theirs = (re.findall(r"^ *\S+ +\[\d+\] +[\d.]+: \w+:|CPU:\d+ \[.*DROPPED\]",
+                                   reader(traced(guest, name)), re.M)
+                        for reader in (our_report, report))
+        assert len(ours) >= 60 and ours == theirs
 
     @pytest.mark.parametrize("name", ["graph", "overflow", "error", "killed"])
     def test_tracefs_is_restored(self, guest: Guest, name: str) -> None:
