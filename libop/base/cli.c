@@ -2,6 +2,7 @@
 #include "libop/base/cli.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "config.h"
@@ -108,6 +109,24 @@ int op_cli_keywords(const char *option, const char *text, const struct op_keywor
 		*bits |= known->bits;
 	}
 	return 0;
+}
+
+int op_cli_time(const char *option, const char *text, uint64_t *time, struct op_error *error)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	size_t digits = strspn(text, "0123456789.");
+	char *end;
+	double value = strtod(text, &end);
+
+	for (size_t i = 0; digits && end == text + digits && i < OP_COUNT(units); i++) {
+		if (!strcmp(end, units[i]) && value < 0x1p63) {
+			*time = (uint64_t)llround(value);
+			return 0;
+		}
+		value *= 1000;
+	}
+	return op_fail(error, EINVAL, "%s needs a number and one of ns, us, ms and s, not \"%s\"",
+		       option, text);
 }
 
 int op_cli_fail(const char *prefix, const struct op_error *error, int status)

@@ -30,6 +30,9 @@ void op_cli_version(const char *name);
 int op_cli_number(const char *option, const char *text, uint64_t min, uint64_t max, uint64_t *value,
 		  struct op_error *error);
 
+/* An option's value as nanoseconds, from a number and a unit. */
+int op_cli_time(const char *option, const char *text, uint64_t *time, struct op_error *error);
+
 /* One of the words that an option's comma list may hold. A table ends with a NULL word. */
 struct op_keyword {
 	const char *word;

@@ -38,21 +38,30 @@ static struct op_cursor unseal(const uint8_t *bytes, size_t size, const uint8_t 
 	return fields;
 }
 
-void op_segment_header_encode(struct op_buf *out)
+void op_file_header_encode(struct op_buf *out, const void *magic, uint32_t version)
 {
 	size_t start = out->len;
 
-	op_buf_put(out, segment_magic, sizeof(segment_magic));
-	op_buf_le(out, OP_FORMAT_VERSION, 4);
+	op_buf_put(out, magic, sizeof(segment_magic));
+	op_buf_le(out, version, 4);
 	seal(out, start);
+}
+
+uint32_t op_file_header_decode(const uint8_t bytes[OP_SEGMENT_HEADER_SIZE], const void *magic)
+{
+	struct op_cursor in = unseal(bytes, OP_SEGMENT_HEADER_SIZE, magic, sizeof(segment_magic));
+
+	return op_cursor_u32(&in);
+}
+
+void op_segment_header_encode(struct op_buf *out)
+{
+	op_file_header_encode(out, segment_magic, OP_FORMAT_VERSION);
 }
 
 uint32_t op_segment_header_decode(const uint8_t bytes[OP_SEGMENT_HEADER_SIZE])
 {
-	struct op_cursor in =
-		unseal(bytes, OP_SEGMENT_HEADER_SIZE, segment_magic, sizeof(segment_magic));
-
-	return op_cursor_u32(&in);
+	return op_file_header_decode(bytes, segment_magic);
 }
 
 /* Lengthens data that has compressed better than readers allow, with a frame that zstd skips. */

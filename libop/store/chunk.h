@@ -50,6 +50,9 @@ struct op_chunk {
 void op_segment_header_encode(struct op_buf *out);
 /* The format version in a segment's first bytes, or 0 if they are no intact header. */
 uint32_t op_segment_header_decode(const uint8_t bytes[OP_SEGMENT_HEADER_SIZE]);
+/* The same for another kind of file that is made of chunks, with its own 8 magic bytes. */
+void op_file_header_encode(struct op_buf *out, const void *magic, uint32_t version);
+uint32_t op_file_header_decode(const uint8_t bytes[OP_SEGMENT_HEADER_SIZE], const void *magic);
 
 /* Appends a whole chunk. The sizes, the checksum and the compression flag are worked out here. */
 void op_chunk_encode(struct op_buf *out, struct op_chunk chunk, const struct op_buf *payload,

@@ -3,7 +3,6 @@
 #include "utils/trace/report.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <sys/stat.h>
 
 #include "libop/base/cli.h"
@@ -45,24 +44,6 @@ static const struct poptOption options[] = {
 	POPT_TABLEEND,
 };
 
-static int parse_time(const char *text, uint64_t *time, struct op_error *error)
-{
-	static const char *const units[] = { "ns", "us", "ms", "s" };
-	size_t digits = strspn(text, "0123456789.");
-	char *end;
-	double value = strtod(text, &end);
-
-	for (size_t i = 0; digits && end == text + digits && i < OP_COUNT(units); i++) {
-		if (!strcmp(end, units[i]) && value < 0x1p63) {
-			*time = (uint64_t)llround(value);
-			return 0;
-		}
-		value *= 1000;
-	}
-	return op_fail(error, EINVAL,
-		       "--min-time needs a number and one of ns, us, ms and s, not \"%s\"", text);
-}
-
 static int parse_format(const char *text, enum report_format *format, struct op_error *error)
 {
 	static const char *const names[] = { "text", "html", "trace-json" };
@@ -96,7 +77,7 @@ static int handle(void *context, int key, const char *value, struct op_error *er
 	case KEY_DEPTH:
 		return op_cli_number("--depth", value, 1, OP_MAX_CALL_DEPTH, &report->depth, error);
 	case KEY_MIN_TIME:
-		return parse_time(value, &report->min_time, error);
+		return op_cli_time("--min-time", value, &report->min_time, error);
 	case KEY_FORMAT:
 		return parse_format(value, &report->format, error);
 	default:
