@@ -23,6 +23,7 @@ struct output {
 	char mangled[MAX_MANGLED + 1];
 	char text[64 * 1024];
 	size_t len;
+	bool bare;
 	jmp_buf too_long;
 };
 
@@ -56,8 +57,8 @@ static bool fits_the_stack(const char *name)
 /* Leaves the output empty unless it succeeds. */
 static void expand(void *context)
 {
-	const int options = DMGL_PARAMS | DMGL_ANSI;
 	struct output *output = context;
+	const int options = DMGL_ANSI | (output->bare ? DMGL_VERBOSE : DMGL_PARAMS);
 	const char *name = output->mangled;
 
 	output->len = 0;
@@ -66,7 +67,7 @@ static void expand(void *context)
 		return;
 	}
 	/* Rust first: its older names are valid C++ names too. */
-	if (rust_demangle_callback(name, options, collect, output))
+	if (rust_demangle_callback(name, DMGL_PARAMS | DMGL_ANSI, collect, output))
 		return;
 	output->len = 0;
 	if (!cplus_demangle_v3_callback(
@@ -165,6 +166,7 @@ const char *op_demangle(struct op_pool *pool, const char *name, enum op_demangli
 	if (style == OP_DEMANGLE_NONE || !mangled || length > MAX_MANGLED)
 		return op_pool_string(pool, name);
 	op_copy_text(output.mangled, length + 1, name);
+	output.bare = style == OP_DEMANGLE_BARE;
 	if (!expand_in_time(&output) || suffix >= sizeof(output.text) - output.len)
 		return op_pool_string(pool, name);
 	memcpy(output.text + output.len, name + length, suffix + 1);

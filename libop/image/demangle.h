@@ -8,6 +8,7 @@ enum op_demangling {
 	OP_DEMANGLE_NORMAL,
 	OP_DEMANGLE_NONE,
 	OP_DEMANGLE_SMART, /* also drops "std::" and the usual default template arguments */
+	OP_DEMANGLE_BARE,  /* no parameters, result or clone suffix; std::ostream is spelt out */
 };
 
 /*
