@@ -10,6 +10,7 @@ static const struct op_verb verbs[] = {
 	{ "report", "sum up the calls of each function", opcalls_report },
 	{ "graph", "sum them up along each path of calls", opcalls_graph },
 	{ "export", "as folded stacks, a flame graph, a timeline or trace JSON", opcalls_export },
+	{ "dump", "export, with uftrace's --chrome or --flame-graph", opcalls_dump },
 	{ "info", "what was recorded, and what was not", opcalls_info },
 	{ NULL },
 };

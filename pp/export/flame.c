@@ -138,10 +138,26 @@ static int judge_all(struct pp_flame *flame, double drift)
 	return judge_totals(flame, drift);
 }
 
+int pp_flame_make_room(struct pp_flame *flame)
+{
+	flame->own = calloc(flame->frames.tree.nodes.len, sizeof(*flame->own));
+	flame->total = calloc(flame->frames.tree.nodes.len, sizeof(*flame->total));
+	return flame->own && flame->total ? 0 : -1;
+}
+
+void pp_flame_sum_up(struct pp_flame *flame)
+{
+	const struct pp_tree *tree = &flame->frames.tree;
+
+	for (size_t id = tree->nodes.len - 1; id; id--) {
+		add_change(&flame->total[id], &flame->own[id]);
+		add_change(&flame->total[tree->nodes.at[id].parent], &flame->total[id]);
+	}
+}
+
 int pp_flame_build(struct pp_flame *flame, const struct pp_export *export, struct op_error *error)
 {
 	const struct pp_profile *old = export->old, *new = export->profile;
-	const struct pp_tree *tree = &flame->frames.tree;
 	uint64_t modes = MODES;
 
 	if (pp_export_one_event(new, "a flame graph holds", error) ||
@@ -151,21 +167,15 @@ int pp_flame_build(struct pp_flame *flame, const struct pp_export *export, struc
 	flame->export = export;
 	flame->compares = old;
 	flame->is_time = new->classes.at->event->flags &OP_EVENT_NANOSECONDS;
-	if (pp_frames_build(&flame->frames))
-		return op_fail_memory(error);
-	flame->own = calloc(tree->nodes.len, sizeof(*flame->own));
-	flame->total = calloc(tree->nodes.len, sizeof(*flame->total));
-	if (!flame->own || !flame->total)
+	flame->counted = "sample";
+	if (pp_frames_build(&flame->frames) || pp_flame_make_room(flame))
 		return op_fail_memory(error);
 	if (old && modes_of(old) != modes_of(new))
 		modes = modes_of(old) & modes_of(new);
 	charge(flame, PP_NEW, modes);
 	if (old)
 		charge(flame, PP_OLD, modes);
-	for (size_t id = tree->nodes.len - 1; id; id--) {
-		add_change(&flame->total[id], &flame->own[id]);
-		add_change(&flame->total[tree->nodes.at[id].parent], &flame->total[id]);
-	}
+	pp_flame_sum_up(flame);
 	return old && judge_all(flame, export->drift) ? op_fail_memory(error) : 0;
 }
 

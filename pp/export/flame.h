@@ -38,7 +38,8 @@ struct pp_flame {
 	const struct pp_export *export;
 	struct pp_frames frames;
 	bool compares;
-	bool is_time; /* the weights are nanoseconds */
+	bool is_time;	     /* the weights are nanoseconds */
+	const char *counted; /* "sample" or "call" */
 	/* By node. With one profile, only `new` is filled.  */
 	struct pp_change *own, *total;
 	struct pp_change *functions; /* by label, in a comparison: their own samples */
@@ -46,6 +47,9 @@ struct pp_flame {
 
 /* Fills a zeroed graph. */
 int pp_flame_build(struct pp_flame *flame, const struct pp_export *export, struct op_error *error);
+/* For a graph that comes from no profile: fill its frames, make room, fill `own`, and sum up. */
+int pp_flame_make_room(struct pp_flame *flame);
+void pp_flame_sum_up(struct pp_flame *flame);
 void pp_flame_free(struct pp_flame *flame);
 /* The label that owns a node's own samples. For a wait's marker, it is the caller's. */
 uint32_t pp_flame_owner(const struct pp_flame *flame, uint32_t node);
@@ -67,6 +71,8 @@ struct pp_flame_text {
 int pp_flame_describe(struct pp_flame_text *text, const struct pp_flame *flame,
 		      const struct op_list *notices);
 void pp_flame_text_free(struct pp_flame_text *text);
+
+void pp_flame_write_svg(FILE *out, const struct pp_flame *flame, struct pp_flame_text *text);
 
 /* Which frames the picture has. */
 struct pp_flame_layout {

@@ -165,9 +165,9 @@ static void print_title(FILE *out, const struct pp_flame *flame, uint32_t node,
 
 	fputs("<title>", out);
 	print_cut(out, label->name, LONGEST_TITLE);
-	fprintf(out, "%s\n%s, %" PRIu64 " sample%s", tags[label->kind],
+	fprintf(out, "%s\n%s, %" PRIu64 " %s%s", tags[label->kind],
 		pp_flame_share(total->new.weight, flame->total->new.weight).text, total->new.count,
-		total->new.count == 1 ? "" : "s");
+		flame->counted, total->new.count == 1 ? "" : "s");
 	if (flame->compares)
 		fprintf(out, ", %s", pp_flame_difference(flame, total).text);
 	fputs("</title>", out);

@@ -28,17 +28,6 @@ static void folder_free(struct folder *folder)
 	pp_tree_free(&folder->tree);
 }
 
-/* A semicolon would begin a frame, and a number after a blank would pass for a count. */
-static void defuse(char *text)
-{
-	char *blank = strrchr(text, ' ');
-
-	for (char *at = text; (at = strchr(at, ';'));)
-		*at = ':';
-	if (blank && !blank[1 + strspn(blank + 1, "0123456789.")])
-		*blank = '_';
-}
-
 /* NULL without memory. */
 static char *text_of(const struct pp_symbol *symbol)
 {
@@ -55,7 +44,7 @@ static char *text_of(const struct pp_symbol *symbol)
 		free(text);
 		return NULL;
 	}
-	defuse(text);
+	pp_defuse_folded_name(text);
 	return text;
 }
 

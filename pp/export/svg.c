@@ -23,18 +23,12 @@ enum {
 };
 
 struct page {
-	struct pp_flame flame;
-	struct pp_flame_text text;
+	const struct pp_flame *flame;
+	struct pp_flame_text *text;
 	struct pp_flame_layout layout;
 	size_t notices_above;
 	unsigned legend, graph, below, height; /* from the top */
 };
-
-static void page_free(struct page *page)
-{
-	pp_flame_free(&page->flame);
-	pp_flame_text_free(&page->text);
-}
 
 static void print_start(FILE *out, const char *text, size_t size)
 {
@@ -68,10 +62,10 @@ static unsigned print_paragraph(FILE *out, const char *class, const char *text, 
 
 static unsigned print_above(FILE *out, const struct page *page)
 {
-	const struct op_list *notices = &page->text.notices;
+	const struct op_list *notices = &page->text->notices;
 	unsigned top = TITLE_BASELINE + 4;
 
-	op_vec_each(fact, &page->text.facts)
+	op_vec_each(fact, &page->text->facts)
 		top = print_paragraph(out, "fact", *fact, top);
 	for (size_t i = 0; i < page->notices_above; i++)
 		top = print_paragraph(out, "notice", notices->at[i], top);
@@ -84,34 +78,34 @@ static unsigned print_below(FILE *out, const struct page *page)
 {
 	unsigned top = 0;
 
-	for (size_t i = page->notices_above; i < page->text.notices.len; i++)
-		top = print_paragraph(out, "notice", page->text.notices.at[i], top);
+	for (size_t i = page->notices_above; i < page->text->notices.len; i++)
+		top = print_paragraph(out, "notice", page->text->notices.at[i], top);
 	return top;
 }
 
 static void print_limits(FILE *out, const struct page *page)
 {
 	fprintf(out, "<text id=\"limits\" x=\"%d\" y=\"%u\">", PP_FLAME_MARGIN, page->below);
-	if (!page->flame.total->new.count)
-		fputs("No sample is left to draw. ", out);
+	if (!page->flame->total->new.count)
+		fprintf(out, "No %s is left to draw. ", page->flame->counted);
 	if (page->layout.has_thin)
 		fprintf(out, "Frames under %.2g%% are too thin to draw. ",
 			100 * page->layout.thinnest / (PP_FLAME_WIDTH - 2 * PP_FLAME_MARGIN));
 	if (page->layout.too_deep)
 		fprintf(out, "Stacks go on below these %d rows. ", PP_FLAME_MAX_ROWS);
 	fprintf(out, "%sOpen this file in a browser to zoom and search.</text>\n",
-		page->flame.compares ? "Widths are those of new. " : "");
+		page->flame->compares ? "Widths are those of new. " : "");
 }
 
 static void lay_out(struct page *page)
 {
 	unsigned height = 0;
 
-	op_vec_each(notice, &page->text.notices) {
+	op_vec_each(notice, &page->text->notices) {
 		height = print_paragraph(NULL, NULL, *notice, height);
 		page->notices_above += height <= LINES_ABOVE * LINE;
 	}
-	page->layout = pp_flame_lay_out(&page->flame);
+	page->layout = pp_flame_lay_out(page->flame);
 	page->legend = print_above(NULL, page) + GAP + 2;
 	page->graph = page->legend + PP_FLAME_ROW + GAP;
 	page->below = page->graph + page->layout.rows * PP_FLAME_ROW + LINE;
@@ -120,7 +114,7 @@ static void lay_out(struct page *page)
 
 static void print_picture(FILE *out, struct page *page)
 {
-	const char *title = op_buf_text(&page->text.title);
+	const char *title = op_buf_text(&page->text->title);
 	size_t size = pp_text_prefix(title, TITLE_COLUMNS);
 
 	fputs("<title>", out);
@@ -136,9 +130,9 @@ static void print_picture(FILE *out, struct page *page)
 	fprintf(out, "%s</text>\n<g id=\"above\">\n", title[size] ? "…" : "");
 	print_above(out, page);
 	fputs("</g>\n", out);
-	pp_flame_draw_legend(out, &page->flame, page->legend);
+	pp_flame_draw_legend(out, page->flame, page->legend);
 	fprintf(out, "<g id=\"graph\" transform=\"translate(0 %u)\">\n", page->graph);
-	pp_flame_draw(out, &page->flame, &page->layout);
+	pp_flame_draw(out, page->flame, &page->layout);
 	fputs("</g>\n", out);
 	print_limits(out, page);
 	fprintf(out, "<g id=\"below\" transform=\"translate(0 %u)\">\n", page->below);
@@ -239,13 +233,14 @@ static void print_stacks(FILE *out, const struct pp_flame *flame)
 
 static void print_data(FILE *out, const struct page *page)
 {
-	const struct pp_flame *flame = &page->flame;
+	const struct pp_flame *flame = page->flame;
 
 	fprintf(out,
 		"<metadata id=\"data\" data-unit=\"%s\" data-margin=\"%d\" data-row=\"%d\" "
 		"data-rows=\"%d\" data-frames=\"%d\"",
 		flame->is_time ? "time" : "events", PP_FLAME_MARGIN, PP_FLAME_ROW,
 		PP_FLAME_MAX_ROWS, PP_FLAME_MAX_DRAWN);
+	fprintf(out, " data-counted=\"%s\"", flame->counted);
 	if (flame->compares)
 		fprintf(out, " data-verdict=\"%s\" data-paint=\"%d\"",
 			pp_verdict_name(flame->total->verdict), pp_flame_paint(flame, 0));
@@ -256,15 +251,10 @@ static void print_data(FILE *out, const struct page *page)
 	fputs("</metadata>\n", out);
 }
 
-int pp_export_svg(const struct pp_export *export, struct op_error *error)
+void pp_flame_write_svg(FILE *out, const struct pp_flame *flame, struct pp_flame_text *text)
 {
-	OP_GUARD(page_free) struct page page = { 0 };
-	FILE *out = export->out;
+	struct page page = { .flame = flame, .text = text };
 
-	if (pp_flame_build(&page.flame, export, error))
-		return -1;
-	if (pp_flame_describe(&page.text, &page.flame, export->notices))
-		return op_fail_memory(error);
 	lay_out(&page);
 	fprintf(out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -274,5 +264,17 @@ int pp_export_svg(const struct pp_export *export, struct op_error *error)
 	print_picture(out, &page);
 	print_data(out, &page);
 	fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", svg_script);
+}
+
+int pp_export_svg(const struct pp_export *export, struct op_error *error)
+{
+	OP_GUARD(pp_flame_free) struct pp_flame flame = { 0 };
+	OP_GUARD(pp_flame_text_free) struct pp_flame_text text = { 0 };
+
+	if (pp_flame_build(&flame, export, error))
+		return -1;
+	if (pp_flame_describe(&text, &flame, export->notices))
+		return op_fail_memory(error);
+	pp_flame_write_svg(export->out, &flame, &text);
 	return 0;
 }

@@ -99,3 +99,13 @@ int pp_name_columns(struct op_pool *pool, const struct pp_profile *profile, bool
 	}
 	return 0;
 }
+
+void pp_defuse_folded_name(char *text)
+{
+	char *blank = strrchr(text, ' ');
+
+	for (char *at = text; (at = strchr(at, ';'));)
+		*at = ':';
+	if (blank && !blank[1 + strspn(blank + 1, "0123456789.")])
+		*blank = '_';
+}

@@ -23,3 +23,6 @@ struct pp_columns {
  */
 int pp_name_columns(struct op_pool *pool, const struct pp_profile *profile, bool plain,
 		    struct pp_columns *columns);
+
+/* A semicolon would begin a frame, and a number after a blank would pass for a count. */
+void pp_defuse_folded_name(char *text);

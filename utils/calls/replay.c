@@ -246,7 +246,9 @@ static void put_return(struct replay *replay, const struct op_call_event *event)
 		[OP_CALL_ESTIMATED] = ": estimated */\n",
 		[OP_CALL_LOST] = ": return lost */\n",
 	};
-	bool is_timed = event->beginning < OP_BEGAN_SOMETIME && event->end != OP_CALL_LOST;
+	/* A child's first line is the return of fork(), of which it has seen next to nothing. */
+	bool is_timed = event->end != OP_CALL_LOST && event->beginning != OP_BEGAN_SOMETIME &&
+			(event->beginning != OP_BEGAN_IN_PARENT || replay->task->time);
 
 	begin_line(replay, event, is_timed ? &event->duration : NULL);
 	if (is_scheduling(event)) {

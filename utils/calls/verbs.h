@@ -12,4 +12,5 @@ int opcalls_replay(int argc, char **argv, int *status, struct op_error *error);
 int opcalls_report(int argc, char **argv, int *status, struct op_error *error);
 int opcalls_graph(int argc, char **argv, int *status, struct op_error *error);
 int opcalls_export(int argc, char **argv, int *status, struct op_error *error);
+int opcalls_dump(int argc, char **argv, int *status, struct op_error *error);
 int opcalls_info(int argc, char **argv, int *status, struct op_error *error);
