@@ -223,3 +223,28 @@ def save(data, directory="opcalls.data"):
     pathlib.Path(directory).mkdir(exist_ok=True)
     pathlib.Path(directory, "calls").write_bytes(data)
     return data
+
+
+def varied():
+    """A small trace with nearly every kind of definition and record."""
+    trace = Trace(first_symbol=0xfffc)
+    trace.clock(0, 0)
+    trace.clock(40000, 20000)
+    trace.note("A note.")
+    trace.name(100, 0, "first")
+    trace.loss(1, 7)
+    trace.shape(1, fields(1, 8, 4, 1, 0, 0, 18, 0, 0, 0, 4, 17, 0, 0, 0))
+    trace.symbol("find", shape=1)
+    main = trace.stream().call(100, "main").call(200, "find", fields(5, 5, b"hi"))
+    main.ret(300, fields(64, trace.symbol("table", DATA))).call(400, "_ZN1a1bEi").unwound(500)
+    main.call(600, "swap@plt").switch(700, 1).call(800, "fibre").flush().switch(900, 0).ret(1000)
+    main.call(1100, "lost").flush(continued=True).lose(3000, 7, 1, [(2000, "later")])
+    main.estimated(4000).call(4100, "fork@plt")
+    child = trace.stream(101, trace.process(101, 1, FORK, 2100)).inherit(4200, main.open)
+    child.ret(4300).switch(4400, 2).call(4500, "swap@plt").exit(4600)
+    main.ret(5000).flush().leaf(5100, "gone", 10).flush(keep=False).call(30000, "read@plt")
+    trace.stream(level=1).leaf(30100, "handler", 100)
+    trace.stream(level=KERNEL_LEVEL).leaf(16000, "k:vfs_read", 1000)
+    trace.stream(level=SCHEDULING_LEVEL).leaf(16100, "linux:schedule", 500)
+    trace.ending(1, KILLED, 9, 20000)
+    return trace

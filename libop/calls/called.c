@@ -18,13 +18,16 @@ void op_put_printable(struct op_buf *out, const char *text, size_t size)
 	}
 }
 
-const char *op_called_name(struct op_called_set *set, const struct op_calls_symbol *symbol)
+const char *op_called_name(struct op_called_set *set, struct op_calls_symbol *symbol)
 {
 	if (set->style == OP_NAMES_MANGLED || symbol->flags & OP_CALLS_IS_SCHEDULING)
 		return symbol->name;
-	return set->style == OP_NAMES_FULL
-		       ? op_demangle(&set->demangled, symbol->name, OP_DEMANGLE_NORMAL)
-		       : op_short_name(&set->demangled, symbol->name);
+	if (!symbol->shown)
+		symbol->shown =
+			set->style == OP_NAMES_FULL
+				? op_demangle(&set->demangled, symbol->name, OP_DEMANGLE_NORMAL)
+				: op_short_name(&set->demangled, symbol->name);
+	return symbol->shown;
 }
 
 static struct op_called *function_of(struct op_called_set *set,

@@ -48,7 +48,7 @@ struct op_called_set {
 };
 
 /* The name of any symbol, not escaped. NULL without memory. */
-const char *op_called_name(struct op_called_set *set, const struct op_calls_symbol *symbol);
+const char *op_called_name(struct op_called_set *set, struct op_calls_symbol *symbol);
 /* Sets the symbol's function, and what the filter says of it. -1 without memory. */
 int op_called_resolve(struct op_called_set *set, struct op_calls_symbol *symbol);
 void op_called_free(struct op_called_set *set);

@@ -50,7 +50,10 @@ static uint64_t time_of(struct op_cursor *in)
 /* NULL without memory. */
 static const char *text_of(struct op_calls_reader *reader, struct op_cursor *in)
 {
-	return op_pool_string(&reader->texts, op_cursor_string(in));
+	const char *text = op_cursor_string(in);
+	uint32_t id = op_pool_add(&reader->texts, text, strnlen(text, OP_CALLS_MAX_TEXT));
+
+	return id ? op_pool_get(&reader->texts, id)->bytes : NULL;
 }
 
 static enum outcome load_fact(struct op_calls_reader *reader, struct op_cursor *in)

@@ -13,6 +13,7 @@
 enum {
 	OP_CALLS_MAX_DEFINED = 1 << 20, /* of each kind but symbols, names and clocks */
 	OP_CALLS_MAX_NOTES = 1000,
+	OP_CALLS_MAX_TEXT = 16 << 10, /* longer names, paths and facts are cut */
 };
 
 struct op_called;
@@ -25,6 +26,7 @@ struct op_calls_image {
 struct op_calls_symbol {
 	const char *name;
 	uint32_t image, shape, flags; /* the first two are IDs */
+	const char *shown;	      /* from op_called_name() */
 	/* From op_called_resolve(). */
 	bool is_only, is_never;
 	struct op_called *function;

@@ -30,13 +30,13 @@ static bool grow(struct op_walker *walker, struct op_call_stack *stack)
 							walker->walk->functions->filter->only.len
 								? 0
 								: walker->max_levels };
-	for (uint32_t i = 1; i <= stack->len; i++)
-		if (calls[i].link != OP_NOT_LINKED)
-			op_stack_link(calls, buckets, cap, i, calls[i].symbol->function);
 	free(stack->buckets);
 	stack->calls = calls;
 	stack->buckets = buckets;
 	stack->cap = cap;
+	for (uint32_t i = 1; i <= stack->len; i++)
+		if (calls[i].link != OP_NOT_LINKED)
+			op_stack_link(stack, &calls[i]);
 	return true;
 }
 
@@ -114,7 +114,7 @@ static void push(struct op_walker *walker, struct op_call_stack *stack,
 	stack->hidden += call->is_hidden;
 	if (call->is_hidden)
 		return;
-	op_stack_link(stack->calls, stack->buckets, stack->cap, stack->len, call->symbol->function);
+	op_stack_link(stack, call);
 	if (!walker->walk->visit)
 		return;
 	struct op_call_event event = event_on(stack, OP_CALL_ENTER, time);

@@ -2,6 +2,8 @@
 /* Adds calls to the sums of their functions. */
 #include "libop/calls/walker.h"
 
+#define FRACTION_MASK ((UINT64_C(1) << OP_SLOPE_BITS) - 1)
+
 enum {
 	KIND_MASK = (1 << OP_CALLS_KIND_BITS) - 1,
 	LONGEST_CALL = 6, /* in bytes */
@@ -47,16 +49,29 @@ static const struct op_calls_symbol *wide_symbol(const struct op_walker *walker,
 	return symbol->function ? symbol : NULL;
 }
 
-/* The first tick on the stream's line that is not before `limit`. */
-static uint64_t tick_limit(const struct op_tick_line *line, uint64_t limit)
+static bool can_run(const struct op_call_stack *stack, const struct op_stream_reader *in)
 {
-	if (limit <= line->from.ns)
-		return 0;
-	unsigned __int128 end =
-		line->from.ticks +
-		((unsigned __int128)(limit - line->from.ns) << OP_SLOPE_BITS) / line->slope;
+	const struct op_tick_line *line = &in->line;
 
-	return (uint64_t)OP_MIN(end, line->until);
+	return in->rest.left >= LONGEST_CALL && stack->cap && !stack->upper && !stack->excess &&
+	       in->ticks >= line->from.ticks && in->ticks < line->until &&
+	       line->slope < (UINT64_MAX >> 1) / OP_CALLS_MAX_DELTA &&
+	       op_tick_line_at(line, in->ticks) == stack->last;
+}
+
+static inline void add_return(const struct op_call_stack *stack, const struct op_open_call *call,
+			      uint64_t self, uint64_t now)
+{
+	struct op_called *function = call->symbol->function;
+	uint64_t duration = now - call->start;
+
+	function->sums.calls++;
+	spread(&function->sums.each_total, duration);
+	spread(&function->sums.each_self, self);
+	if (call->link != OP_NOT_LINKED) {
+		function->sums.total += duration;
+		stack->buckets[function->hash & (stack->cap - 1)] = call->link;
+	}
 }
 
 /*
@@ -66,68 +81,63 @@ static uint64_t tick_limit(const struct op_tick_line *line, uint64_t limit)
 void op_sums_run(struct op_walker *walker, struct op_call_stack *stack, struct op_stream_reader *in,
 		 uint64_t limit)
 {
-	const struct op_tick_line line = in->line;
-	uint64_t ticks = in->ticks, last = stack->last;
-
-	if (in->rest.left < LONGEST_CALL || !stack->cap || stack->upper || stack->excess ||
-	    ticks < line.from.ticks || ticks >= line.until || op_tick_line_at(&line, ticks) != last)
+	if (!can_run(stack, in))
 		return;
 	const uint8_t *at = in->rest.at, *const end = at + in->rest.left - LONGEST_CALL;
 	struct op_open_call *const calls = stack->calls, *top = calls + stack->len;
 	struct op_open_call *const full = calls + OP_MIN(stack->cap - 1, OP_CALLS_MAX_DEPTH);
-	struct op_calls_symbol *const *narrow = walker->narrow;
-	const uint64_t until = tick_limit(&line, limit);
-	uint32_t *const buckets = stack->buckets;
-	const uint32_t cap = stack->cap;
+	const uint64_t slope = in->line.slope,
+		       line_end = op_tick_line_at(&in->line, in->line.until);
+	uint64_t ticks = in->ticks, now = stack->last;
+	uint64_t fraction = (ticks - in->line.from.ticks) * slope & FRACTION_MASK;
 
+	limit = OP_MIN(limit, line_end);
 	while (at <= end) {
 		uint16_t head, id;
 
 		memcpy(&head, at, sizeof(head));
-		uint64_t next = ticks + (head >> OP_CALLS_KIND_BITS);
-		uint64_t now = op_tick_line_at(&line, next);
-		unsigned kind = head & KIND_MASK;
+		uint64_t delta = head >> OP_CALLS_KIND_BITS, exact = fraction + delta * slope;
+		uint64_t passed = exact >> OP_SLOPE_BITS;
 
-		if (next >= until)
+		if (now + passed >= limit)
 			break;
-		if (kind == OP_CALLS_RETURN) {
+		if ((head & KIND_MASK) == OP_CALLS_RETURN) {
 			if (top == calls || top->peculiarities)
 				break;
-			struct op_called *function = top->symbol->function;
-
-			function->sums.calls++;
-			spread(&function->sums.each_total, now - top->start);
-			spread(&function->sums.each_self, top->self + now - last);
-			if (top->link != OP_NOT_LINKED) {
-				function->sums.total += now - top->start;
-				buckets[function->hash & (cap - 1)] = top->link;
-			}
+			now += passed;
+			add_return(stack, top, top->self + passed, now);
 			top--;
 			at += 2;
 		} else {
-			memcpy(&id, at + 2, sizeof(id));
-			const struct op_calls_symbol *symbol = kind == OP_CALLS_CALL ? narrow[id]
-							       : kind == OP_CALLS_WIDE_CALL
-								       ? wide_symbol(walker, at + 2)
-								       : NULL;
+			const struct op_calls_symbol *symbol = NULL;
+			const uint8_t *next = at + 4;
 
+			memcpy(&id, at + 2, sizeof(id));
+			if (__builtin_expect((head & KIND_MASK) == OP_CALLS_CALL, 1)) {
+				symbol = walker->narrow[id];
+			} else if ((head & KIND_MASK) == OP_CALLS_WIDE_CALL) {
+				symbol = wide_symbol(walker, at + 2);
+				next = at + LONGEST_CALL;
+			}
 			if (!symbol || top == full)
 				break;
-			top->self += now - last;
+			now += passed;
+			top->self += passed;
 			top++;
 			top->symbol = symbol;
 			top->start = now;
 			top->self = 0;
+			top->link = OP_NOT_LINKED;
 			top->peculiarities = 0;
-			op_stack_link(calls, buckets, cap, (uint32_t)(top - calls),
-				      symbol->function);
-			at += kind == OP_CALLS_CALL ? 4 : LONGEST_CALL;
+			if (top[-1].symbol != symbol)
+				op_stack_link(stack, top);
+			at = next;
 		}
-		ticks = next;
-		last = now;
+		ticks += delta;
+		fraction = exact & FRACTION_MASK;
 	}
 	op_cursor_take(&in->rest, (uint64_t)(at - in->rest.at));
 	in->ticks = ticks;
-	in->step.time = stack->task->last = stack->last = last;
+	in->step.time = stack->task->last = stack->last = now;
 	stack->len = (uint32_t)(top - calls);
 }

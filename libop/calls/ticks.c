@@ -3,8 +3,6 @@
 
 #include "libop/base/util.h"
 
-typedef unsigned __int128 wide;
-
 int op_ticks_add(struct op_ticks *ticks, struct op_moment moment)
 {
 	const struct op_moment *last = ticks->len ? &ticks->at[ticks->len - 1] : NULL;
@@ -15,45 +13,67 @@ int op_ticks_add(struct op_ticks *ticks, struct op_moment moment)
 	return op_vec_push(ticks, moment);
 }
 
+/* At most OP_CALLS_MAX_TIME. Some supported machines have no 128-bit type. */
+static uint64_t scale(uint64_t ticks, uint64_t slope)
+{
+	uint64_t low = (uint64_t)(uint32_t)ticks * (uint32_t)slope;
+	uint64_t inner = (ticks >> 32) * (uint32_t)slope + (low >> 32);
+	uint64_t middle = (uint32_t)ticks * (slope >> 32) + (uint32_t)inner;
+	uint64_t high = (ticks >> 32) * (slope >> 32) + (inner >> 32) + (middle >> 32);
+
+	if (high >= OP_CALLS_MAX_TIME >> (64 - OP_SLOPE_BITS))
+		return OP_CALLS_MAX_TIME;
+	return high << (64 - OP_SLOPE_BITS) | (uint32_t)middle >> (OP_SLOPE_BITS - 32);
+}
+
 /* Rounded up, so that a time that is a whole number of nanoseconds comes out as that. */
 static uint64_t slope_after(const struct op_moment *moment)
 {
-	uint64_t run = moment[1].ticks - moment->ticks;
-	wide slope = (((wide)(moment[1].ns - moment->ns) << OP_SLOPE_BITS) + run - 1) / run;
+	uint64_t run = moment[1].ticks - moment->ticks, rise = moment[1].ns - moment->ns;
+	uint64_t slope = rise / run, rest = rise % run;
 
-	return (uint64_t)OP_MIN(slope, UINT64_MAX);
+	if (slope >> (63 - OP_SLOPE_BITS))
+		return UINT64_MAX;
+	for (unsigned bit = 0; bit < OP_SLOPE_BITS; bit++) {
+		bool fits = (rest <<= 1) >= run;
+
+		slope = slope << 1 | fits;
+		rest -= fits ? run : 0;
+	}
+	return slope + (rest > 0);
 }
 
-static uint64_t before_first(const struct op_moment *first, uint64_t time)
+uint64_t op_tick_line_at(const struct op_tick_line *line, uint64_t time)
 {
-	wide back = (wide)(first->ticks - time) * slope_after(first) >> OP_SLOPE_BITS;
+	uint64_t ns = line->from.ns + scale(time - line->from.ticks, line->slope);
 
-	return back < first->ns ? first->ns - (uint64_t)back : 0;
+	return OP_MIN(ns, OP_CALLS_MAX_TIME);
 }
 
 static struct op_tick_line line_after(const struct op_ticks *ticks, size_t index)
 {
 	bool is_last = index == ticks->len - 1;
-	struct op_tick_line line = { ticks->at[index],
-				     is_last ? UINT64_MAX : ticks->at[index + 1].ticks,
-				     slope_after(&ticks->at[index - is_last]) };
-	wide end = line.from.ticks +
-		   ((wide)(OP_CALLS_MAX_TIME - line.from.ns) << OP_SLOPE_BITS) / line.slope;
 
-	line.until = (uint64_t)OP_MIN(end, line.until);
-	return line;
+	return (struct op_tick_line){ ticks->at[index],
+				      is_last ? UINT64_MAX : ticks->at[index + 1].ticks,
+				      slope_after(&ticks->at[index - is_last]) };
 }
 
 uint64_t op_ticks_convert(const struct op_ticks *ticks, struct op_tick_line *line, uint64_t time)
 {
+	const struct op_moment *first = ticks->at;
+
 	if (time >= line->from.ticks && time < line->until)
 		return op_tick_line_at(line, time);
-	if (ticks->len < 2)
-		*line = (struct op_tick_line){ .until = OP_CALLS_MAX_TIME,
-					       .slope = UINT64_C(1) << OP_SLOPE_BITS };
-	else if (time < ticks->at->ticks)
-		return before_first(ticks->at, time);
-	else
+	if (ticks->len >= 2 && time < first->ticks) {
+		uint64_t back = scale(first->ticks - time, slope_after(first));
+
+		return first->ns - OP_MIN(back, first->ns);
+	}
+	if (ticks->len >= 2)
 		*line = line_after(ticks, op_count_up_to(ticks, time) - 1);
-	return time < line->until ? op_tick_line_at(line, time) : OP_CALLS_MAX_TIME;
+	else
+		*line = (struct op_tick_line){ .until = UINT64_MAX,
+					       .slope = UINT64_C(1) << OP_SLOPE_BITS };
+	return op_tick_line_at(line, time);
 }

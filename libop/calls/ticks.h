@@ -31,9 +31,4 @@ int op_ticks_add(struct op_ticks *ticks, struct op_moment moment);
 /* `line` is the caller's cache. It holds for `time` afterwards, if any line does. */
 uint64_t op_ticks_convert(const struct op_ticks *ticks, struct op_tick_line *line, uint64_t time);
 
-static inline uint64_t op_tick_line_at(const struct op_tick_line *line, uint64_t time)
-{
-	return line->from.ns +
-	       (uint64_t)((unsigned __int128)(time - line->from.ticks) * line->slope >>
-			  OP_SLOPE_BITS);
-}
+uint64_t op_tick_line_at(const struct op_tick_line *line, uint64_t time);

@@ -124,18 +124,15 @@ void op_sums_add(const struct op_call_event *event);
 void op_sums_run(struct op_walker *walker, struct op_call_stack *stack, struct op_stream_reader *in,
 		 uint64_t limit);
 
-/* Enters calls[index] in the buckets, unless its function is open already. */
-static inline void op_stack_link(struct op_open_call *calls, uint32_t *buckets, uint32_t cap,
-				 uint32_t index, const struct op_called *function)
+/* Enters a call in the buckets, unless its function is open already. */
+static inline void op_stack_link(const struct op_call_stack *stack, struct op_open_call *call)
 {
-	uint32_t *bucket = &buckets[function->hash & (cap - 1)];
+	const struct op_called *function = call->symbol->function;
+	uint32_t *bucket = &stack->buckets[function->hash & (stack->cap - 1)];
 
-	for (uint32_t at = *bucket; at; at = calls[at].link) {
-		if (calls[at].symbol->function == function) {
-			calls[index].link = OP_NOT_LINKED;
+	for (uint32_t at = *bucket; at; at = stack->calls[at].link)
+		if (stack->calls[at].symbol->function == function)
 			return;
-		}
-	}
-	calls[index].link = *bucket;
-	*bucket = index;
+	call->link = *bucket;
+	*bucket = (uint32_t)(call - stack->calls);
 }

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Makes the seeds that are not text, for the targets store, jit, cfi, elf and dwarf.
+"""Makes the seeds that are not text, for the targets store, calls, jit, cfi, elf and dwarf.
 
 The seeds are committed, so this is needed only to change them. On x86-64, after a build:
 
@@ -15,6 +15,7 @@ import struct
 import tempfile
 import zlib
 
+import call_traces
 from support import TESTS, WORKLOADS, run
 
 CORPUS = TESTS / "fuzz/corpus"
@@ -193,6 +194,7 @@ def main():
         make_binaries()
         make_segments()
         make_jitdumps()
+        keep("varied", call_traces.varied().finish(), "calls")
 
 
 if __name__ == "__main__":

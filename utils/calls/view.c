@@ -167,7 +167,7 @@ static struct op_cursor find_shape(void *context, uint64_t id)
 static const char *find_symbol(void *context, uint64_t id)
 {
 	struct view *view = context;
-	const struct op_calls_symbol *symbol = op_calls_symbol_of(&view->reader, id);
+	struct op_calls_symbol *symbol = op_calls_symbol_of(&view->reader, id);
 
 	return symbol == view->reader.symbols.at ? NULL : op_called_name(&view->functions, symbol);
 }
