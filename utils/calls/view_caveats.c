@@ -86,7 +86,7 @@ int view_trace_caveats(const struct op_calls_reader *reader, struct op_list *cav
 static int add_sum_caveats(const struct op_walk *walk, struct op_list *caveats)
 {
 	return add_count(caveats, "Calls that never returned", walk->open_calls,
-			 "They count up to the end of their task.") ||
+			 "They count up to the last that is known of their task.") ||
 	       add_count(caveats, "Calls whose return is missing", walk->lost_calls,
 			 "They count up to the gap.") ||
 	       add_count(caveats, "Calls that ran in part unseen", walk->partial_calls,
