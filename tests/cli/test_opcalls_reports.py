@@ -450,7 +450,7 @@ def test_stacks_and_the_flame_graph(page):
 
 
 def test_hostile_names_in_every_output(page):
-    evil = "</script><b>\x1b[2J\n;\udcff\" 1"
+    evil = "</script><ins>\x1b[2J\n;\udcff\" 1"
     trace = Trace(evil, "/bin/" + evil)
     trace.shape(1, fields(1, 4, 17, 0, 0, 0, 0))
     trace.symbol(evil, shape=1)
@@ -467,13 +467,13 @@ def test_hostile_names_in_every_output(page):
         assert not any(bad in done.stdout + done.stderr for bad in ("\x1b", "\udcff", "[2J\n"))
         assert "[2J" in done.stdout or "html" in args
     assert sorted(stack.count(";") for stack in folded()) == [0, 1, 1]
-    assert not tree.fromstring(opcalls("export", "--format=svg").stdout).findall(".//{*}b")
+    assert not tree.fromstring(opcalls("export", "--format=svg").stdout).findall(".//{*}ins")
     assert json.loads(opcalls("dump", "--chrome").stdout)["traceEvents"]
     opcalls("export", "--format=html", "-o", "trace.html")
     page.open("trace.html")
     page.wait("document.body.classList.contains('ready')")
-    assert page.value("document.querySelectorAll('b').length") == 0
-    assert r"<b>\x1b[2J" in page.value("document.body.textContent")
+    assert page.value("document.querySelectorAll('ins').length") == 0
+    assert r"<ins>\x1b[2J" in page.value("document.body.textContent")
 
 
 def test_the_timeline_has_lanes_and_arguments(page):

@@ -109,7 +109,7 @@ int export_folded(struct view *view, bool by_calls, FILE *out, struct op_error *
 {
 	OP_GUARD(pp_flame_free) struct pp_flame flame = { 0 };
 	const struct pp_tree *tree = &flame.frames.tree;
-	const char *path[MAX_FOLDED_DEPTH + 1];
+	const char *path[MAX_FOLDED_DEPTH + 1] = { 0 };
 	bool is_cut = false;
 
 	if (build(&flame, view, by_calls, error))
