@@ -17,6 +17,7 @@ int op_proc_open_found(int handle);
 int op_proc_read_memory(int proc, uint64_t address, void *into, uint64_t size);
 
 enum op_stat_field {
+	OP_STAT_PARENT = 4,
 	OP_STAT_START_TIME = 22,
 	OP_STAT_END_CODE = 27,
 };
