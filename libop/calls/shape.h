@@ -13,6 +13,7 @@ enum op_storage {
 	OP_STORED_MAX_BITS = 16,
 	OP_STORED_POINTER,
 	OP_STORED_STRING,
+	OP_STORED_CONSTANT = 32, /* plus a size of 1 to 8 */
 };
 
 enum op_style {

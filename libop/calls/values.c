@@ -12,7 +12,7 @@
 #define MAX_GUESSED_DECIMAL 100000
 
 struct item {
-	uint64_t storage, style, skip, names;
+	uint64_t storage, style, detail, names;
 };
 
 /* Some supported machines have no 128-bit type. */
@@ -193,11 +193,18 @@ static struct bits read_bits(struct op_cursor *values, const struct item *item)
 		return bits;
 	}
 	bits.low &= UINT64_MAX >> (64 - 8 * bits.size);
-	if (item->skip < bits.size) {
-		bits.low >>= 8 * item->skip;
-		bits.size -= (unsigned)item->skip;
+	if (item->detail < bits.size) {
+		bits.low >>= 8 * item->detail;
+		bits.size -= (unsigned)item->detail;
 	}
 	return bits;
+}
+
+static struct bits constant_bits(const struct item *item)
+{
+	unsigned size = (unsigned)item->storage - OP_STORED_CONSTANT;
+
+	return (struct bits){ item->detail & UINT64_MAX >> (64 - 8 * size), 0, size };
 }
 
 static void print_bits(struct printer *printer, const struct item *item, struct bits bits)
@@ -284,6 +291,8 @@ static void print_item(struct printer *printer, const struct item *item)
 		print_pointer(printer);
 	else if (item->storage == OP_STORED_STRING)
 		print_string(printer);
+	else if (item->storage > OP_STORED_CONSTANT && item->storage <= OP_STORED_CONSTANT + 8)
+		print_bits(printer, item, constant_bits(item));
 	else
 		op_cursor_fail(&printer->values); /* its size is unknown, so the rest is lost too */
 	if (printer->values.failed) {
@@ -310,7 +319,7 @@ void op_values_print(const struct op_value_context *context, uint64_t shape, boo
 
 		item.storage = op_cursor_varint(&items);
 		item.style = op_cursor_varint(&items);
-		item.skip = op_cursor_varint(&items);
+		item.detail = op_cursor_varint(&items);
 		item.names = op_cursor_varint(&items);
 		if (items.failed)
 			break;

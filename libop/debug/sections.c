@@ -29,6 +29,7 @@ const char *const op_section_names[OP_SECTIONS] = {
 	[OP_SECTION_RANGES] = "ranges",	    [OP_SECTION_RNGLISTS] = "rnglists",
 	[OP_SECTION_LINE_STR] = "line_str", [OP_SECTION_STR_OFFSETS] = "str_offsets",
 	[OP_SECTION_ADDR] = "addr",	    [OP_SECTION_CU_INDEX] = "cu_index",
+	[OP_SECTION_LOC] = "loc",	    [OP_SECTION_LOCLISTS] = "loclists",
 };
 
 struct packed {
@@ -183,7 +184,8 @@ static int add(struct reading *reading, enum op_section section, Elf_Scn *found,
 	return 0;
 }
 
-int op_sections_read(struct op_sections *sections, const struct op_elf *elf, bool split)
+static int read_range(struct op_sections *sections, const struct op_elf *elf, bool split,
+		      enum op_section first, enum op_section end)
 {
 	struct reading reading = { .sections = sections, .elf = elf };
 	Elf_Scn *found[OP_SECTIONS + 1] = { 0 };
@@ -204,7 +206,7 @@ int op_sections_read(struct op_sections *sections, const struct op_elf *elf, boo
 		found[section] = each;
 		names[section] = name;
 	}
-	for (enum op_section section = 0; section < OP_SECTIONS; section++)
+	for (enum op_section section = first; section < end; section++)
 		if (found[section] && add(&reading, section, found[section], names[section]))
 			return -1;
 	if (op_parallel(reading.packed_count, unpack, &reading))
@@ -212,6 +214,16 @@ int op_sections_read(struct op_sections *sections, const struct op_elf *elf, boo
 	for (size_t i = 0; i < reading.packed_count; i++)
 		sections->damaged |= !reading.packed[i].unpacked;
 	return 0;
+}
+
+int op_sections_read(struct op_sections *sections, const struct op_elf *elf, bool split)
+{
+	return read_range(sections, elf, split, 0, OP_SECTION_LOC);
+}
+
+int op_sections_read_locations(struct op_sections *sections, const struct op_elf *elf, bool split)
+{
+	return read_range(sections, elf, split, OP_SECTION_LOC, OP_SECTIONS);
 }
 
 void op_sections_free(struct op_sections *sections)

@@ -24,6 +24,8 @@ enum op_section {
 	OP_SECTION_STR_OFFSETS,
 	OP_SECTION_ADDR,
 	OP_SECTION_CU_INDEX,
+	OP_SECTION_LOC, /* this and the next are read only on request */
+	OP_SECTION_LOCLISTS,
 	OP_SECTIONS
 };
 
@@ -43,4 +45,6 @@ struct op_sections {
  * them. -1 without memory.
  */
 int op_sections_read(struct op_sections *sections, const struct op_elf *elf, bool split);
+/* Adds the lists of locations, which are large and of no use to reports. */
+int op_sections_read_locations(struct op_sections *sections, const struct op_elf *elf, bool split);
 void op_sections_free(struct op_sections *sections);
