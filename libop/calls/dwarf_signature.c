@@ -291,7 +291,8 @@ static struct placing place_by_location(const struct signature *signature,
 	struct placing placing = { false, { location->places[0], location->places[1] } };
 
 	if (type->passing == OP_PASSED_BY_REFERENCE)
-		placing.is_known = location->kind == OP_AT_INDIRECT && signature->has_entry_locations &&
+		placing.is_known = location->kind == OP_AT_INDIRECT &&
+				   signature->has_entry_locations &&
 				   location->places[0].in == OP_IN_INTEGER;
 	else if (location->kind == OP_AT_STACK)
 		placing.is_known = signature->has_entry_locations;
