@@ -4,6 +4,7 @@
 #include <dwarf.h>
 
 #define MAX_DEPTH 128
+#define MAX_PREAMBLE 32
 
 struct op_dwarf_start {
 	uint64_t address;
@@ -63,19 +64,30 @@ static void drop_covered_ranges(struct op_dwarf_functions *functions)
  * DW_AT_external stays set when link-time optimization makes a function internal. A hidden symbol
  * is local too, but linkers either mark it or list it under a file without a name.
  */
-static int find_internal(struct op_dwarf_functions *functions, const struct op_elf *elf)
+static int find_linkages(struct op_dwarf_functions *functions, const struct op_elf *elf)
 {
 	Elf_Data *table = elf_getdata(op_elf_section(elf, SHT_SYMTAB), NULL);
 	bool in_file = false;
 	GElf_Sym symbol;
 
 	for (int i = 0; table && i < INT_MAX && gelf_getsym(table, i, &symbol); i++) {
+		unsigned binding = GELF_ST_BIND(symbol.st_info);
+		bool is_internal = in_file && binding == STB_LOCAL &&
+				   GELF_ST_VISIBILITY(symbol.st_other) == STV_DEFAULT;
+		enum op_linkage linkage = is_internal		? OP_LINKAGE_INTERNAL
+					  : binding == STB_WEAK ? OP_LINKAGE_WEAK
+								: OP_LINKAGE_GLOBAL;
+
 		if (GELF_ST_TYPE(symbol.st_info) == STT_FILE)
 			in_file = symbol.st_name;
-		else if (in_file && symbol.st_info == GELF_ST_INFO(STB_LOCAL, STT_FUNC) &&
-			 GELF_ST_VISIBILITY(symbol.st_other) == STV_DEFAULT &&
-			 !op_map_put(&functions->internal, symbol.st_value))
+		if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
+			continue;
+		struct op_map_slot *slot = op_map_put(&functions->linkages, symbol.st_value);
+
+		if (!slot)
 			return -1;
+		/* A weak name may be only an alias of a function that is not. */
+		slot->number = OP_MAX(slot->number, linkage);
 	}
 	return 0;
 }
@@ -102,7 +114,7 @@ int op_dwarf_functions_open(struct op_dwarf_functions *functions, const struct o
 			return -1;
 	op_vec_sort(&functions->ranges, compare_ranges);
 	drop_covered_ranges(functions);
-	return find_internal(functions, op_binary_symbols(binary));
+	return find_linkages(functions, op_binary_symbols(binary));
 }
 
 static int open_split(struct op_dwarf_functions *functions, struct op_dwarf_unit *unit)
@@ -158,6 +170,25 @@ static bool identify(struct op_dwarf_unit *unit, Dwarf_Die *root)
 	}
 }
 
+static bool take_code(struct op_cursor *code, const char *start, size_t size)
+{
+	return code->left >= size && memcmp(code->at, start, strlen(start)) == 0 &&
+	       op_cursor_take(code, size);
+}
+
+/* LLVM's locations begin only after endbr64, no-ops and the call of __fentry__. */
+static uint64_t body_of(const struct op_dwarf_functions *functions, uint64_t address)
+{
+	struct op_cursor code = op_elf_loaded(&functions->dwarf.binary->file, address);
+	size_t size = code.left = OP_MIN(code.left, MAX_PREAMBLE);
+
+	while (take_code(&code, "\xf3\x0f\x1e\xfa", 4) || take_code(&code, "\x90", 1) ||
+	       take_code(&code, "\x66\x90", 2) || take_code(&code, "\x0f\x1f\x44", 5))
+		continue;
+	take_code(&code, "\xe8", 5);
+	return address + size - code.left;
+}
+
 static int visit(struct op_dwarf_functions *functions, struct op_dwarf_unit *unit, Dwarf_Die *entry,
 		 Dwarf_Die *parent)
 {
@@ -174,9 +205,9 @@ static int visit(struct op_dwarf_functions *functions, struct op_dwarf_unit *uni
 	case DW_TAG_formal_parameter:
 		if (unit->is_llvm && !unit->is_optimized && dwarf_hasattr(entry, DW_AT_location) &&
 		    !dwarf_lowpc(parent, &start))
-			unit->is_optimized =
-				op_entry_location(&unit->lists, parent, entry, start).kind ==
-				OP_AT_PLACES;
+			unit->is_optimized = op_entry_location(&unit->lists, parent, entry, start,
+							       body_of(functions, start))
+						     .kind == OP_AT_PLACES;
 		return 0;
 	case DW_TAG_class_type:
 		if (!op_starts_with(op_entry_string(entry, DW_AT_name) ?: "",
@@ -243,8 +274,12 @@ int op_dwarf_functions_find(struct op_dwarf_functions *functions, uint64_t addre
 	count = op_count_up_to(&unit->starts, address);
 	if (!count || unit->starts.at[count - 1].address != address)
 		return 0;
-	*function = (struct op_dwarf_function){ unit->starts.at[count - 1].entry, address, unit,
-						op_map_find(&functions->internal, address) };
+	const struct op_map_slot *linkage = op_map_find(&functions->linkages, address);
+
+	*function =
+		(struct op_dwarf_function){ unit->starts.at[count - 1].entry, address,
+					    unit->is_llvm ? body_of(functions, address) : address,
+					    unit, linkage ? linkage->number : OP_LINKAGE_GLOBAL };
 	return 1;
 }
 
@@ -258,7 +293,7 @@ void op_dwarf_functions_close(struct op_dwarf_functions *functions)
 	}
 	op_vec_free(&functions->units);
 	op_vec_free(&functions->ranges);
-	op_map_free(&functions->internal);
+	op_map_free(&functions->linkages);
 	op_map_free(&functions->std_strings);
 	op_split_file_close(&functions->package);
 	op_dwarf_view_close(&functions->view);

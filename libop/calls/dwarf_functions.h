@@ -25,16 +25,22 @@ struct op_dwarf_functions {
 	bool sought_package;
 	OP_VEC(struct op_dwarf_unit) units;
 	OP_VEC(struct op_dwarf_range) ranges;
-	struct op_map
-		internal; /* the addresses of functions that no other object file could call */
+	struct op_map linkages;	   /* by address */
 	struct op_map std_strings; /* the entries, by `addr`, that declare libstdc++'s */
+};
+
+enum op_linkage {
+	OP_LINKAGE_WEAK, /* its callers cannot know which definition they get */
+	OP_LINKAGE_GLOBAL,
+	OP_LINKAGE_INTERNAL, /* no other object file can call it */
 };
 
 struct op_dwarf_function {
 	Dwarf_Die entry;
 	uint64_t address;
+	uint64_t body; /* past the call of __fentry__, or the room for one */
 	const struct op_dwarf_unit *unit;
-	bool is_internal;
+	enum op_linkage linkage;
 };
 
 /* -1 without memory, and it must be closed even then. It must not move. */

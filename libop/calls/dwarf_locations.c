@@ -105,11 +105,12 @@ static bool read_entry(const struct op_location_lists *lists, struct op_cursor *
 }
 
 /*
- * The first entry that starts at the address, even with an empty range: any after it describe the
+ * The first entry that starts before the body, even with an empty range: any after it describe the
  * variable once statements that needed no code have changed it.
  */
 static enum op_location_kind search_list(const struct op_location_lists *lists, uint64_t offset,
-					 uint64_t address, struct op_cursor *expression)
+					 uint64_t address, uint64_t body,
+					 struct op_cursor *expression)
 {
 	struct list_entry entry = { .base = lists->base_address };
 	enum op_location_kind kind = OP_AT_NOWHERE;
@@ -124,7 +125,7 @@ static enum op_location_kind search_list(const struct op_location_lists *lists, 
 		if (!entry.expression.left)
 			continue;
 		kind = OP_AT_LATER;
-		if (entry.start == address) {
+		if (entry.start >= address && entry.start <= body) {
 			*expression = entry.expression;
 			break;
 		}
@@ -264,7 +265,7 @@ static struct op_entry_location constant_value(Dwarf_Die *parameter)
 
 struct op_entry_location op_entry_location(const struct op_location_lists *lists,
 					   Dwarf_Die *function, Dwarf_Die *parameter,
-					   uint64_t address)
+					   uint64_t address, uint64_t body)
 {
 	struct op_cursor expression = { 0 };
 	Dwarf_Attribute attribute;
@@ -275,7 +276,7 @@ struct op_entry_location op_entry_location(const struct op_location_lists *lists
 	if (!dwarf_formblock(&attribute, &block))
 		return interpret(function, op_cursor_over(block.data, block.length), true);
 	enum op_location_kind kind =
-		search_list(lists, list_offset(lists, &attribute), address, &expression);
+		search_list(lists, list_offset(lists, &attribute), address, body, &expression);
 
 	return expression.left ? interpret(function, expression, false)
 			       : (struct op_entry_location){ .kind = kind };

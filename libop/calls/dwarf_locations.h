@@ -33,6 +33,7 @@ struct op_entry_location {
 /* `split` is NULL unless the unit's entries are in another file. */
 void op_location_lists_init(struct op_location_lists *lists, Dwarf_Die *unit,
 			    const struct op_sections *sections, const struct op_sections *split);
+/* Nothing from `address` up to `body` changes an argument's register. */
 struct op_entry_location op_entry_location(const struct op_location_lists *lists,
 					   Dwarf_Die *function, Dwarf_Die *parameter,
-					   uint64_t address);
+					   uint64_t address, uint64_t body);

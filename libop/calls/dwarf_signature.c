@@ -110,7 +110,7 @@ static void add_parameter(struct signature *signature, Dwarf_Die *entry, bool is
 	op_dwarf_type_of(signature->types, signature->unit, entry, &parameter->type);
 	if (is_concrete)
 		parameter->location = op_entry_location(&signature->unit->lists, &function->entry,
-							entry, function->address);
+							entry, function->address, function->body);
 	if (parameter->type.form != OP_FORM_SCALAR)
 		return;
 	/* A constructor's string is not there yet. */
@@ -397,7 +397,7 @@ static bool is_constant(const struct signature *signature, const struct paramete
 
 	return parameter->location.kind == OP_AT_CONSTANT && !signature->unit->is_llvm &&
 	       parameter->type.form == OP_FORM_SCALAR && scalar->size <= 8 &&
-	       scalar->style != OP_STYLE_FLOAT;
+	       scalar->style != OP_STYLE_FLOAT && scalar->kind <= OP_CAPTURE_POINTER;
 }
 
 static void add_arguments(struct signature *signature, bool keeps_abi, bool is_internal,
@@ -416,7 +416,8 @@ static void add_arguments(struct signature *signature, bool keeps_abi, bool is_i
 		keeps_abi &= verdict != CONTRADICTS;
 		has_gap |= verdict == SILENT;
 	}
-	bool needs_witness = is_llvm && signature->unit->is_optimized;
+	bool needs_witness = is_llvm && signature->unit->is_optimized &&
+			     signature->function->linkage != OP_LINKAGE_WEAK;
 
 	keeps_abi &= !(needs_witness && is_internal && has_gap);
 	for (size_t i = 0; i < signature->count; i++) {
@@ -509,7 +510,8 @@ int op_dwarf_signature(struct op_dwarf_types *types, struct op_dwarf_function *f
 		&convention);
 	/* Rust's older names have dots of their own. */
 	bool keeps_abi = convention == DW_CC_normal && (unit->is_rust || !is_clone(name));
-	bool is_internal = function->is_internal || !has_flag(&function->entry, DW_AT_external);
+	bool is_internal = function->linkage == OP_LINKAGE_INTERNAL ||
+			   !has_flag(&function->entry, DW_AT_external);
 
 	signature->has_entry_locations = unit->is_llvm ? unit->is_optimized : is_clone(name);
 	/* LLVM stops computing a result that no caller needs, and leaves no sign of that. */

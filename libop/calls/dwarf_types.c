@@ -24,6 +24,7 @@ struct survey {
 	struct op_type *type;
 	OP_VEC(struct part) pending;
 	unsigned steps, scalars, long_doubles;
+	bool fills_vector; /* a part takes a whole vector register */
 	bool is_unknown, is_opaque, is_misaligned, needs_reference;
 	bool is_gcc_cxx;
 	bool trusts_trivial; /* the compiler has said that it is passed by value */
@@ -62,7 +63,7 @@ static void add_scalar(struct survey *survey, struct op_scalar scalar, uint64_t 
 
 	align(survey, offset, scalar.size == OP_X87_SIZE ? 16 : scalar.size);
 	survey->long_doubles += scalar.size == OP_X87_SIZE;
-	/* One vector register holds all 16 bytes. */
+	survey->fills_vector |= is_float && scalar.size == 16;
 	occupy(survey, offset, is_float ? 1 : scalar.size,
 	       is_float ? OP_EIGHTBYTE_VECTOR : OP_EIGHTBYTE_INTEGER);
 	if (is_float && scalar.size == 2)
@@ -122,6 +123,7 @@ static void add_vector(struct survey *survey, uint64_t offset, uint64_t size)
 		survey->is_unknown = true;
 		return;
 	}
+	survey->fills_vector |= size == 16;
 	align(survey, offset, size);
 	occupy(survey, offset, 1, OP_EIGHTBYTE_VECTOR);
 }
@@ -304,8 +306,10 @@ static enum op_passing passing_of(const struct survey *survey, Dwarf_Die *entry)
 		return OP_PASSED_AS_X87;
 	if (size > IN_REGISTERS || survey->is_misaligned)
 		return OP_PASSED_IN_MEMORY;
-	/* Compilers disagree about a union with a long double. */
-	return survey->long_doubles ? OP_PASSED_SOMEHOW : OP_PASSED_IN_REGISTERS;
+	/* What is left of these is in unions, whose rules are not worth following. */
+	if (survey->long_doubles || (survey->fills_vector && survey->scalars > 1))
+		return OP_PASSED_SOMEHOW;
+	return OP_PASSED_IN_REGISTERS;
 }
 
 static enum op_type_form form_of(const struct survey *survey, Dwarf_Die *entry)
@@ -341,9 +345,14 @@ static void survey_type(struct op_dwarf_types *types, const struct op_dwarf_unit
 			Dwarf_Die *entry, struct op_type *type)
 {
 	struct survey survey = { types, type, .is_gcc_cxx = !unit->is_llvm && !unit->is_c };
-	bool is_vector = dwarf_hasattr(entry, DW_AT_GNU_vector);
+	Dwarf_Die element;
 
-	type->size = is_vector ? IN_REGISTERS : plain_size(types, entry);
+	/* An array is passed by value in Rust, and as a vector. */
+	if (dwarf_tag(entry) == DW_TAG_array_type && op_dwarf_peel(entry, &element))
+		type->size = op_mul_saturated(element_count(&survey, entry),
+					      plain_size(types, &element));
+	else
+		type->size = plain_size(types, entry);
 	type->alignment = 1;
 	push(&survey, (struct part){ .type = *entry });
 	while (survey.pending.len && step(&survey)) {
@@ -352,8 +361,6 @@ static void survey_type(struct op_dwarf_types *types, const struct op_dwarf_unit
 		add_part(&survey, &part);
 	}
 	op_vec_free(&survey.pending);
-	if (is_vector)
-		type->size = type->alignment;
 	if (type->size % type->alignment)
 		type->alignment = 1; /* packed */
 	qsort(type->fields, type->field_count, sizeof(*type->fields), compare_fields);

@@ -11,6 +11,7 @@ from support import WORKLOADS, build, needs, run
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has values")
 
 PLAIN = ["-pg", "-fno-builtin", "-U_FORTIFY_SOURCE", "-lm"]
+UNKNOWN = r"\?|\{\.\.\.\}"
 
 
 def calls(program, *options):
@@ -28,22 +29,29 @@ def calls(program, *options):
     return found
 
 
-def check(source, found, optimized):
+def exactly(answer):
+    return re.escape(answer).replace(r"\*", ".*")
+
+
+def vaguely(answer):
+    """Any value may be unknown."""
+    name, values, result = re.fullmatch(r"(.*)\((.*)\)(?: = (.*))?", answer).groups()
+    *values, result = (f"({exactly(value)}|{UNKNOWN})"
+                       for value in [*re.findall(r"\{.*?\}|[^, ]+", values), result or ""])
+    return rf"{re.escape(name)}\({', '.join(values)}\)( = {result})?"
+
+
+def check(source, found, vague):
+    """`vague` has the arrows whose answers need only not be contradicted."""
     answers = re.findall(r"// ([=~])> (.*)", (WORKLOADS / source).read_text())
     assert answers
     missing = []
     for arrow, answer in answers:
-        pattern = re.escape(answer).replace(r"\*", ".*")
-        if arrow == "~" and optimized:
-            name, values, result = re.fullmatch(r"(.*)\((.*)\) = (.*)", answer).groups()
-            *values, result = (
-                "(" + re.escape(value).replace(r"\*", ".*") + r"|\?|\{\.\.\.\})"
-                for value in [*re.findall(r"\{.*?\}|[^, ]+", values), result])
-            pattern = rf"{re.escape(name)}\({', '.join(values)}\) = {result}"
-        if not any(re.fullmatch(pattern, call) for call in found):
-            name = answer.rpartition("(")[0]
-            missing.append((answer, [call for call in found if call.startswith(name + "(")]))
-    assert not missing, "\n".join(map(str, missing))
+        pattern = vaguely(answer) if arrow in vague else exactly(answer)
+        named = [call for call in found if call.startswith(answer.rpartition("(")[0] + "(")]
+        if not any(re.fullmatch(pattern, call) for call in named):
+            missing.append(f"{answer} is not in {named}")
+    assert not missing, "\n".join(missing)
 
 
 @pytest.mark.parametrize("hook", [[], ["-mfentry"]], ids=["mcount", "fentry"])
@@ -52,7 +60,7 @@ def check(source, found, optimized):
 def test_c(compiler, level, hook, work):
     program = build("call_values.c", None, level, *hook, *PLAIN, compiler=compiler)
     found = calls(program, "-a")
-    check("call_values.c", found, level != "-O0")
+    check("call_values.c", found, "" if level == "-O0" else "~")
     # What is left of a reworked function is still found.
     assert any(re.match(r"loses_first\(., 7\)", call) for call in found)
 
@@ -62,7 +70,7 @@ def test_c(compiler, level, hook, work):
                                       for name in ("g++", "clang++")])
 def test_cxx(compiler, level, hook, work):
     program = build("call_values.cc", None, "-std=c++17", level, *hook, *PLAIN, compiler=compiler)
-    check("call_values.cc", calls(program, "-a"), level != "-O0")
+    check("call_values.cc", calls(program, "-a"), "" if level == "-O0" else "~")
 
 
 @needs("rustc")
@@ -73,18 +81,27 @@ def test_rust(level, monkeypatch, tmp_path):
     run("rustc", "-g", f"-Copt-level={level}", "-Zinstrument-mcount", "-Cforce-frame-pointers",
         WORKLOADS / "call_values.rs", env={**os.environ, "RUSTC_BOOTSTRAP": "1"})
     found = calls(tmp_path / "call_values", "-a", "--no-libcall")
-    check("call_values.rs", found, level != "0")
+    check("call_values.rs", found, "" if level == "0" else "~")
     assert any(re.match(r"call_values::unsettled\(1, \{\.\.\.\}, [3?]\)", call) for call in found)
 
 
 @pytest.mark.parametrize("compiler, flags", [
-    ("gcc", "-gdwarf-4 -gz"), ("gcc", "-gsplit-dwarf"), ("gcc", "-flto"),
+    ("gcc", "-gdwarf-4 -gz"), ("gcc", "-gsplit-dwarf"),
     pytest.param("clang", "-gsplit-dwarf", marks=needs("clang"))])
 def test_other_forms_of_dwarf(compiler, flags, work):
     program = build("call_values.c", None, *flags.split(), *PLAIN, compiler=compiler)
     found = calls(program, "-a")
-    check("call_values.c", found, True)
+    check("call_values.c", found, "~")
     assert any(re.match(r"loses_first\(., 7\)", call) for call in found)
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", ["-flto"]), pytest.param("clang", ["-mfentry"], marks=needs("clang"))])
+def test_no_value_is_wrong_when_the_compiler_has_a_free_hand(compiler, flags, work):
+    program = build("call_values.c", None, "-DKEPT=static __attribute__((noinline))",
+                    *flags, *PLAIN, compiler=compiler)
+    found = calls(program, "-a")
+    check("call_values.c", found, "=~")
 
 
 @needs("dwz")
@@ -94,7 +111,7 @@ def test_a_separate_debug_file_with_shared_entries(work):
         run("objcopy", "--only-keep-debug", program, name)
     run("dwz", "-m", work / "shared.debug", "one.debug", "two.debug")
     run("objcopy", "--strip-debug", "--add-gnu-debuglink=one.debug", program)
-    check("call_values.c", calls(program, "-a"), True)
+    check("call_values.c", calls(program, "-a"), "~")
 
 
 def test_values_by_hand(work):

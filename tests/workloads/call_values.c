@@ -14,7 +14,9 @@
 #include <unistd.h>
 
 /* The compiler may assume nothing about the first, and may rework the second. */
+#ifndef KEPT
 #define KEPT __attribute__((noinline, weak))
+#endif
 #define OPEN __attribute__((noinline))
 #define USE(value) __asm__ volatile("" : : "g"(value) : "memory")
 
@@ -74,43 +76,53 @@ static volatile int seven = 7;
 
 KEPT long integers(signed char a, unsigned char b, short c, unsigned d, long e, unsigned long f)
 {
+	USE(0);
 	return (long)(a + b + c + d + e + f) ? -9 : 0;
 }
 
 KEPT __int128 huge(int a, __int128 b, int c)
 {
+	USE(0);
 	return b * a * c;
 }
 
 KEPT bool letters(char a, char b, bool c)
 {
+	USE(0);
 	return c && a != b;
 }
 
 KEPT float reals(float a, int b, double c, long double d, long double e)
 {
+	USE(0);
 	return (float)(a * (float)b + c + d + e);
 }
 
 KEPT long double longest(long double a)
 {
+	USE(0);
 	return a * 2;
 }
 
 KEPT enum colour enums(enum colour a, enum colour b, enum mode c, enum mode d)
 {
+	USE(0);
 	return a + b + c + d ? NONE : RED;
 }
 
 KEPT const char *strings(const char *a, char *b, const char *c, const char *d)
 {
-	USE(b), USE(c), USE(d);
+	USE(b);
+	USE(c);
+	USE(d);
 	return a + 1;
 }
 
 KEPT nothing pointers(struct pair *a, void *b, long double (*c)(long double))
 {
-	USE(a), USE(b), USE(c);
+	USE(a);
+	USE(b);
+	USE(c);
 }
 
 KEPT struct pair small(struct pair a, struct mixed b, struct point c, int d, double e)
@@ -121,31 +133,37 @@ KEPT struct pair small(struct pair a, struct mixed b, struct point c, int d, dou
 
 KEPT struct big large(int a, struct big b, int c)
 {
+	USE(0);
 	return (struct big){ a, b.a + b.b + b.c, c };
 }
 
 KEPT struct mixed odd(struct squeezed a, struct flags b, union either c, struct wide d, int e)
 {
+	USE(0);
 	return (struct mixed){ (double)(d.value + a.number + b.high + c.whole + e), "odd" };
 }
 
 KEPT double complex vectors(four a, double complex b, float c)
 {
+	USE(0);
 	return b + a[1] + c;
 }
 
 KEPT long spilled(long a, long b, long c, long d, long e, struct mixed *f, char g, long h)
 {
+	USE(0);
 	return a + b + c + d + e + !f + g + h;
 }
 
 KEPT long crowded(long a, long b, long c, long d, long e, ldiv_t f, long g, long double h, long i)
 {
+	USE(0);
 	return a + b + c + d + e + f.quot + f.rem + g + (long)h + i;
 }
 
 KEPT int variadic(const char *format, ...)
 {
+	USE(0);
 	return *format;
 }
 
