@@ -107,6 +107,7 @@ static bool read_entry(const struct op_location_lists *lists, struct op_cursor *
 /*
  * The first entry that starts before the body, even with an empty range: any after it describe the
  * variable once statements that needed no code have changed it.
+ * Failing that, it returns OP_AT_LATER with the first of all.
  */
 static enum op_location_kind search_list(const struct op_location_lists *lists, uint64_t offset,
 					 uint64_t address, uint64_t body,
@@ -124,11 +125,13 @@ static enum op_location_kind search_list(const struct op_location_lists *lists, 
 			break;
 		if (!entry.expression.left)
 			continue;
-		kind = OP_AT_LATER;
 		if (entry.start >= address && entry.start <= body) {
 			*expression = entry.expression;
-			break;
+			return OP_AT_PLACES;
 		}
+		if (kind == OP_AT_NOWHERE)
+			*expression = entry.expression;
+		kind = OP_AT_LATER;
 	}
 	return kind;
 }
@@ -243,9 +246,9 @@ static struct op_entry_location interpret(Dwarf_Die *function, struct op_cursor 
 	if (operation == DW_OP_fbreg)
 		return in_frame(function, in);
 	if (operation < DW_OP_breg0 || operation > DW_OP_breg31)
-		return is_everywhere ? as_constant(operation, in) : location;
+		return is_everywhere ? as_constant(operation, in) : (struct op_entry_location){ 0 };
 	if (!argument_register(operation - DW_OP_breg0, location.places))
-		location.kind = OP_AT_HOME;
+		location = (struct op_entry_location){ .kind = OP_AT_HOME };
 	else
 		location.kind =
 			op_cursor_signed_varint(&in) || in.left ? OP_AT_DERIVED : OP_AT_INDIRECT;
@@ -278,6 +281,10 @@ struct op_entry_location op_entry_location(const struct op_location_lists *lists
 	enum op_location_kind kind =
 		search_list(lists, list_offset(lists, &attribute), address, body, &expression);
 
-	return expression.left ? interpret(function, expression, false)
-			       : (struct op_entry_location){ .kind = kind };
+	struct op_entry_location location = interpret(function, expression, false);
+
+	/* LLVM names a place in the caller's frame only once the prologue has set up its own. */
+	return kind != OP_AT_LATER || location.kind == OP_AT_STACK
+		       ? location
+		       : (struct op_entry_location){ .kind = kind };
 }

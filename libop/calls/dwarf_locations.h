@@ -25,7 +25,7 @@ enum op_location_kind {
 
 struct op_entry_location {
 	enum op_location_kind kind;
-	unsigned count;
+	unsigned count; /* of the places */
 	struct op_place places[2];
 	uint64_t constant;
 };

@@ -11,6 +11,7 @@
 #include <dwarf.h>
 
 #include "libop/calls/dwarf_scalars.h"
+#include "libop/image/demangle.h"
 
 enum {
 	MAX_PARAMETERS = 64,
@@ -167,6 +168,49 @@ static void gather_parameters(struct signature *signature)
 			add_parameter(signature, &concrete.at[i], true);
 }
 
+/* The count in a mangled name of C++, without "..." and `this`. 0 for any other name. */
+static size_t mangled_parameters(struct op_dwarf_types *types, const char *name)
+{
+	OP_GUARD(op_pool_free) struct op_pool pool = { 0 };
+	const char *text = op_demangle(&pool, name, OP_DEMANGLE_NORMAL);
+	const char *end = text ? strrchr(text, ')') : NULL;
+	size_t commas = 0, depth = 0;
+
+	types->failed |= !text;
+	for (const char *at = end; at && at > text; at--) {
+		depth += strchr(")>]}", *at) != NULL;
+		depth -= strchr("(<[{", *at) != NULL;
+		commas += depth == 1 && *at == ',';
+		if (!depth)
+			return commas + (end[-1] != '(' && end[-1] != '.');
+	}
+	return 0;
+}
+
+/*
+ * Without optimization, clang lists no class that is passed by reference and never used. Nothing
+ * says which parameter that was.
+ */
+static void allow_for_unlisted(struct signature *signature, const char *name)
+{
+	size_t declared = mangled_parameters(signature->types, name), hidden = 0;
+
+	while (hidden < signature->count &&
+	       has_flag(&signature->parameters[hidden].entry, DW_AT_artificial))
+		hidden++;
+	if (hidden + declared <= signature->count)
+		return;
+	signature->count = OP_MIN(hidden + declared, MAX_PARAMETERS);
+	for (size_t i = hidden; i < signature->count; i++)
+		signature->parameters[i] = (struct parameter){ .type.size = UINT64_MAX };
+}
+
+/* What a closure of Rust's has captured is passed first, in some way, but is not listed. */
+static bool is_closure(struct signature *signature)
+{
+	return *op_dwarf_name(&signature->function->entry) == '{';
+}
+
 static bool is_empty(const struct op_type *type)
 {
 	return type->passing == OP_PASSED_IN_REGISTERS && !type->eightbytes[0] &&
@@ -256,8 +300,6 @@ static enum verdict compare_witnesses(const struct parameter *parameter)
 	switch (location->kind) {
 	case OP_AT_HOME:
 		return CONFIRMS;
-	case OP_AT_LATER:
-		return places[0].in == OP_IN_STACK ? CONFIRMS : SILENT;
 	case OP_AT_PLACES:
 	case OP_AT_STACK:
 		return same_place(location->places[0], places[0]) ? CONFIRMS : CONTRADICTS;
@@ -276,7 +318,7 @@ static bool shares_place(const struct signature *signature, const struct paramet
 	for (size_t i = 0; i < signature->count; i++) {
 		const struct parameter *other = &signature->parameters[i];
 
-		if (other != parameter && other->location.kind == parameter->location.kind &&
+		if (other != parameter && other->location.count &&
 		    same_place(other->location.places[0], parameter->location.places[0]))
 			return true;
 	}
@@ -295,7 +337,8 @@ static struct placing place_by_location(const struct signature *signature,
 				   signature->has_entry_locations &&
 				   location->places[0].in == OP_IN_INTEGER;
 	else if (location->kind == OP_AT_STACK)
-		placing.is_known = signature->has_entry_locations;
+		placing.is_known = signature->has_entry_locations &&
+				   (!signature->unit->is_llvm || type->form == OP_FORM_SCALAR);
 	else if (location->kind == OP_AT_PLACES && type->size <= 16 &&
 		 type->passing != OP_PASSED_AS_X87)
 		placing.is_known = location->count == (type->size + 7) / 8;
@@ -400,10 +443,19 @@ static bool is_constant(const struct signature *signature, const struct paramete
 	       scalar->style != OP_STYLE_FLOAT && scalar->kind <= OP_CAPTURE_POINTER;
 }
 
+/* A structure has a location in memory even if its callers know that they need not fill it. */
+static bool is_surely_passed(const struct parameter *parameter)
+{
+	return compare_witnesses(parameter) == CONFIRMS &&
+	       (parameter->type.form == OP_FORM_SCALAR ||
+		parameter->type.passing == OP_PASSED_BY_REFERENCE);
+}
+
 static void add_arguments(struct signature *signature, bool keeps_abi, bool is_internal,
 			  struct op_value_list *list)
 {
 	bool is_llvm = signature->unit->is_llvm, has_gap = false;
+	bool is_fixed = keeps_abi && !is_internal;
 
 	for (size_t i = 0; i < signature->count; i++) {
 		struct parameter *parameter = &signature->parameters[i];
@@ -426,8 +478,10 @@ static void add_arguments(struct signature *signature, bool keeps_abi, bool is_i
 
 		if (!op_value_list_has_room(list, capture_count(&parameter->type)))
 			return;
-		if (!keeps_abi || !placing.is_known ||
-		    (needs_witness && compare_witnesses(parameter) != CONFIRMS))
+		if (is_llvm && is_fixed && compare_witnesses(parameter) == CONTRADICTS)
+			placing.is_known = false; /* it has been assigned another argument */
+		else if (!keeps_abi || !placing.is_known ||
+			 (needs_witness && !is_surely_passed(parameter)))
 			placing = place_by_location(signature, parameter);
 		if (!placing.is_known && is_constant(signature, parameter))
 			op_value_list_add_constant(list, parameter->type.fields[0].scalar,
@@ -518,6 +572,10 @@ int op_dwarf_signature(struct op_dwarf_types *types, struct op_dwarf_function *f
 	add_result(signature, keeps_abi && !(unit->is_llvm && unit->is_optimized && is_internal),
 		   result);
 	gather_parameters(signature);
+	if (unit->is_rust)
+		signature->is_lost |= is_closure(signature);
+	else if (unit->is_llvm && !unit->is_c && !unit->is_optimized)
+		allow_for_unlisted(signature, name);
 	add_arguments(signature, keeps_abi, is_internal, arguments);
 	return types->failed ? -1 : 0;
 }

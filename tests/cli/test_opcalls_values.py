@@ -43,11 +43,11 @@ def vaguely(answer):
 
 def check(source, found, vague):
     """`vague` has the arrows whose answers need only not be contradicted."""
-    answers = re.findall(r"// ([=~])> (.*)", (WORKLOADS / source).read_text())
+    answers = re.findall(r"// ([=~?])> (.*)", (WORKLOADS / source).read_text())
     assert answers
     missing = []
     for arrow, answer in answers:
-        pattern = vaguely(answer) if arrow in vague else exactly(answer)
+        pattern = vaguely(answer) if arrow in vague + "?" else exactly(answer)
         named = [call for call in found if call.startswith(answer.rpartition("(")[0] + "(")]
         if not any(re.fullmatch(pattern, call) for call in named):
             missing.append(f"{answer} is not in {named}")
@@ -79,10 +79,10 @@ def test_rust(level, monkeypatch, tmp_path):
     # Not in `work`, whose home would hide rustup's toolchains.
     monkeypatch.chdir(tmp_path)
     run("rustc", "-g", f"-Copt-level={level}", "-Zinstrument-mcount", "-Cforce-frame-pointers",
-        WORKLOADS / "call_values.rs", env={**os.environ, "RUSTC_BOOTSTRAP": "1"})
+        "-Csymbol-mangling-version=v0", WORKLOADS / "call_values.rs",
+        env={**os.environ, "RUSTC_BOOTSTRAP": "1"})
     found = calls(tmp_path / "call_values", "-a", "--no-libcall")
     check("call_values.rs", found, "" if level == "0" else "~")
-    assert any(re.match(r"call_values::unsettled\(1, \{\.\.\.\}, [3?]\)", call) for call in found)
 
 
 @pytest.mark.parametrize("compiler, flags", [
@@ -100,8 +100,7 @@ def test_other_forms_of_dwarf(compiler, flags, work):
 def test_no_value_is_wrong_when_the_compiler_has_a_free_hand(compiler, flags, work):
     program = build("call_values.c", None, "-DKEPT=static __attribute__((noinline))",
                     *flags, *PLAIN, compiler=compiler)
-    found = calls(program, "-a")
-    check("call_values.c", found, "=~")
+    check("call_values.c", calls(program, "-a"), "=~")
 
 
 @needs("dwz")

@@ -2,6 +2,7 @@
 /*
  * Calls with known values. Each comment with an arrow is a call as opcalls shows it, where "*" is
  * any text. After a wavy arrow, optimized code may have "?" for any value, but never another one.
+ * After an arrow with a question mark, so may any code.
  */
 #include <complex.h>
 #include <fcntl.h>

@@ -83,6 +83,11 @@ KEPT int classes(Empty, Plain a, Owner b, Holder c, std::unique_ptr<int> d, int 
 {
 	return a.value + b.value + c.owner.value + !d + e;
 }
+
+KEPT int unused(std::string, int last)
+{
+	return last;
+}
 // NOLINTEND(performance-unnecessary-value-param)
 
 KEPT Owner make(int value)
@@ -126,6 +131,7 @@ int main()
 	strings("x", second, nullptr, '!');
 	// => shop::classes({}, {1}, {...}, {...}, {...}, 5) = 12
 	classes({}, Plain(1), { 2 }, { { 3 } }, nullptr, 5);
+	unused("x", 7);				  // ?> shop::unused("x", 7) = 7
 	make(6);				  // => shop::make(6) = {...}
 	view(std::string_view("abcdefgh", 5), 1); // => shop::view("abcde", 1) = "bc"
 	// => shop::members({&*, 0}, 8, &cart, 9) = 15

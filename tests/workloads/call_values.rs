@@ -38,6 +38,10 @@ fn main() {
     hide(text(hide(&"abcdef"[..3]), (), hide(&[1, 2]), hide(9)));
     // ~> call_values::large({...}, 6) = {...}
     hide(large(hide([1; 4]), hide(6)));
-    // Even unoptimized, the last may be unknown.
+    // ?> call_values::unsettled(1, {...}, 3) = 6
     hide(unsettled(hide(1), hide(Some(2)), hide(3)));
+    let captured = hide(4);
+    let closure: &dyn Fn(u32, u32) -> u32 = &|a, b| a + b + captured;
+    // ?> call_values::main::{closure#0}(5, 6) = 15
+    hide(hide(closure)(5, 6));
 }
