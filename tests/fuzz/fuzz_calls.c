@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * A call trace, read as it is, and then with its sizes and checksums put right. That copy goes
- * through every verb, and report's tight loop must agree with the general walk.
+ * through one of the verbs, and report's tight loop must agree with the general walk.
  */
 #include <zlib.h>
 
@@ -123,19 +123,27 @@ static void compare_walks(int fd)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+	static const struct {
+		op_verb_fn *verb;
+		char *option, *other;
+	} commands[] = {
+		{ opcalls_info, NULL, NULL },
+		{ opcalls_report, "--avg-self", NULL },
+		{ opcalls_report, "--task", NULL },
+		{ opcalls_replay, "-f+time,delta,elapsed,task,module", NULL },
+		{ opcalls_replay, "-t100ns", "-Nfind" },
+		{ opcalls_graph, "-D3", NULL },
+		{ opcalls_graph, "--no-libcall", "a." },
+		{ opcalls_export, "--format=folded", "-Fmain" },
+		{ opcalls_export, "--format=svg", NULL },
+		{ opcalls_export, "--format=trace-json", "-t10ns" },
+	};
 	op_auto_close int raw = fuzz_file(data, size), fd = mended_file(data, size);
+	size_t chosen = crc32_z(0, data, size) % OP_COUNT(commands);
 
 	fuzz_keep_quiet();
-	run(opcalls_report, raw, "--task", NULL);
+	run(opcalls_info, raw, NULL, NULL);
 	compare_walks(fd);
-	run(opcalls_info, fd, NULL, NULL);
-	run(opcalls_report, fd, "--avg-self", NULL);
-	run(opcalls_replay, fd, "-f+time,delta,elapsed,task,module", NULL);
-	run(opcalls_replay, fd, "-t100ns", "-Nfind");
-	run(opcalls_graph, fd, "-D3", NULL);
-	run(opcalls_graph, fd, "--no-libcall", "a.");
-	run(opcalls_export, fd, "--format=folded", "-Fmain");
-	run(opcalls_export, fd, "--format=svg", NULL);
-	run(opcalls_export, fd, "--format=trace-json", "-t10ns");
+	run(commands[chosen].verb, fd, commands[chosen].option, commands[chosen].other);
 	return 0;
 }
