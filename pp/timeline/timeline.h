@@ -38,7 +38,7 @@ void pp_timeline_free(struct pp_timeline *timeline);
 void pp_timeline_note(struct pp_timeline *timeline, const char *text);
 void pp_timeline_event(struct pp_timeline *timeline, const struct pp_when *when, const char *name,
 		       const char *details);
-/* From then on the CPU runs that task. */
+/* From then on the CPU runs that task. The task 0 also stands for one that is not known. */
 void pp_timeline_switch(struct pp_timeline *timeline, const struct pp_when *when);
 /* `count` records of that CPU, or an unknown number if it is 0, were lost just before then. */
 void pp_timeline_loss(struct pp_timeline *timeline, const struct pp_when *when, uint64_t count);

@@ -396,6 +396,53 @@ def test_a_format_that_fells_the_library(printing, b):
     assert texts(trace.write(), status=None) == [f"[FAILED TO PARSE] a=6 b={b}", "bits=READ|WRITE"]
 
 
+def trace_events(*args):
+    return json.loads(report("--format=trace-json", *args).stdout)["traceEvents"]
+
+
+def runs(*args):
+    """The ID of each task that CPU 0 ran, with its start and end in microseconds."""
+    ends = [event for event in trace_events(*args)
+            if event["tid"] == 10000001 and event["ph"] in "BE"]
+    return [(int(start["name"].split("-")[-1]), start["ts"], end["ts"])
+            for start, end in zip(ends[::2], ends[1::2], strict=True)]
+
+
+def test_a_timeline_shows_no_run_that_missing_switches_put_in_doubt():
+    """As a recording of the task 10 alone has them."""
+    trace = Trace()
+    trace.switch(0, 0, 10)
+    trace.event(US, "mode", 1)
+    trace.switch(2 * US, 10, 20)
+    trace.switch(50 * US, 21, 10)
+    trace.switch(52 * US, 10, 21)
+    trace.event(89 * US, "sched_wakeup", b"cat", 10, 120, 0, task=21)
+    trace.switch(90 * US, 21, 10)
+    trace.switch(92 * US, 10, 0)
+    assert runs(trace.write()) == [(10, 0, 2), (10, 50, 52), (10, 90, 92)]
+    assert any("lacks some task switches" in event["name"] for event in trace_events())
+
+
+def test_no_filter_moves_the_start_of_a_gap():
+    trace = Trace()
+    trace.switch(0, 0, 10)
+    trace.event(70 * US, "mode", 1)
+    trace.buffer(0).lose(5)
+    trace.switch(80 * US, 11, 12)
+    trace.switch(90 * US, 12, 0)
+    assert runs(trace.write()) == runs("-F", "sched") == [(10, 0, 70), (12, 80, 90)]
+    assert not any("lacks" in event["name"] for event in trace_events())
+
+
+def test_a_call_that_returns_on_a_hidden_cpu_adds_no_lane():
+    trace = Trace()
+    trace.enter(0, "outer", 0)
+    trace.leave(MS, "outer", 0, 0, cpu=1)
+    events = trace_events(trace.write(), "--cpu=0")
+    assert [event["ts"] for event in events if event["name"] == "outer"] == [0, 1000]
+    assert "CPU 0" in str(events) and "CPU 1" not in str(events)
+
+
 def test_a_timeline_gets_events_calls_and_losses():
     trace = nested()
     trace.switch(5 * MS, 10, 11)

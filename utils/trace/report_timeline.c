@@ -3,7 +3,7 @@
 #include "libop/base/text.h"
 #include "libop/trace/printer.h"
 #include "pp/timeline/timeline.h"
-#include "utils/trace/report.h"
+#include "utils/trace/report_survey.h"
 
 struct feed {
 	struct report *report;
@@ -11,49 +11,20 @@ struct feed {
 	struct op_trace_printer *printer;
 	struct op_buf text;
 	struct pp_when now;
-	OP_VEC(uint8_t) brief; /* a bit for each entry: it lasts less than --min-time */
-	bool failed;
+	struct survey survey;
+	uint64_t records;
 	/* A task has one tree of calls, so they come from the first instance that has any. */
 	bool has_calls, has_other_calls;
 	uint32_t instance_of_calls;
 };
 
-static void mark_brief(void *context, struct op_call_stack *stack, struct op_call *call)
-{
-	struct feed *feed = context;
-	size_t at = call->serial / 8;
-
-	(void)stack;
-	if (!call->has_entry || call->duration >= feed->report->min_time)
-		return;
-	if (at >= feed->brief.len && !op_vec_extend(&feed->brief, at + 1 - feed->brief.len))
-		feed->failed = true;
-	else
-		feed->brief.at[at] |= 1U << call->serial % 8;
-}
-
-/* A timeline takes an entry before its duration is known, so that needs a walk of its own. */
-static int find_brief_calls(struct feed *feed, struct op_error *error)
-{
-	const struct report_view view = { .calls = { .leave = mark_brief, .context = feed } };
-	unsigned damages = feed->report->file.damages;
-
-	op_warn_mute(true);
-	int result = report_walk(feed->report, &view, error);
-
-	op_warn_mute(false);
-	feed->report->file.damages = damages;
-	return result;
-}
-
 static void on_enter(void *context, struct op_call_stack *stack, struct op_call *call)
 {
 	struct feed *feed = context;
-	size_t at = call->serial / 8;
 	struct op_trace_hex room;
 
 	if (!call->wanted || !report_shows_depth(feed->report, call) ||
-	    (at < feed->brief.len && feed->brief.at[at] >> call->serial % 8 & 1))
+	    survey_is_brief(&feed->survey, call))
 		return;
 	if (feed->has_calls && stack->instance != feed->instance_of_calls) {
 		feed->has_other_calls = true;
@@ -69,11 +40,14 @@ static void on_enter(void *context, struct op_call_stack *stack, struct op_call 
 static void on_leave(void *context, struct op_call_stack *stack, struct op_call *call)
 {
 	struct feed *feed = context;
+	struct pp_when when = feed->now;
 	struct op_trace_hex room;
 
 	(void)stack;
+	if (feed->report->hidden_cpus[when.cpu])
+		when.cpu = PP_TIMELINE_NO_CPU;
 	if (call->announced)
-		pp_timeline_leave(feed->timeline, &feed->now, NULL);
+		pp_timeline_leave(feed->timeline, &when, NULL);
 	else if (!call->has_entry && call->wanted && report_shows_depth(feed->report, call))
 		pp_timeline_event(
 			feed->timeline, &feed->now, "funcgraph_exit",
@@ -108,6 +82,7 @@ static int on_record(void *context, struct op_calls *calls, const struct op_trac
 {
 	struct feed *feed = context;
 	const struct report *report = feed->report;
+	uint64_t number = feed->records++;
 
 	(void)calls;
 	if (report->file.instances.at[record->instance].in_ticks)
@@ -128,8 +103,13 @@ static int on_record(void *context, struct op_calls *calls, const struct op_trac
 		pp_timeline_event(feed->timeline, &feed->now, record->type->name,
 				  op_buf_text(&feed->text));
 	}
-	/* What a CPU runs does not depend on the filters. */
-	if (record->type->role == OP_ROLE_SWITCH && !report->hidden_cpus[record->cpu])
+	if (report->hidden_cpus[record->cpu])
+		return 0;
+	/* Neither what a CPU runs nor where a gap begins depends on the filters. */
+	if (survey_is_blind(&feed->survey, record, number))
+		pp_timeline_switch(feed->timeline,
+				   &(struct pp_when){ feed->now.time, .cpu = record->cpu });
+	else if (record->type->role == OP_ROLE_SWITCH)
 		feed_switch(feed, record);
 	return 0;
 }
@@ -146,14 +126,17 @@ static int write_timeline(struct feed *feed, FILE *out, struct op_error *error)
 
 	if (!feed->timeline || !feed->printer)
 		return op_fail_memory(error);
-	if ((report->min_time && find_brief_calls(feed, error)) ||
-	    report_walk(report, &view, error))
+	if (survey_take(&feed->survey, report, error) || report_walk(report, &view, error))
 		return -1;
-	if (feed->failed || feed->text.failed)
+	if (feed->text.failed)
 		return op_fail_memory(error);
 	report_caveats(report, add_note, feed->timeline);
 	if (report->shown < report->events || report->depth || report->min_time)
 		add_note(feed->timeline, "the report's options leave out a part of the trace");
+	if (feed->survey.lacks_switches)
+		add_note(feed->timeline,
+			 "the trace lacks some task switches, as one of chosen tasks does, so a "
+			 "CPU without a bar may have been busy");
 	if (feed->has_other_calls)
 		add_note(feed->timeline,
 			 "several instances have calls; only the first's are shown");
@@ -176,6 +159,6 @@ int report_timeline(struct report *report, FILE *out, struct op_error *error)
 		pp_timeline_free(feed.timeline);
 	op_trace_printer_free(feed.printer);
 	op_buf_free(&feed.text);
-	op_vec_free(&feed.brief);
+	survey_free(&feed.survey);
 	return result;
 }
