@@ -239,6 +239,7 @@ static int read_option(struct parser *parser, enum op_trace_option option, struc
 	} else if (option == OP_OPTION_CPU_STATISTICS) {
 		file->unmarked_losses += number_after(text, "\ndropped events:") +
 					 number_after(text, "\ncommit overrun:");
+		file->overwritten += number_after(text, "\noverrun:");
 	} else if (option == OP_OPTION_CLOCK) {
 		parser->has_clock = true;
 	} else if (option == OP_OPTION_TSC_TO_NANOSECONDS) {

@@ -47,6 +47,8 @@ struct op_trace_file {
 	uint64_t time_offset;
 	/* Events that a full buffer refused. The kernel counts them, but does not mark where. */
 	uint64_t unmarked_losses;
+	/* Those that were overwritten. A gap has their number only if its page had room for it. */
+	uint64_t overwritten;
 	OP_VEC(struct op_trace_instance) instances;
 	OP_VEC(struct op_trace_extent) extents;
 	struct op_trace_types types;

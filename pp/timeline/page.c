@@ -47,8 +47,10 @@ static void write_pool(const char *name, const struct op_pool *pool, FILE *out)
 
 static void write_facts(const struct pp_timeline *timeline, FILE *out)
 {
-	fprintf(out, "{\"title\":%" PRIu32 ",\"second\":%" PRIu64 ",\"records\":%zu,\"notes\":[",
+	fprintf(out, "{\"title\":%" PRIu32 ",\"second\":%" PRIu64 ",\"records\":%zu",
 		timeline->title, first_second(timeline), timeline->records.len);
+	fprintf(out, ",\"lost\":%" PRIu64 ",\"lostMore\":%s,\"notes\":[", timeline->lost,
+		timeline->lost_more ? "true" : "false");
 	for (size_t i = 0; i < timeline->notes.len; i++) {
 		pp_json_comma(out, i);
 		pp_json_text(out, timeline->notes.at[i]);

@@ -40,6 +40,8 @@ struct pp_timeline {
 	struct op_list notes;
 	OP_VEC(struct pp_task) tasks;
 	OP_VEC(struct pp_timed) records;
+	uint64_t lost;
+	bool lost_more;
 	size_t text_size;
 	int failure; /* ENOMEM or E2BIG */
 };

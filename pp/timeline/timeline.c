@@ -116,6 +116,14 @@ void pp_timeline_loss(struct pp_timeline *timeline, const struct pp_when *when, 
 
 	if (record)
 		record->amount = count;
+	timeline->lost = op_add_saturated(timeline->lost, count);
+	timeline->lost_more |= !count;
+}
+
+void pp_timeline_total_loss(struct pp_timeline *timeline, uint64_t count, bool more)
+{
+	timeline->lost = count;
+	timeline->lost_more = more;
 }
 
 void pp_timeline_enter(struct pp_timeline *timeline, const struct pp_when *when, const char *name,

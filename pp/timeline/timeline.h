@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -42,6 +43,8 @@ void pp_timeline_event(struct pp_timeline *timeline, const struct pp_when *when,
 void pp_timeline_switch(struct pp_timeline *timeline, const struct pp_when *when);
 /* `count` records of that CPU, or an unknown number if it is 0, were lost just before then. */
 void pp_timeline_loss(struct pp_timeline *timeline, const struct pp_when *when, uint64_t count);
+/* After the last loss, replaces their sum with a better one. `more` makes it a lower bound. */
+void pp_timeline_total_loss(struct pp_timeline *timeline, uint64_t count, bool more);
 
 /* A call, within the one that is open in its task. `details` may be NULL. */
 void pp_timeline_enter(struct pp_timeline *timeline, const struct pp_when *when, const char *name,

@@ -285,6 +285,16 @@ def test_losses_without_marks():
     assert "dropped 12 events without marking where" in report().stderr
 
 
+def test_the_statistics_count_what_a_gap_does_not():
+    trace = Trace()
+    for cpu, count in enumerate([0, 30]):
+        trace.buffer(cpu).lose(count)
+        trace.event(0, "mode", 1, cpu=cpu)
+    assert "note: more than 30 events were lost, in 2 gaps" in report(trace.write()).stderr
+    trace.options += [(2, b"CPU: 0\noverrun: %d\ncommit overrun: 0\n\0" % n) for n in (500, 30)]
+    assert "note: 530 events were lost, in 2 gaps" in report(trace.write()).stderr
+
+
 @pytest.mark.parametrize("args, kept", [
     (["-F", "result: ret < 0"], [-2]),
     (["-F", "demo/res.*:ret == -2 || ret == 1 && CPU == 0"], [-2]),
@@ -441,6 +451,18 @@ def test_a_call_that_returns_on_a_hidden_cpu_adds_no_lane():
     events = trace_events(trace.write(), "--cpu=0")
     assert [event["ts"] for event in events if event["name"] == "outer"] == [0, 1000]
     assert "CPU 0" in str(events) and "CPU 1" not in str(events)
+
+
+def test_a_page_owns_up_to_losses_that_it_cannot_place(page):
+    trace = Trace()
+    trace.options.append((2, b"CPU: 0\ndropped events: 12\n\0"))
+    trace.buffer(1).lose(30)
+    for cpu in 0, 1:
+        trace.event(0, "mode", 1, cpu=cpu)
+    report(trace.write(), "--cpu=0", "--format=html", "-o", "out.html")
+    page.open("out.html")
+    page.wait("document.body.classList.contains('ready')")
+    assert page.texts("#verdicts .bad") == ["42 events lost"]
 
 
 def test_a_timeline_gets_events_calls_and_losses():

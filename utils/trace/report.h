@@ -23,7 +23,8 @@ struct report {
 
 	/* What the latest walk has found. Losses are counted on all CPUs. */
 	uint64_t events, shown, graph_events;
-	uint64_t gaps, uncounted_gaps, lost;
+	uint64_t gaps, lost;
+	bool lost_more; /* than that number */
 	uint64_t unfinished, untimed;
 };
 

@@ -130,6 +130,9 @@ static int write_timeline(struct feed *feed, FILE *out, struct op_error *error)
 		return -1;
 	if (feed->text.failed)
 		return op_fail_memory(error);
+	pp_timeline_total_loss(feed->timeline,
+			       op_add_saturated(report->lost, report->file.unmarked_losses),
+			       report->lost_more);
 	report_caveats(report, add_note, feed->timeline);
 	if (report->shown < report->events || report->depth || report->min_time)
 		add_note(feed->timeline, "the report's options leave out a part of the trace");

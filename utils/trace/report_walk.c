@@ -11,7 +11,7 @@ static bool select_record(struct report *report, const struct op_trace_record *r
 
 	if (record->kind != OP_TRACE_EVENT) {
 		report->gaps++;
-		report->uncounted_gaps += !record->lost;
+		report->lost_more |= !record->lost;
 		report->lost = op_add_saturated(report->lost, record->lost);
 		return shown;
 	}
@@ -29,7 +29,8 @@ int report_walk(struct report *report, const struct report_view *view, struct op
 	const struct op_trace_record *record;
 
 	report->events = report->shown = report->graph_events = 0;
-	report->gaps = report->uncounted_gaps = report->lost = 0;
+	report->gaps = report->lost = 0;
+	report->lost_more = false;
 	if (op_trace_reader_init(&reader, &report->file, error) ||
 	    op_calls_init(&calls, &reader, view->calls, error))
 		return -1;
@@ -48,13 +49,17 @@ int report_walk(struct report *report, const struct report_view *view, struct op
 	op_calls_finish(&calls);
 	report->unfinished = calls.unfinished;
 	report->untimed = calls.untimed;
+	if (report->lost_more && report->file.overwritten > report->lost) {
+		report->lost = report->file.overwritten;
+		report->lost_more = report->file.damages;
+	}
 	return 0;
 }
 
 static void describe_gaps(const struct report *report, struct op_buf *text)
 {
 	if (report->lost)
-		op_buf_printf(text, "%s%" PRIu64 " ", report->uncounted_gaps ? "more than " : "",
+		op_buf_printf(text, "%s%" PRIu64 " ", report->lost_more ? "more than " : "",
 			      report->lost);
 	else
 		op_put_text(text, "an unknown number of ");

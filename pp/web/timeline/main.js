@@ -27,13 +27,12 @@ class Viewer {
 	}
 
 	describe() {
-		const { facts, listed, kind, amount, callCount, first, last } = this.trace;
+		const { facts, listed, kind, callCount, first, last } = this.trace;
 		const losses = listed.filter((record) => kind[record] === LOSS);
-		const lost = losses.reduce((sum, record) => sum + amount[record], 0);
-		const exact = losses.every((record) => amount[record]);
+		const { lost, lostMore } = facts;
 		const loss = !lost
 			? "events lost"
-			: `${exact ? "" : "over "}${counted(lost, "event")} lost`;
+			: `${lostMore ? "over " : ""}${counted(lost, "event")} lost`;
 		const title = facts.names[facts.title];
 		document.title = `${title} – Oprism`;
 		byId("title").textContent = title;
@@ -43,7 +42,7 @@ class Viewer {
 			duration(last - first),
 		].join(" · ");
 		byId("verdicts").append(
-			losses.length ? make("span", "bad", loss) : make("span", "", "none lost"),
+			lost || lostMore ? make("span", "bad", loss) : make("span", "", "none lost"),
 		);
 		if (facts.notes.length)
 			byId("verdicts").append(make("span", "", counted(facts.notes.length, "note")));

@@ -6,6 +6,8 @@
  * @property {number} title
  * @property {number} second From which the times of records count, in nanoseconds
  * @property {number} records
+ * @property {number} lost Events, with those whose gaps are not shown
+ * @property {boolean} lostMore Than that number
  * @property {string[]} notes
  * @property {[number, number, number][]} tasks An ID; for an idle task its CPU plus 1; and a name
  * @property {string[]} names
