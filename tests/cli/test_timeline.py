@@ -103,6 +103,30 @@ def test_calls_fold_and_none_lasts_across_a_gap(page):
     assert len(calls()) == 3 and page.texts("#time-a, #delta") == ["5000.006000000", "–"]
 
 
+def test_a_list_may_be_taller_than_a_browser_allows(page):
+    def in_view():
+        return page.value("""[...document.querySelectorAll("#long .row")].filter(row => {
+            const { x, y } = row.getBoundingClientRect();
+            return document.elementFromPoint(x + 5, y + 10) === row;
+        }).map(row => +row.textContent)""")
+
+    show(page)
+    page.value("""document.body.replaceChildren(
+            Object.assign(make("div", "list"), { id: "long", style: "flex: none; height: 200px" }));
+        new List("long", { fill: (index, row) => row.append(index) }).reset(2e6);
+        byId("long").focus()""")
+    page.press("End")
+    assert in_view() == list(range(1999990, 2000000))
+    page.mouse("mouseWheel", page.point("#long"), deltaX=0, deltaY=-100)
+    page.wait("!document.getElementById('long-1999999')")
+    assert in_view() == list(range(1999985, 1999995))
+    page.click(page.point("#long-1999987"))
+    assert text(page, "#long [aria-selected=true]") == "1999987"
+    page.value("byId('long').scrollTop = byId('long').scrollHeight / 2")
+    page.settle()
+    assert in_view()[0] == pytest.approx(10**6, abs=50)
+
+
 def test_hostile_text_stays_text_and_a_trace_may_be_empty(page):
     evil = "</script><img src=x onerror=alert(1)>\"\x1b\udcff"
     escaped = evil.replace("\x1b", r"\x1b").replace("\udcff", r"\xff")

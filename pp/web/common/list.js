@@ -2,6 +2,7 @@
 // A list of any length, with a cursor. Only the rows that are in view have elements.
 
 const ROW_HEIGHT = 20;
+const TALLEST_LIST = 8e6; // a browser cuts an element at about 33 million of the screen's pixels
 
 /**
  * @typedef {object} ListHooks
@@ -14,6 +15,9 @@ const ROW_HEIGHT = 20;
 class List {
 	length = 0;
 	cursor = -1;
+	/** How far down the rows the view is. In a list that is too tall, the box scrolls by less. */
+	top = 0;
+	scrolled = 0;
 
 	/**
 	 * @param {string} id
@@ -39,8 +43,53 @@ class List {
 	reset(length, cursor = -1) {
 		this.length = length;
 		this.cursor = Math.min(cursor, length - 1);
-		this.rows.style.height = `${length * ROW_HEIGHT}px`;
+		const isTooTall = length * ROW_HEIGHT > TALLEST_LIST;
+		const wasTooTall = Boolean(this.box.onwheel);
+		this.rows.style.height = `${Math.min(length * ROW_HEIGHT, TALLEST_LIST)}px`;
+		this.rows.style.overflow = isTooTall ? "clip" : "";
+		this.box.onwheel = isTooTall ? (event) => this.onWheel(event) : null;
+		if (isTooTall || wasTooTall) this.scrollTo(this.top);
 		this.draw();
+	}
+
+	/** The pixels of rows for each that the box scrolls. */
+	stretch() {
+		const [whole, seen] = [this.length * ROW_HEIGHT, this.box.clientHeight];
+		return whole > TALLEST_LIST ? (whole - seen) / (TALLEST_LIST - seen) : 1;
+	}
+
+	/** @param {number} top */
+	scrollTo(top) {
+		const [stretch, last] = [this.stretch(), this.length * ROW_HEIGHT - this.box.clientHeight];
+		this.box.scrollTop = top / stretch;
+		this.scrolled = this.box.scrollTop;
+		this.top = stretch > 1 ? clamp(Math.round(top), 0, last) : this.scrolled;
+	}
+
+	followScrollBar() {
+		if (this.box.scrollTop === this.scrolled) return;
+		this.scrolled = this.box.scrollTop;
+		this.top = this.scrolled * this.stretch();
+	}
+
+	/**
+	 * Left to the browser, a turn of the wheel would skip rows of a list that is too tall.
+	 * @param {WheelEvent} event
+	 */
+	onWheel(event) {
+		if (event.ctrlKey) return;
+		event.preventDefault();
+		this.scrollTo(this.top + event.deltaY);
+		this.draw(false);
+	}
+
+	/**
+	 * Of the row at a height in the window.
+	 * @param {number} y
+	 */
+	indexAt(y) {
+		const within = y - this.rows.getBoundingClientRect().top;
+		return Math.floor((within + this.top - this.scrolled) / ROW_HEIGHT);
 	}
 
 	onResize() {
@@ -49,13 +98,16 @@ class List {
 	}
 
 	draw(afresh = true) {
-		const { scrollTop, clientHeight } = this.box;
-		const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - 2);
-		const end = Math.min(this.length, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT) + 2);
+		this.followScrollBar();
+		const bottom = this.top + this.box.clientHeight;
+		const first = Math.max(0, Math.floor(this.top / ROW_HEIGHT) - 2);
+		const end = Math.min(this.length, Math.ceil(bottom / ROW_HEIGHT) + 2);
 		const before = afresh ? new Map() : this.shown;
 		this.shown = new Map();
 		for (let index = first; index < end; index++)
 			this.shown.set(index, before.get(index) ?? this.makeRow(index));
+		for (const [index, row] of this.shown)
+			row.style.top = `${index * ROW_HEIGHT - (this.top - this.scrolled)}px`;
 		const rows = [...this.shown.values()];
 		// A row that is taken out between press and release would lose its click.
 		if (afresh || rows.length !== before.size || !before.has(first))
@@ -70,7 +122,6 @@ class List {
 		row.setAttribute("role", "option");
 		row.setAttribute("aria-posinset", String(index + 1));
 		row.setAttribute("aria-setsize", String(this.length));
-		row.style.top = `${index * ROW_HEIGHT}px`;
 		this.hooks.fill(index, row);
 		return row;
 	}
@@ -87,20 +138,20 @@ class List {
 	 * @param {boolean} [centred] In the middle, unless it is well in view already
 	 */
 	reveal(index, centred = false) {
-		const { scrollTop, clientHeight } = this.box;
+		const { clientHeight } = this.box;
 		const top = index * ROW_HEIGHT;
 		const margin = centred ? Math.min(2 * ROW_HEIGHT, clientHeight / 4) : 0;
 		const [least, most] = [top + ROW_HEIGHT + margin - clientHeight, top - margin];
 		this.cursor = index;
-		if (index >= 0 && (scrollTop < least || scrollTop > most))
-			this.box.scrollTop = centred ? (least + most) / 2 : clamp(scrollTop, least, most);
+		this.followScrollBar();
+		if (index >= 0 && (this.top < least || this.top > most))
+			this.scrollTo(centred ? (least + most) / 2 : clamp(this.top, least, most));
 		this.draw(false);
 	}
 
 	/** @param {MouseEvent} event */
 	onClick(event) {
-		const y = event.clientY - this.rows.getBoundingClientRect().top;
-		const index = Math.floor(y / ROW_HEIGHT);
+		const index = this.indexAt(event.clientY);
 		if (event.target === this.box || index < 0 || index >= this.length) return;
 		this.reveal(index);
 		this.hooks.moved?.(index);

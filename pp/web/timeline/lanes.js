@@ -109,8 +109,7 @@ class Lanes {
 	 * @param {MouseEvent} event
 	 */
 	recordAt({ clientX, clientY, target }) {
-		const y = clientY - this.list.rows.getBoundingClientRect().top;
-		const strip = this.strips[Math.floor(y / ROW_HEIGHT)];
+		const strip = this.strips[this.list.indexAt(clientY)];
 		if (!strip || !(target instanceof HTMLCanvasElement) || target.id === "axis") return -1;
 		const [time, slack] = [
 			this.timeAt(clientX),
