@@ -305,6 +305,7 @@ def test_the_statistics_count_what_a_gap_does_not():
     (["-F", "result: ret == 0", "-F", "result: ret == 5"], [0, 5]),
     (["-F", "result", "-v", "-F", "result: ret"], [0]),
     (["--cpu", "1"], [1, 5]),
+    (["--cpu", "0:1"], [-2, 0, 1, 5]),
 ], ids=str)
 def test_filters(args, kept):
     trace = Trace()

@@ -73,6 +73,20 @@ static int parse_format(const char *text, enum report_format *format, struct op_
 	return op_fail(error, EINVAL, "--format takes text, html or trace-json, not \"%s\"", text);
 }
 
+/* trace-cmd takes colons for commas. */
+static int parse_cpus(const char *text, struct op_cpus *cpus, struct op_error *error)
+{
+	op_auto_free char *list = strdup(text);
+
+	if (!list)
+		return op_fail_memory(error);
+	for (char *at = list; (at = strchr(at, ':'));)
+		*at = ',';
+	if (!list[strspn(list, ",")])
+		return op_fail(error, EINVAL, "--cpu needs a list such as 0-3,8");
+	return op_cpus_parse(cpus, list, error);
+}
+
 static int handle(void *context, int key, const char *value, struct op_error *error)
 {
 	struct request *request = context;
@@ -90,9 +104,7 @@ static int handle(void *context, int key, const char *value, struct op_error *er
 		request->output = strdup(value);
 		return request->output ? 0 : op_fail_memory(error);
 	case KEY_CPU:
-		if (!value[strspn(value, ",")])
-			return op_fail(error, EINVAL, "--cpu needs a list such as 0-3,8");
-		return op_cpus_parse(&request->cpus, value, error);
+		return parse_cpus(value, &request->cpus, error);
 	case KEY_DEPTH:
 		return op_cli_number("--depth", value, 1, OP_MAX_CALL_DEPTH, &report->depth, error);
 	case KEY_MIN_TIME:
