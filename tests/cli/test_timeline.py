@@ -103,6 +103,17 @@ def test_calls_fold_and_none_lasts_across_a_gap(page):
     assert len(calls()) == 3 and page.texts("#time-a, #delta") == ["5000.006000000", "–"]
 
 
+def test_a_folded_task_shows_its_outermost_calls(page):
+    show(page, [(verb, (task + late) * MS, NO_CPU, task, "t", f"f{task}")
+                for task in range(1, 5) for late, verb in enumerate(["enter", "leave"])])
+    assert len(page.texts("#lanes .row")) == 4
+    assert inked(page, 1, 0.1, 0.4, 0.6) == [False, True, False]
+    page.click(lane(page, 1, 0.4))
+    assert text(page, "#calls [aria-selected=true] .call") == "f2()"
+    page.click(page.point("#calls .call", "f2()"))
+    assert text(page, "#lanes [aria-selected=true]") == "" and inked(page, 2, 0.4) == [True]
+
+
 def test_a_list_may_be_taller_than_a_browser_allows(page):
     def in_view():
         return page.value("""[...document.querySelectorAll("#long .row")].filter(row => {
@@ -111,7 +122,7 @@ def test_a_list_may_be_taller_than_a_browser_allows(page):
         }).map(row => +row.textContent)""")
 
     show(page)
-    page.value("""document.body.replaceChildren(
+    page.value("""byId("page").prepend(
             Object.assign(make("div", "list"), { id: "long", style: "flex: none; height: 200px" }));
         new List("long", { fill: (index, row) => row.append(index) }).reset(2e6);
         byId("long").focus()""")

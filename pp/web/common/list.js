@@ -46,7 +46,7 @@ class List {
 		const isTooTall = length * ROW_HEIGHT > TALLEST_LIST;
 		const wasTooTall = Boolean(this.box.onwheel);
 		this.rows.style.height = `${Math.min(length * ROW_HEIGHT, TALLEST_LIST)}px`;
-		this.rows.style.overflow = isTooTall ? "clip" : "";
+		this.rows.style.overflowY = isTooTall ? "clip" : "";
 		this.box.onwheel = isTooTall ? (event) => this.onWheel(event) : null;
 		if (isTooTall || wasTooTall) this.scrollTo(this.top);
 		this.draw();

@@ -59,6 +59,19 @@ class Lanes {
 		this.listStrips();
 	}
 
+	/**
+	 * Brings the row of a call into view.
+	 * @param {number} entry
+	 */
+	reveal(entry) {
+		const [task, depth] = [this.trace.task[entry], this.trace.depth[entry]];
+		if (!this.unfolded.has(this.trace.tasks[task])) this.fold(this.trace.tasks[task]);
+		this.list.reveal(
+			this.strips.findIndex((strip) => strip.task === task && strip.depth === depth),
+			true,
+		);
+	}
+
 	listenToMouse() {
 		const area = byId("plot");
 		area.addEventListener("pointerdown", (down) => {
@@ -118,7 +131,15 @@ class Lanes {
 		const { lane, depth } = strip;
 		if (depth !== undefined) return lane.calls[depth].itemAt(time, slack);
 		const record = lane.events.itemAt(time, slack);
-		return record < 0 ? lane.losses.itemAt(time, slack) : record;
+		return record < 0 ? (this.foldedCalls(lane) ?? lane.losses).itemAt(time, slack) : record;
+	}
+
+	/**
+	 * The outermost calls, if a task's own row has room for them and no other shows them.
+	 * @param {Lane} lane
+	 */
+	foldedCalls(lane) {
+		return this.unfolded.has(lane) || lane.runs.items.length ? undefined : lane.calls[0];
 	}
 
 	/**
@@ -263,14 +284,16 @@ class Lanes {
 		pen.font = `11px ${getComputedStyle(this.list.box).fontFamily}`;
 		pen.textBaseline = "middle";
 		row.append(label, canvas);
+		/** @type {(entry: number) => [string, string]} */
+		const lookOfCall = (entry) =>
+			trace.kind[entry] === ENTER
+				? [hues[trace.name[entry] % HUES], briefName(trace.nameOf(entry))]
+				: [thin, `${briefName(trace.nameOf(entry))} (no return)`];
 		if (depth !== undefined) {
-			this.drawSpans(pen, lane.calls[depth], 0, ROW_HEIGHT - 1, (entry) =>
-				trace.kind[entry] === ENTER
-					? [hues[trace.name[entry] % HUES], briefName(trace.nameOf(entry))]
-					: [thin, `${briefName(trace.nameOf(entry))} (no return)`],
-			);
+			this.drawSpans(pen, lane.calls[depth], 0, ROW_HEIGHT - 1, lookOfCall);
 			return;
 		}
+		const calls = this.foldedCalls(lane);
 		const folder = button(this.unfolded.has(lane) ? "▾" : "▸", () => this.fold(lane), "folder");
 		Object.assign(folder, {
 			tabIndex: -1,
@@ -284,10 +307,9 @@ class Lanes {
 			task === undefined ? trace.tasks[each].name : "",
 		]);
 		this.drawSpans(pen, lane.losses, 2, ROW_HEIGHT - 3, () => [lost, "lost events"]);
-		this.drawSpans(pen, lane.events, 1, lane.runs.items.length ? 5 : ROW_HEIGHT - 3, () => [
-			text,
-			"",
-		]);
+		if (calls) this.drawSpans(pen, calls, 6, ROW_HEIGHT - 7, lookOfCall);
+		const tick = calls || lane.runs.items.length ? 5 : ROW_HEIGHT - 3;
+		this.drawSpans(pen, lane.events, 1, tick, () => [text, ""]);
 	}
 
 	/**

@@ -9,7 +9,10 @@ class Viewer {
 		byId("event-pane").hidden = !trace.listed.length && trace.callCount > 0;
 		byId("call-pane").hidden = !trace.callCount;
 		this.events = new EventList(trace, select);
-		this.tree = new CallTree(trace, select);
+		this.tree = new CallTree(trace, (entry) => {
+			this.lanes.reveal(entry);
+			select(entry);
+		});
 		this.lanes = new Lanes(trace, select, (strip) => this.events.toggle(strip));
 		this.describe();
 		listenToHeader(() => this.lanes.draw());
