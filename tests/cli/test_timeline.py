@@ -114,6 +114,14 @@ def test_a_folded_task_shows_its_outermost_calls(page):
     assert text(page, "#lanes [aria-selected=true]") == "" and inked(page, 2, 0.4) == [True]
 
 
+def test_rows_appear_as_a_list_scrolls_down(page):
+    show(page, [("event", time, 0, *CAT, "tick") for time in range(200)])
+    for first in 50, 55, 60:
+        page.value(f"byId('events').scrollTop = {first} * ROW_HEIGHT")
+        page.settle()
+        assert page.value("document.querySelector('#events .row').id") == f"events-{first - 2}"
+
+
 def test_a_list_may_be_taller_than_a_browser_allows(page):
     def in_view():
         return page.value("""[...document.querySelectorAll("#long .row")].filter(row => {

@@ -110,8 +110,8 @@ class List {
 			row.style.top = `${index * ROW_HEIGHT - (this.top - this.scrolled)}px`;
 		const rows = [...this.shown.values()];
 		// A row that is taken out between press and release would lose its click.
-		if (afresh || rows.length !== before.size || !before.has(first))
-			this.rows.replaceChildren(...rows);
+		const same = rows.length === before.size && before.has(first) && before.has(end - 1);
+		if (!same) this.rows.replaceChildren(...rows);
 		this.markCursor();
 	}
 
