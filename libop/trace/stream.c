@@ -91,7 +91,7 @@ static int read_plain(struct op_trace_stream *stream, struct op_error *error)
 
 static int read_word(struct op_trace_stream *stream, uint64_t *value, struct op_error *error)
 {
-	uint8_t bytes[4];
+	uint8_t bytes[4] = { 0 };
 	struct op_cursor from = op_cursor_over(bytes, sizeof(bytes));
 
 	*value = 0;
