@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What a timeline must know of a record, and only later records tell. It takes a walk of its own. */
+/* What a timeline must know of a record, and only later ones tell. It takes a walk of its own. */
 #pragma once
 
 #include "utils/trace/report.h"
