@@ -101,7 +101,7 @@ class Trace:
         self.kinds = {name.split("/")[1]: (number, "".join(code for _, code in COMMON + fields))
                       for number, (name, (fields, _)) in enumerate(self.events.items(), 1)}
         self.tasks = {10: "cat", 11: "dog"}
-        self.instances, self.options = {}, []
+        self.instances, self.options, self.printk_formats = {}, [], ""
         self.buffer(0)
 
     def layout(self, codes):
@@ -166,7 +166,7 @@ class Trace:
                 self.system("ftrace"),
                 self.pack("I", 2) + b"".join(name.encode() + b"\0" + self.system(name)
                                              for name in ("sched", "demo")),
-                self.counted("I", symbols), self.counted("I", ""),
+                self.counted("I", symbols), self.counted("I", self.printk_formats),
                 self.counted("Q", "".join(f"{task} {name}\n" for task, name in self.tasks.items()))]
 
     def opening(self, version):

@@ -57,6 +57,20 @@ static char *resolve(void *context, unsigned long long *address, char **module)
 	return (char *)symbol->name;
 }
 
+/* Takes lines such as 0xc0a1 : "text". The library's own parser reads past the end of any other. */
+static void register_printk_formats(struct tep_handle *library, const char *text)
+{
+	op_auto_free char *copy = strdup(text);
+
+	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+		char *end;
+		uint64_t address = strtoull(line, &end, 16);
+
+		if (op_starts_with(end, " : \"") && end[4])
+			tep_register_print_string(library, end + 3, address);
+	}
+}
+
 static void set_up_library(void *context)
 {
 	struct op_trace_printer *printer = context;
@@ -75,7 +89,7 @@ static void set_up_library(void *context)
 	if (printer->use_plugins)
 		printer->plugins = tep_load_plugins(library);
 	if (file->printk_formats.len)
-		tep_parse_printk_formats(library, (const char *)file->printk_formats.data);
+		register_printk_formats(library, (const char *)file->printk_formats.data);
 }
 
 struct op_trace_printer *op_trace_printer_new(struct op_trace_file *file, bool use_plugins)

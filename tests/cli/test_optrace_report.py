@@ -407,6 +407,13 @@ def test_a_format_that_fells_the_library(printing, b):
     assert texts(trace.write(), status=None) == [f"[FAILED TO PARSE] a=6 b={b}", "bits=READ|WRITE"]
 
 
+def test_a_damaged_printk_format_spares_the_others():
+    trace = Trace(events={"demo/said": ([("const char * text", "L")], '"%s", REC->text')})
+    trace.printk_formats = ':\n0x10 : "\n0x20 : "intact"\n0x30 no colon'
+    trace.event(0, "said", 0x20)
+    assert texts(trace.write()) == ["intact"]
+
+
 def trace_events(*args):
     return json.loads(report("--format=trace-json", *args).stdout)["traceEvents"]
 
