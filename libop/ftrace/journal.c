@@ -137,6 +137,16 @@ static int read_history(struct op_journal *journal, struct history *history, str
 }
 
 /*
+ * A pattern for a module that is not loaded turns into its functions once it is, and the root of a
+ * graph into a bare address once its module has gone.
+ */
+static bool follows_a_module(const struct change *change, const char *line)
+{
+	return op_starts_with(line, "0x") ||
+	       (op_ends_with(line, "]") && strstr(change->left, ":mod:"));
+}
+
+/*
  * Whether the file has a line that is neither from before nor ours. Lines may go missing without
  * anyone's doing, as when a module is unloaded.
  */
@@ -152,7 +162,7 @@ static bool is_foreign(const struct change *change)
 	op_vec_each(line, &ours)
 		op_pool_string(&known, *line);
 	op_vec_each(line, &now)
-		if (!op_pool_find(&known, *line, strlen(*line)))
+		if (!op_pool_find(&known, *line, strlen(*line)) && !follows_a_module(change, *line))
 			return true;
 	return false;
 }
