@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "libop/base/file.h"
 #include "libop/ftrace/catalog.h"
 #include "libop/ftrace/session.h"
 
@@ -142,14 +143,24 @@ static int set_tasks(struct op_ftrace_session *session, const struct op_ftrace_p
 	return 0;
 }
 
-int op_ftrace_ignore(struct op_ftrace_session *session, const struct op_ftrace_plan *plan,
-		     const pid_t *tasks, size_t count, struct op_error *error)
+int op_ftrace_ignore_us(struct op_ftrace_session *session, const struct op_ftrace_plan *plan,
+			struct op_error *error)
 {
+	op_auto_list struct op_list names = { 0 };
+
 	if (plan->tasks.len || !op_ftrace_shares_pids() ||
 	    !tracefs_file_exists(session->instance, "set_event_notrace_pid"))
 		return 0;
-	return set_tasks(session, plan, "set_event_notrace_pid", "set_ftrace_notrace_pid", tasks,
-			 count, error);
+	if (op_list_dir(AT_FDCWD, "/proc/self/task", &names))
+		return op_fail_errno(error, "cannot read /proc/self/task");
+	op_auto_free pid_t *threads = calloc(names.len, sizeof(*threads));
+
+	if (!threads)
+		return op_fail_memory(error);
+	for (size_t i = 0; i < names.len; i++)
+		threads[i] = (pid_t)strtol(names.at[i], NULL, 10);
+	return set_tasks(session, plan, "set_event_notrace_pid", "set_ftrace_notrace_pid", threads,
+			 names.len, error);
 }
 
 /* The kernel takes globs, and GLOB:mod:MODULE. A leading digit it would take for an index. */

@@ -3,7 +3,6 @@
 
 #include <poll.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -23,7 +22,6 @@ struct reader {
 	int buffer, output, pipe[2];
 	char *page;
 	pthread_t thread;
-	pid_t id;
 	bool running;
 	int failure; /* an errno value */
 };
@@ -32,7 +30,6 @@ struct op_drain {
 	size_t page_size;
 	bool datagrams;
 	int ending; /* an eventfd */
-	sem_t started;
 	atomic_bool ended, failed;
 	OP_VEC(struct reader) readers;
 };
@@ -82,9 +79,7 @@ static void *follow(void *context)
 	struct op_drain *drain = reader->drain;
 	struct pollfd watched[] = { { drain->ending, POLLIN, 0 }, { reader->buffer, POLLIN, 0 } };
 
-	reader->id = gettid();
-	setpriority(PRIO_PROCESS, (id_t)reader->id, READER_NICENESS);
-	sem_post(&drain->started);
+	setpriority(PRIO_PROCESS, (id_t)gettid(), READER_NICENESS);
 	while (!drain->ended) {
 		int ready = poll(watched, 2, PATIENCE_MS);
 		ssize_t moved = move_pages(reader);
@@ -125,7 +120,6 @@ int op_drain_open(struct op_drain **opened, const struct op_ftrace_session *sess
 		return op_fail_memory(error);
 	drain->page_size = session->page_size;
 	drain->datagrams = datagrams;
-	sem_init(&drain->started, 0, 0);
 	drain->ending = eventfd(0, EFD_CLOEXEC);
 	if (drain->ending < 0)
 		return op_fail_errno(error, "cannot make an eventfd");
@@ -142,16 +136,13 @@ int op_drain_open(struct op_drain **opened, const struct op_ftrace_session *sess
 	return 0;
 }
 
-int op_drain_start(struct op_drain *drain, pid_t *threads, struct op_error *error)
+int op_drain_start(struct op_drain *drain, struct op_error *error)
 {
 	op_vec_each(reader, &drain->readers) {
 		errno = pthread_create(&reader->thread, NULL, follow, reader);
 		if (errno)
 			return op_fail_errno(error, "cannot start a thread");
 		reader->running = true;
-		while (sem_wait(&drain->started))
-			continue;
-		*threads++ = reader->id;
 	}
 	return 0;
 }
@@ -212,6 +203,5 @@ void op_drain_free(struct op_drain *drain)
 	}
 	op_vec_free(&drain->readers);
 	op_close(&drain->ending);
-	sem_destroy(&drain->started);
 	free(drain);
 }

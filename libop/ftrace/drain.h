@@ -12,8 +12,8 @@ struct op_drain;
  */
 int op_drain_open(struct op_drain **opened, const struct op_ftrace_session *session,
 		  const int *outputs, bool datagrams, struct op_error *error);
-/* Follows the buffers as they fill. `threads` gets the ID of a thread for each CPU. */
-int op_drain_start(struct op_drain *drain, pid_t *threads, struct op_error *error);
+/* Follows the buffers as they fill. */
+int op_drain_start(struct op_drain *drain, struct op_error *error);
 bool op_drain_has_failed(const struct op_drain *drain);
 /* Empties the buffers, whether or not the drain was started. Tracing must be off. */
 int op_drain_finish(struct op_drain *drain, struct op_error *error);

@@ -26,9 +26,12 @@ int op_ftrace_begin(struct op_ftrace_session *session, const struct op_ftrace_pl
 		    bool lasting, struct op_error *error);
 /* Takes up the lasting session. Fails with ENOENT if there is none. */
 int op_ftrace_resume(struct op_ftrace_session *session, struct op_error *error);
-/* Leaves tasks out, where the kernel can (Linux 5.7), unless the plan has chosen its tasks. */
-int op_ftrace_ignore(struct op_ftrace_session *session, const struct op_ftrace_plan *plan,
-		     const pid_t *tasks, size_t count, struct op_error *error);
+/*
+ * Leaves out the threads that we have now, or else the writing of events would make more of them.
+ * It does nothing before Linux 5.7, or if the plan has chosen its tasks.
+ */
+int op_ftrace_ignore_us(struct op_ftrace_session *session, const struct op_ftrace_plan *plan,
+			struct op_error *error);
 int op_ftrace_switch(struct op_ftrace_session *session, bool on, struct op_error *error);
 /* Restores tracefs, and frees the session. No file of its buffers may be open. */
 int op_ftrace_end(struct op_ftrace_session *session, struct op_error *error);

@@ -33,21 +33,6 @@ static void name_tasks(struct recording *recording)
 				  op_base_name(command->name));
 }
 
-/* Our own threads are left out, or else the writing of events would make more of them. */
-static int start_readers(struct recording *recording, struct op_error *error)
-{
-	size_t count = recording->session.cpus + 1;
-	op_auto_free pid_t *threads = calloc(count, sizeof(*threads));
-
-	if (!threads)
-		return op_fail_memory(error);
-	threads[0] = getpid();
-	if (op_drain_start(recording->sink.drain, threads + 1, error))
-		return -1;
-	return op_ftrace_ignore(&recording->session, &recording->options.plan, threads, count,
-				error);
-}
-
 static int trace(struct recording *recording, struct op_error *error)
 {
 	struct record_options *options = &recording->options;
@@ -62,7 +47,8 @@ static int trace(struct recording *recording, struct op_error *error)
 
 	if (options->address)
 		name_tasks(recording);
-	if (record_sink_open(sink, options, session, error) || start_readers(recording, error) ||
+	if (record_sink_open(sink, options, session, error) || op_drain_start(sink->drain, error) ||
+	    op_ftrace_ignore_us(session, &options->plan, error) ||
 	    op_ftrace_switch(session, true, error) ||
 	    record_command_release(&recording->command, error))
 		return -1;
