@@ -37,6 +37,37 @@ int op_ftrace_tracers(struct tracefs_instance *instance, struct op_list *names,
 	return op_ftrace_split(text, " ", names) ? op_fail_memory(error) : 0;
 }
 
+int op_ftrace_clocks(struct op_list *names, struct op_error *error)
+{
+	static const char *const wanted[] = { "local",	  "global", "perf", "mono",
+					      "mono_raw", "boot",   "tai" };
+	op_auto_free char *text = op_ftrace_value(NULL, "trace_clock", error);
+	op_auto_list struct op_list all = { 0 };
+
+	if (!text)
+		return -1;
+	if (op_ftrace_split(text, " []", &all))
+		return op_fail_memory(error);
+	for (size_t i = 0; i < OP_COUNT(wanted); i++)
+		if (op_list_has(&all, wanted[i]) && op_list_add(names, wanted[i]))
+			return op_fail_memory(error);
+	return 0;
+}
+
+int op_ftrace_options(struct op_list *names, struct op_error *error)
+{
+	static const char *const files[] = {
+		"options/stacktrace",	 "options/userstacktrace", "options/event-fork",
+		"options/function-fork", "options/sleep-time",	   "options/funcgraph-irqs",
+	};
+
+	for (size_t i = 0; i < OP_COUNT(files); i++)
+		if (tracefs_file_exists(NULL, files[i]) &&
+		    op_list_add(names, op_base_name(files[i])))
+			return op_fail_memory(error);
+	return 0;
+}
+
 /* Copies what precedes the separator, and returns what follows it, or NULL if there is none. */
 static const char *split_name(const char *name, char *system, size_t size)
 {
@@ -102,7 +133,9 @@ int op_ftrace_fail_event(const char *pattern, const struct op_list *events, stru
 	}
 	op_list_sort(&systems);
 	op_list_sort(&siblings);
-	op_error_set(error, ENOENT, "no event matches \"%s\"; \"optrace list -e\" lists them",
+	op_error_set(error, ENOENT,
+		     "no event matches \"%s\"; \"optrace list -e\" lists them. Those of a module "
+		     "appear once it is loaded, and -i goes on without them.",
 		     pattern);
 	suggest(&nearest, error);
 	op_error_append(error, "\n%s: %s", siblings.len ? "That subsystem has" : "Subsystems",

@@ -9,6 +9,10 @@ int op_ftrace_events(struct op_list *names, struct op_error *error);
 int op_ftrace_functions(struct op_list *names, struct op_error *error);
 int op_ftrace_tracers(struct tracefs_instance *instance, struct op_list *names,
 		      struct op_error *error);
+/* The clocks with which durations are right, as they count nanoseconds. */
+int op_ftrace_clocks(struct op_list *names, struct op_error *error);
+/* The options that a plan may set. */
+int op_ftrace_options(struct op_list *names, struct op_error *error);
 
 /* A pattern is "all", SYSTEM:NAME, or either of those two alone. Both may be globs. */
 bool op_ftrace_event_matches(const char *pattern, const char *event);

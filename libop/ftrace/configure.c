@@ -40,16 +40,17 @@ static const char *restoring_text(const char *file, char *value)
 
 	if (op_ends_with(file, "/filter"))
 		return strstr(value, "\nparse_error: ") ? "none" : value;
+	if (strcmp(file, "trace_clock") == 0 && strchr(value, '['))
+		value = strchr(value, '[') + 1;
 	if (expanded)
 		value = strchr(expanded, ' ') + 1;
-	value[strcspn(value, ")*")] = '\0';
+	value[strcspn(value, ")*]")] = '\0';
 	return value;
 }
 
-static int set(struct op_ftrace_session *session, const char *file, const char *value,
-	       struct op_error *error)
+static int set_in(struct op_ftrace_session *session, struct tracefs_instance *instance,
+		  const char *file, const char *value, struct op_error *error)
 {
-	struct tracefs_instance *instance = session->instance;
 	op_auto_free char *was = op_ftrace_value(instance, file, error);
 
 	if (!was)
@@ -62,6 +63,12 @@ static int set(struct op_ftrace_session *session, const char *file, const char *
 	    op_ftrace_write(instance, file, no_filter ? "0" : value, error))
 		return -1;
 	return note_left(session, instance, file, error);
+}
+
+static int set(struct op_ftrace_session *session, const char *file, const char *value,
+	       struct op_error *error)
+{
+	return set_in(session, session->instance, file, value, error);
 }
 
 /* An instance begins with the options of the top level, whatever someone has made of those. */
@@ -80,9 +87,31 @@ static int set_options(struct op_ftrace_session *session, const struct op_ftrace
 
 	for (size_t i = 0; i < OP_COUNT(options); i++)
 		if (tracefs_file_exists(session->instance, options[i].file) &&
-		    set(session, options[i].file, options[i].value, error))
+		    set(session, options[i].file,
+			op_ftrace_plan_option(plan, op_base_name(options[i].file),
+					      options[i].value),
+			error))
 			return -1;
-	return 0;
+	return plan->clock ? set(session, "trace_clock", plan->clock, error) : 0;
+}
+
+/* Most kernels have one value of each for all instances, so it is noted at the top level. */
+static int narrow_graphs(struct op_ftrace_session *session, const struct op_ftrace_plan *plan,
+			 struct op_error *error)
+{
+	static const char *const files[] = { "options/sleep-time", "options/funcgraph-irqs" };
+	char depth[24];
+
+	for (size_t i = 0; i < OP_COUNT(files); i++) {
+		if (*op_ftrace_plan_option(plan, op_base_name(files[i]), "1") == '1')
+			continue;
+		if (set_in(session, NULL, files[i], "0", error) ||
+		    (tracefs_file_exists(session->instance, files[i]) &&
+		     set(session, files[i], "0", error)))
+			return -1;
+	}
+	snprintf(depth, sizeof(depth), "%" PRIu64, plan->depth);
+	return plan->depth ? set_in(session, NULL, "max_graph_depth", depth, error) : 0;
 }
 
 static int set_size(struct op_ftrace_session *session, uint64_t kb, struct op_error *error)
@@ -217,7 +246,8 @@ static int set_tracer(struct op_ftrace_session *session, const struct op_ftrace_
 			  tracefs_function_filter, error) ||
 	    set_functions(session, instance, "set_ftrace_notrace", &plan->never,
 			  tracefs_function_notrace, error) ||
-	    set_functions(session, NULL, "set_graph_function", &plan->roots, NULL, error))
+	    set_functions(session, NULL, "set_graph_function", &plan->roots, NULL, error) ||
+	    narrow_graphs(session, plan, error))
 		return -1;
 	if (set(session, "current_tracer", plan->tracer, error) == 0)
 		return 0;

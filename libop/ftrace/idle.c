@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "libop/base/file.h"
-#include "libop/ftrace/fs.h"
+#include "libop/ftrace/catalog.h"
 
 struct idle_value {
 	const char *file, *value;
@@ -55,17 +55,14 @@ static int check_values(const struct idle_value *values, size_t count, struct op
 	return 0;
 }
 
-/* Durations are right only with a clock that counts nanoseconds. */
 static int check_clock(struct op_error *error)
 {
-	static const char *const clocks[] = { "local",	  "global", "perf", "mono",
-					      "mono_raw", "boot",   "tai" };
 	op_auto_free char *clock = tracefs_get_clock(NULL);
+	op_auto_list struct op_list clocks = { 0 };
 
-	for (size_t i = 0; clock && i < OP_COUNT(clocks); i++)
-		if (strcmp(clock, clocks[i]) == 0)
-			return 0;
-	return refuse("trace_clock", clock ?: "", error);
+	if (op_ftrace_clocks(&clocks, error))
+		return -1;
+	return clock && op_list_has(&clocks, clock) ? 0 : refuse("trace_clock", clock ?: "", error);
 }
 
 /* The CPUs' sizes differ if that file has no number, and one value could not restore them. */
@@ -99,6 +96,11 @@ int op_ftrace_check_top(unsigned cpus, struct op_error *error)
 int op_ftrace_check_graph_settings(struct op_error *error)
 {
 	return check_values(graph_values, OP_COUNT(graph_values), error);
+}
+
+int op_ftrace_check_function_settings(struct op_error *error)
+{
+	return check_values(&(struct idle_value){ "options/func_stack_trace", "0" }, 1, error);
 }
 
 static int check_not_graph(const char *file, struct op_error *error)

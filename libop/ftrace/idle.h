@@ -8,5 +8,7 @@
 int op_ftrace_check_top(unsigned cpus, struct op_error *error);
 /* No one has narrowed function_graph, whose settings hold for every instance. */
 int op_ftrace_check_graph_settings(struct op_error *error);
+/* No one has asked for a stack at each function, which can stall a machine under our filter. */
+int op_ftrace_check_function_settings(struct op_error *error);
 /* No one runs function_graph, so those settings can be changed. */
 int op_ftrace_check_no_graph(struct op_error *error);

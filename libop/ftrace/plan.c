@@ -27,9 +27,13 @@ static int choose(struct op_ftrace_choices *choices, const char *name, const cha
 	return filter && !choice->filter ? op_fail_memory(error) : 0;
 }
 
-int op_ftrace_plan_event(struct op_ftrace_plan *plan, const char *pattern, struct op_error *error)
+int op_ftrace_plan_event(struct op_ftrace_plan *plan, const char *pattern, bool excluded,
+			 struct op_error *error)
 {
-	return choose(&plan->events, pattern, NULL, error);
+	if (choose(&plan->events, pattern, NULL, error))
+		return -1;
+	plan->events.at[plan->events.len - 1].excluded = excluded;
+	return 0;
 }
 
 int op_ftrace_plan_filter(struct op_ftrace_plan *plan, const char *filter, struct op_error *error)
@@ -54,6 +58,27 @@ bool op_ftrace_plan_has_functions(const struct op_ftrace_plan *plan)
 	return op_ftrace_plan_uses(plan, "function") || op_ftrace_plan_uses(plan, "function_graph");
 }
 
+static const char *option_name(const char *option)
+{
+	return op_starts_with(option, "no") ? option + 2 : option;
+}
+
+const char *op_ftrace_plan_option(const struct op_ftrace_plan *plan, const char *name,
+				  const char *usual)
+{
+	op_vec_each(option, &plan->options)
+		if (strcmp(option_name(*option), name) == 0)
+			usual = option_name(*option) == *option ? "1" : "0";
+	return usual;
+}
+
+bool op_ftrace_plan_narrows_graphs(const struct op_ftrace_plan *plan)
+{
+	return plan->roots.len || plan->depth ||
+	       *op_ftrace_plan_option(plan, "sleep-time", "1") == '0' ||
+	       *op_ftrace_plan_option(plan, "funcgraph-irqs", "1") == '0';
+}
+
 static bool matches_any(const char *pattern, const struct op_list *events)
 {
 	op_vec_each(event, events)
@@ -72,22 +97,58 @@ static int resolve_events(struct op_ftrace_plan *plan, struct op_error *error)
 	if (patterns.len && op_ftrace_events(&events, error))
 		return -1;
 	op_vec_each(pattern, &patterns)
-		if (!matches_any(pattern->name, &events))
+		if (!plan->skip_unknown && !matches_any(pattern->name, &events))
 			return op_ftrace_fail_event(pattern->name, &events, error);
 	op_vec_each(event, &events) {
 		const char *filter = NULL;
-		bool wanted = false;
+		bool wanted = false, excluded = false;
 
 		op_vec_each(pattern, &patterns) {
 			if (!op_ftrace_event_matches(pattern->name, *event))
 				continue;
 			wanted = true;
+			excluded |= pattern->excluded;
 			filter = pattern->filter ?: filter;
 		}
-		if (wanted && choose(&plan->events, *event, filter, error))
+		if (wanted && !excluded && choose(&plan->events, *event, filter, error))
 			return -1;
 	}
+	if (plan->events.len || (plan->tracer && !op_ftrace_plan_uses(plan, "nop")))
+		return 0;
+	return op_fail(error, ENOENT, "there is nothing to trace; no event is left after -v or -i");
+}
+
+static int check_options(const struct op_ftrace_plan *plan, struct op_error *error)
+{
+	op_auto_list struct op_list known = { 0 };
+	char text[200];
+
+	if (plan->options.len && op_ftrace_options(&known, error))
+		return -1;
+	op_vec_each(option, &plan->options)
+		if (!op_list_has(&known, option_name(*option)))
+			return op_fail(
+				error, EINVAL,
+				"the option \"%s\" cannot be set. These can, and \"no\" before "
+				"one turns it off: %s\nMost others shape only the kernel's own "
+				"text, and not a recording.",
+				*option, op_list_join(&known, text, sizeof(text)));
 	return 0;
+}
+
+static int check_clock(const struct op_ftrace_plan *plan, struct op_error *error)
+{
+	op_auto_list struct op_list clocks = { 0 };
+	char text[200];
+
+	if (!plan->clock)
+		return 0;
+	if (op_ftrace_clocks(&clocks, error))
+		return -1;
+	if (op_list_has(&clocks, plan->clock))
+		return 0;
+	return op_fail(error, EINVAL, "\"%s\" is none of the clocks that count nanoseconds: %s",
+		       plan->clock, op_list_join(&clocks, text, sizeof(text)));
 }
 
 static int check_tracer(const struct op_ftrace_plan *plan, struct op_error *error)
@@ -147,7 +208,8 @@ static int check_tasks(const struct op_ftrace_plan *plan, struct op_error *error
 
 int op_ftrace_plan_resolve(struct op_ftrace_plan *plan, struct op_error *error)
 {
-	if (check_tracer(plan, error) || resolve_cpus(plan, error) || check_tasks(plan, error))
+	if (check_tracer(plan, error) || resolve_cpus(plan, error) || check_tasks(plan, error) ||
+	    check_options(plan, error) || check_clock(plan, error))
 		return -1;
 	return resolve_events(plan, error);
 }
@@ -156,6 +218,8 @@ void op_ftrace_plan_free(struct op_ftrace_plan *plan)
 {
 	choices_free(&plan->events);
 	free(plan->tracer);
+	free(plan->clock);
+	op_list_free(&plan->options);
 	op_list_free(&plan->only);
 	op_list_free(&plan->never);
 	op_list_free(&plan->roots);

@@ -88,9 +88,11 @@ static int claim(struct op_ftrace_session *session, const struct op_ftrace_plan 
 		 (unsigned)op_random_seed());
 	if (lasting && end_by_name(session->folder, LASTING, error))
 		return -1;
-	if (plan->roots.len && op_ftrace_check_no_graph(error))
+	if (op_ftrace_plan_narrows_graphs(plan) && op_ftrace_check_no_graph(error))
 		return -1;
 	if (op_ftrace_plan_uses(plan, "function_graph") && op_ftrace_check_graph_settings(error))
+		return -1;
+	if (op_ftrace_plan_uses(plan, "function") && op_ftrace_check_function_settings(error))
 		return -1;
 	if (op_journal_create(&session->journal, session->folder, lasting ? LASTING : name,
 			      error) ||

@@ -18,6 +18,7 @@ struct op_trace_client {
 	struct op_net_terms terms;
 	union op_net_address local, listener;
 	int control;
+	bool quiet;
 	OP_VEC(int) sockets;
 	struct op_net_relay *relay; /* over UDP */
 	uint8_t answer[OP_NET_MAX_MESSAGE];
@@ -224,6 +225,7 @@ static int begin(struct op_trace_client *client, const struct op_trace_offer *of
 	uint16_t ports[OP_NET_MAX_CPUS] = { 0 };
 
 	client->control = -1;
+	client->quiet = offer->quiet;
 	client->terms = (struct op_net_terms){
 		.cpus = offer->cpus,
 		.page_size = (uint32_t)OP_MIN(offer->page_size, UINT32_MAX),
@@ -290,7 +292,10 @@ static int take_leave(struct op_trace_client *client, struct op_error *error)
 
 	if (outcome == OP_NET_FAILED)
 		return op_fail(error, EREMOTEIO, "the listener says: %s", text);
-	op_warn("%sThe listener says: %s.", outcome == OP_NET_GAPS ? "WARNING: " : "", text);
+	if (outcome == OP_NET_GAPS)
+		op_warn("WARNING: The listener says: %s.", text);
+	else if (!client->quiet)
+		op_warn("The listener says: %s.", text);
 	return 0;
 }
 

@@ -11,6 +11,7 @@ struct op_trace_client;
 struct op_trace_offer {
 	const char *address; /* HOST:PORT */
 	bool tcp;	     /* for the pages too; or else UDP */
+	bool quiet;	     /* about a trace that has arrived whole */
 	unsigned cpus;
 	size_t page_size;
 	/* A trace.dat of version 6, from its start to the end of the names of tasks. */

@@ -7,6 +7,7 @@ import re
 import resource
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -97,13 +98,37 @@ def test_filters_belong_to_the_event_before_them():
     assert len(found) == 2 + 4
 
 
+@pytest.mark.parametrize("words", [
+    ["-e", "sys_*_write", "-v", "-e", "sys_exit_*"],
+    ["-e", "no_such_event", "-e", WRITE, "-i"],
+    ["-a", "-d", "-s", "1000", "-e", WRITE],
+    ["-T", "-O", "nostacktrace", "-e", WRITE]])
+def test_options_that_leave_one_event(repeats, words):
+    assert record("-q", *words, "-F", repeats, 3).stderr == ""
+    assert counted("name") == {"sys_enter_write": 3}
+
+
+def test_a_stack_follows_each_event(repeats):
+    record("-e", WRITE, "-T", "-F", repeats, 3)
+    assert [event.name for event in events()] == ["sys_enter_write", "kernel_stack"] * 3
+    assert len(re.findall(r"=> \w*syscall", run("optrace", "report").stdout)) >= 3
+
+
+def test_the_clock_can_be_chosen(repeats):
+    start = time.clock_gettime(time.CLOCK_TAI)
+    record("-e", WRITE, "-C", "tai", "-F", repeats, 1)
+    for reader in "trace-cmd", "optrace":
+        stamp, = re.findall(r"([\d.]+): sys_enter_write", run(reader, "report").stdout)
+        assert start < float(stamp) < time.clock_gettime(time.CLOCK_TAI)
+
+
 def test_kernel_addresses_have_names():
     record("-e", "kmem:kmem_cache_alloc", "-F", "true")
     found = events()
     assert found and all(re.search(r"\b[a-z_]\w+\+0x", event.text) for event in found)
 
 
-@pytest.mark.parametrize("options, writes", [([], 0), (["-c"], 7)])
+@pytest.mark.parametrize("options, writes", [([], 0), (["-c"], 7), (["-O", "event-fork"], 7)])
 def test_children_are_traced_on_request(repeats, options, writes):
     record("-e", WRITE, "-F", *options, "sh", "-c", f"{repeats} 7; echo")
     assert counted("task") == collections.Counter(sh=1, repeats=writes)
@@ -146,6 +171,12 @@ def test_what_is_lost_is_marked_and_counted(repeats):
     assert sum(map(int, re.findall(r"^overrun: (\d+)", statistics, re.M))) == lost
 
 
+def test_losses_are_told_even_when_quiet(repeats):
+    done = record("-q", "-e", WRITE, "-b", 8, "-F", "-c", "sh", "-c",
+                  f"kill -STOP $PPID; {repeats} 50000; kill -CONT $PPID")
+    assert re.fullmatch(r"optrace: \d+ events were lost to full buffers.*\n", done.stderr)
+
+
 @pytest.mark.parametrize("writes", [1, 100000])
 def test_a_failed_write_keeps_the_former_file(repeats, work, writes):
     (work / "trace.dat").write_text("former")
@@ -185,17 +216,18 @@ def test_start_stop_and_extract(repeats):
         assert "there is no trace" in run("optrace", verb, status=1).stderr
 
 
-@pytest.mark.parametrize("protocol", [[], ["-t"]])
-def test_a_listener_gets_every_event(repeats, work, protocol):
+@pytest.mark.parametrize("options, message", [
+    ([], r"The listener says: Saved .*\noptrace: sent 1000 events .*\n"), (["-t", "-q"], "")])
+def test_a_listener_gets_every_event(repeats, work, options, message):
     with subprocess.Popen([program("optrace"), "listen", "-p", "0"], stderr=subprocess.PIPE,
                           text=True) as listener:
         try:
             port = re.search(r"127\.0\.0\.1:(\d+)", listener.stderr.readline())[1]
-            done = record("-N", f"127.0.0.1:{port}", *protocol, "-e", WRITE, "-F", repeats, 1000)
+            done = record("-N", f"127.0.0.1:{port}", *options, "-e", WRITE, "-F", repeats, 1000)
         finally:
             listener.terminate()
     received, = work.glob("*.dat")
-    assert "sent 1000 events" in done.stderr
+    assert re.fullmatch(message, done.stderr)
     assert [event.task for event in events(received)] == ["repeats"] * 1000
 
 
@@ -208,6 +240,17 @@ def test_a_listener_gets_every_event(repeats, work, protocol):
     ([], r"nothing to trace"),
     (["-e", WRITE, "-g", "vfs_read"], r"-g needs -p function_graph"),
     (["-e", WRITE, "-l", "vfs_read"], r"need -p function"),
+    (["-e", WRITE, "--max-graph-depth", "2"], r"need -p function_graph"),
+    (["-e", WRITE, "-O", "nosleep-time"], r"need -p function_graph"),
+    (["-e", WRITE, "-O", "nooverwrite"], r"cannot be set.*stacktrace, userstacktrace"),
+    (["-e", WRITE, "-C", "counter"], r"count nanoseconds: local, global"),
+    (["-e", WRITE, "-v"], r"there is none"),
+    (["-e", WRITE, "-v", "-e", "syscalls"], r"no event is left"),
+    (["-e", "syscalls", "-v", "-e", WRITE, "-f", "count > 1"], r"precede any -v"),
+    (["-i", "-e", "no_such_event"], r"no event is left"),
+    (["-e", WRITE, "-k"], r"trace-cmd's -k: optrace always restores"),
+    (["-e", WRITE, "-m1000"], r"trace-cmd's -m: .*optrace start"),
+    (["-e", WRITE, "--compression=none"], r"trace-cmd's --compression: .*not packed"),
     (["-e", WRITE, "-M", "0"], r"hexadecimal mask"),
     (["-e", WRITE, "-M", "1" + "0" * 3000], r"there is no CPU 12000"),
     (["-e", WRITE, "-P", "2147483647"], r"there is no task"),
@@ -224,3 +267,10 @@ def test_list():
     assert run("optrace", "list", "-t").stdout == (TRACEFS / "available_tracers").read_text()
     assert run("optrace", "list", "-e", "^SYS_enter_write$").stdout == f"{WRITE}\n"
     assert "matches" in run("optrace", "list", "-e", "no such event", status=1).stderr
+    assert run("optrace", "list", "-e", "sys*:*enter_write").stdout == f"{WRITE}\n"
+    assert run("optrace", "list", "-s", "syscalls").stdout == "raw_syscalls\nsyscalls\n"
+    assert re.match(rf"{WRITE}\nname: .*size_t count;.*print fmt",
+                    run("optrace", "list", "-F", "-e", "sys_enter_write$").stdout, re.S)
+    clocks = run("optrace", "list", "-C").stdout.split()
+    assert "mono" in clocks and "counter" not in clocks
+    assert "stacktrace" in run("optrace", "list", "-o").stdout.split()

@@ -70,7 +70,7 @@ class Tracing:
                         for reader in (our_report, report))
         assert len(ours) >= 60 and ours == theirs
 
-    @pytest.mark.parametrize("name", ["graph", "overflow", "error", "killed"])
+    @pytest.mark.parametrize("name", ["graph", "shallow", "overflow", "error", "killed"])
     def test_tracefs_is_restored(self, guest: Guest, name: str) -> None:
         scenario = traced(guest, name)
         assert "current_tracer:nop" in state(scenario, "before")
@@ -80,6 +80,20 @@ class Tracing:
         during = traced(guest, "killed").text("during")
         assert "set_graph_function:test_proc_show" in during
         assert ("current_tracer:function_graph" in during) == (guest.kernel.name == "amd64-6.1")
+
+    def test_a_graph_can_be_kept_shallow(self, guest: Guest) -> None:
+        shallow = traced(guest, "shallow")
+        assert shallow.command("record").status == 0
+        assert re.findall(r"\| +(.*)", report(shallow)) == ["test_proc_show();"]
+
+    def test_options_reach_the_kernel(self, guest: Guest) -> None:
+        during = traced(guest, "killed").text("during").splitlines()
+        assert {"max_graph_depth:5", "options/sleep-time:0",
+                "options/funcgraph-irqs:0"} <= set(during)
+
+    def test_functions_are_refused_while_each_would_get_a_stack(self, guest: Guest) -> None:
+        stacks = traced(guest, "shallow").command("stacks")
+        assert stacks.status == 1 and 'func_stack_trace has "1"' in stacks.stderr
 
     def test_losses_are_marked_and_counted_after_an_interrupt(self, guest: Guest) -> None:
         overflow = traced(guest, "overflow")
@@ -125,6 +139,7 @@ class Tracing:
         names = traced(guest, "names", always=False)
         assert sorted(names.command("functions").stdout.splitlines()) == [
             "test_proc_show [test_proc]", "test_proc_wait [test_proc]"]
+        assert "test_proc_wait [test_proc]" in names.command("globbed").stdout
         assert "Near matches: test_proc_show" in names.command("unknown").stderr
         assert re.findall(r"function: +(\w+)", report(names)) == ["test_proc_wait"]
         assert state(names, "after") == state(names, "before")

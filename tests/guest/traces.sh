@@ -11,7 +11,8 @@ tracefs_state() {
 		cd $TRACEFS || exit
 		grep '' current_tracer tracing_on tracing_cpumask buffer_size_kb buffer_percent \
 			trace_clock trace_options set_event set_*_pid set_ftrace_filter \
-			set_ftrace_notrace set_graph_* events/sched/sched_process_exit/filter
+			set_ftrace_notrace set_graph_* max_graph_depth options/sleep-time \
+			options/funcgraph-irqs events/sched/sched_process_exit/filter
 		grep ^entries per_cpu/*/stats
 		ls instances
 		[ ! -d /run/optrace ] || ls /run/optrace
@@ -30,6 +31,16 @@ trace_graph() {
 	keep record optrace record -p function_graph -g test_proc_show -l 'test_proc_*' \
 		-F cat $(yes $WAITER | head -n 20)
 	tracefs_state after
+}
+
+trace_shallow() {
+	prepare_tracing
+	keep record optrace record -p function_graph -l :mod:test_proc --max-graph-depth 1 \
+		-O nofuncgraph-irqs -C boot -F cat $WAITER
+	tracefs_state after
+	echo 1 >$TRACEFS/options/func_stack_trace
+	keep stacks optrace record -p function -l test_proc_show true
+	echo 0 >$TRACEFS/options/func_stack_trace
 }
 
 # The recorder is stopped while its buffer overflows, and in the end it is interrupted.
@@ -54,6 +65,7 @@ trace_error() {
 trace_killed() {
 	prepare_tracing
 	optrace record -p function_graph -g test_proc_show -l 'test_proc_*' -b 100 \
+		--max-graph-depth 5 -O nosleep-time -O nofuncgraph-irqs -C mono -T \
 		-e sched_process_exit -f 'pid > 1' 2>recorder &
 	wait_until grep -q Ctrl-C recorder
 	keep early optrace reset
@@ -90,6 +102,7 @@ trace_beside_another() {
 trace_names() {
 	prepare_tracing
 	keep functions optrace list -f '^test_proc_[sw]'
+	keep globbed optrace list -f 'test_*_wait'
 	keep unknown optrace record -p function -l test_proc_shwo true
 	keep regex optrace record -p function -l '^test_proc_w[a-z]*$' -F cat $WAITER
 	tracefs_state after
@@ -121,6 +134,7 @@ trace_taken_over() {
 # Tracing patches live code all the time, which is safe on one CPU; see STALE_BREAKPOINT.
 $EVERY_TRACE || set_online 0
 scenario trace_graph
+scenario trace_shallow
 scenario trace_overflow
 scenario trace_error
 scenario trace_killed

@@ -52,7 +52,7 @@ static int trace(struct recording *recording, struct op_error *error)
 	    op_ftrace_switch(session, true, error) ||
 	    record_command_release(&recording->command, error))
 		return -1;
-	if (!recording->command.name)
+	if (!recording->command.name && !options->quiet)
 		op_warn("optrace: recording; Ctrl-C or \"kill -INT %d\" ends it", getpid());
 	while (!record_command_wait(&recording->command, TICK) && !op_drain_has_failed(sink->drain))
 		if (collect_names)

@@ -4,24 +4,40 @@
 #include <limits.h>
 #include <string.h>
 
-#include "libop/base/cli.h"
+#include "utils/trace/record_refusals.h"
 
 /* The kernel counts a buffer's bytes in a long. */
 #define MAX_BUFFER_KB ((uint64_t)LONG_MAX >> 10)
 
+enum {
+	KEY_DEPTH = 256,
+	KEY_NEEDLESS,
+};
+
 static const struct poptOption plan_options[] = {
 	{ NULL, 'e', POPT_ARG_STRING, NULL, 'e', "an event, a subsystem, a glob, or all", "EVENT" },
 	{ NULL, 'f', POPT_ARG_STRING, NULL, 'f', "a filter for the -e before it", "FILTER" },
+	{ NULL, 'v', POPT_ARG_NONE, NULL, 'v', "leave out the events of each later -e", NULL },
+	{ NULL, 'i', POPT_ARG_NONE, NULL, 'i', "skip events that this kernel lacks", NULL },
+	{ NULL, 'T', POPT_ARG_NONE, NULL, 'T', "record the kernel's stack with each event", NULL },
 	{ NULL, 'p', POPT_ARG_STRING, NULL, 'p', "a tracer, such as function_graph", "TRACER" },
 	{ NULL, 'l', POPT_ARG_STRING, NULL, 'l', "trace only these functions", "PATTERN" },
 	{ NULL, 'n', POPT_ARG_STRING, NULL, 'n', "never trace these functions", "PATTERN" },
 	{ NULL, 'g', POPT_ARG_STRING, NULL, 'g', "graph these and what they call", "GLOB" },
+	{ "max-graph-depth", 0, POPT_ARG_STRING, NULL, KEY_DEPTH, "graph only so deep", "N" },
 	{ NULL, 'M', POPT_ARG_STRING, NULL, 'M', "only these CPUs, in hexadecimal", "MASK" },
 	{ NULL, 'F', POPT_ARG_NONE, NULL, 'F', "only the command", NULL },
 	{ NULL, 'P', POPT_ARG_STRING, NULL, 'P', "only these tasks", "PIDS" },
 	{ NULL, 'c', POPT_ARG_NONE, NULL, 'c', "with -F or -P: new threads and children too",
 	  NULL },
 	{ NULL, 'b', POPT_ARG_STRING, NULL, 'b', "each CPU's buffer (default: 1408)", "KIB" },
+	{ NULL, 'C', POPT_ARG_STRING, NULL, 'C', "the clock, such as mono", "CLOCK" },
+	{ NULL, 'O', POPT_ARG_STRING, NULL, 'O', "an option from \"optrace list -o\"", "[no]NAME" },
+	{ "quiet", 'q', POPT_ARG_NONE, NULL, 'q', "tell only of errors and losses", NULL },
+	/* What these ask of trace-cmd is so in any case. */
+	{ NULL, 'a', POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, NULL, KEY_NEEDLESS, NULL, NULL },
+	{ NULL, 'd', POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, NULL, KEY_NEEDLESS, NULL, NULL },
+	{ NULL, 's', POPT_ARG_STRING | POPT_ARGFLAG_DOC_HIDDEN, NULL, 's', NULL, NULL },
 	POPT_TABLEEND
 };
 
@@ -93,15 +109,19 @@ static int handle_value(struct record_options *options, int key, const char *val
 			struct op_error *error)
 {
 	struct op_ftrace_plan *plan = &options->plan;
+	uint64_t ignored;
 
+	if (key == KEY_DEPTH)
+		return op_cli_number("--max-graph-depth", value, 0, INT_MAX, &plan->depth, error);
 	if (!*value)
 		return op_fail(error, EINVAL, "-%c needs a value", key);
 	switch (key) {
 	case 'e':
-		return op_ftrace_plan_event(plan, value, error);
+		return op_ftrace_plan_event(plan, value, options->excluding, error);
 	case 'f':
-		if (!plan->events.len)
-			return op_fail(error, EINVAL, "-f must follow the -e that it is for");
+		if (!plan->events.len || options->excluding)
+			return op_fail(error, EINVAL,
+				       "-f must follow the -e that it is for, and precede any -v");
 		return op_ftrace_plan_filter(plan, value, error);
 	case 'p':
 		return set_once(&plan->tracer, key, value, error);
@@ -117,6 +137,12 @@ static int handle_value(struct record_options *options, int key, const char *val
 		return add_tasks(plan, value, error);
 	case 'b':
 		return op_cli_number("-b", value, 1, MAX_BUFFER_KB, &plan->buffer_kb, error);
+	case 'C':
+		return set_once(&plan->clock, key, value, error);
+	case 'O':
+		return add_pattern(&plan->options, value, error);
+	case 's':
+		return op_cli_number("-s", value, 0, INT_MAX, &ignored, error);
 	case 'o':
 		return set_once(&options->output, key, value, error);
 	default:
@@ -128,6 +154,13 @@ static int handle(void *context, int key, const char *value, struct op_error *er
 {
 	struct record_options *options = context;
 
+	if (key >= RECORD_FIRST_REFUSAL)
+		return record_refuse(key, error);
+	if (key == 'T')
+		return add_pattern(&options->plan.options, "stacktrace", error);
+	options->excluding |= key == 'v';
+	options->plan.skip_unknown |= key == 'i';
+	options->quiet |= key == 'q';
 	options->only_command |= key == 'F';
 	options->plan.children |= key == 'c';
 	options->tcp |= key == 't';
@@ -145,7 +178,13 @@ static const char *find_conflict(const struct record_options *options)
 		return "there is nothing to trace; name events with -e, or a tracer with -p";
 	if (plan->roots.len && !op_ftrace_plan_uses(plan, "function_graph"))
 		return "-g needs -p function_graph";
-	if ((plan->only.len || plan->never.len) && !has_tracer)
+	if (op_ftrace_plan_narrows_graphs(plan) && !op_ftrace_plan_uses(plan, "function_graph"))
+		return "--max-graph-depth, nosleep-time and nofuncgraph-irqs need -p "
+		       "function_graph";
+	if (options->excluding &&
+	    !(plan->events.len && plan->events.at[plan->events.len - 1].excluded))
+		return "-v leaves out the events of each later -e, and there is none";
+	if ((plan->only.len || plan->never.len) && !op_ftrace_plan_has_functions(plan))
 		return "-l and -n need -p function or -p function_graph";
 	if (options->only_command && !options->command.len)
 		return "-F needs a command";
@@ -168,6 +207,7 @@ int record_options_parse(struct record_options *options, unsigned groups, int ar
 			 struct op_error *error)
 {
 	const struct poptOption table[] = { include(groups & RECORD_PLAN, plan_options),
+					    include(groups & RECORD_PLAN, record_refused_options),
 					    include(groups & RECORD_FILE, file_options),
 					    include(groups & RECORD_NETWORK, network_options),
 					    { "help", 'h', POPT_ARG_NONE, NULL, 'h',

@@ -14,7 +14,7 @@ enum {
 struct record_options {
 	struct op_ftrace_plan plan;
 	struct op_list command; /* a NULL follows its last word */
-	bool only_command;
+	bool only_command, excluding, quiet;
 	char *output, *address;
 	bool tcp;
 	bool finished; /* the help has been printed */

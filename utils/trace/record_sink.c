@@ -27,6 +27,7 @@ static int connect_to_listener(struct record_sink *sink, const struct op_ftrace_
 		return -1;
 	struct op_trace_offer offer = { .address = sink->options->address,
 					.tcp = sink->options->tcp,
+					.quiet = sink->options->quiet,
 					.cpus = session->cpus,
 					.page_size = session->page_size,
 					.head = head.data,
@@ -73,15 +74,14 @@ int record_sink_commit(struct record_sink *sink, struct op_error *error)
 	if (sink->client ? op_trace_client_finish(sink->client, error)
 			 : op_trace_datafile_commit(&sink->file, error))
 		return -1;
-	if (sink->client)
+	if (!options->quiet && sink->client)
 		op_warn("optrace: sent %" PRIu64 " %s to %s", kept, events, options->address);
-	else
+	else if (!options->quiet)
 		op_warn("optrace: wrote %" PRIu64 " %s to %s (%.1f MB)", kept, events,
 			sink->file.path, (double)sink->file.size / 1e6);
 	if (kept && sink->after.lost)
-		op_warn("optrace: %" PRIu64
-			" more were lost to full buffers; -b makes those larger",
-			sink->after.lost);
+		op_warn("optrace: %" PRIu64 " %s were lost to full buffers; -b makes those larger",
+			sink->after.lost, options->quiet ? "events" : "more");
 	return 0;
 }
 
