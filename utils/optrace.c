@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* optrace: records the kernel's ftrace buffers and reports on them, with trace-cmd's verbs. */
+#include <fcntl.h>
 #include <string.h>
 
 #include "libop/base/cli.h"
@@ -32,11 +33,25 @@ static bool is_either(const char *word, const char *one, const char *other)
 	return strcmp(word, one) == 0 || strcmp(word, other) == 0;
 }
 
+/*
+ * A trace or a socket that took the place of a closed stream would get our messages. The stand-in
+ * refuses writes and ends at exec, as if it were still closed.
+ */
+static int hold_standard_descriptors(struct op_error *error)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) < 0)
+			return op_fail_errno(error, "cannot open /dev/null");
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	struct op_error error;
 	int status = EXIT_SUCCESS;
 
+	if (hold_standard_descriptors(&error))
+		return op_cli_fail("optrace error: ", &error, EXIT_FAILURE);
 	if (argc < 2) {
 		print_usage(stderr);
 		return EXIT_FAILURE;

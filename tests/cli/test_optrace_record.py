@@ -154,6 +154,21 @@ def test_a_running_task_until_an_interrupt():
     assert [(event.task, event.pid) for event in events()] == [("cat", cat.pid)]
 
 
+def test_no_message_gets_into_the_trace_when_the_streams_are_closed():
+    def is_tracing(pid):
+        return any((path / "set_event").read_text() and (path / "tracing_on").read_text() == "1\n"
+                   for path in instances(pid))
+
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as cat:
+        with subprocess.Popen([program("optrace"), "record", "-e", WRITE, "-P", str(cat.pid)],
+                              preexec_fn=lambda: os.closerange(0, 3)) as recorder:
+            while recorder.poll() is None and not is_tracing(recorder.pid):
+                time.sleep(0.01)
+            cat.communicate(b"once")
+            recorder.terminate()
+    assert counted("task") == {"cat": 1}
+
+
 def test_an_interrupt_reaches_the_command():
     with begin("-e", WRITE) as recorder:
         recorder.terminate()

@@ -172,20 +172,11 @@ static int detach(struct op_error *error)
 	return 0;
 }
 
-/* If a standard descriptor were free, a socket would take it and then be replaced or logged to. */
-static int fill_standard_descriptors(struct op_error *error)
-{
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
-			return op_fail_errno(error, "cannot open /dev/null");
-	return 0;
-}
-
 static int start(struct options *options, struct op_error *error)
 {
 	OP_GUARD(listen_server_close) struct listen_server server = { 0 };
 
-	if (fill_standard_descriptors(error) || open_directory(options, error) ||
+	if (open_directory(options, error) ||
 	    listen_server_open(&server, &options->hosts, (uint16_t)options->port, error) ||
 	    listen_log_open(options->log, error))
 		return -1;
