@@ -63,6 +63,10 @@ def instances(pid):
     return list(TRACEFS.glob(f"instances/optrace-{pid}-*"))
 
 
+def limit_files():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (65536, 65536))
+
+
 def begin(*words):
     """A recording of a shell, which has begun and lasts until its input ends."""
     recorder = subprocess.Popen([program("optrace"), "record", *words, "-F", "sh", "-c",
@@ -195,10 +199,22 @@ def test_losses_are_told_even_when_quiet(repeats):
 @pytest.mark.parametrize("writes", [1, 100000])
 def test_a_failed_write_keeps_the_former_file(repeats, work, writes):
     (work / "trace.dat").write_text("former")
-    done = record("-e", WRITE, "-F", repeats, writes, status=1,
-                  preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (65536, 65536)))
+    done = record("-e", WRITE, "-F", repeats, writes, status=1, preexec_fn=limit_files)
     assert "File too large" in done.stderr and (work / "trace.dat").read_text() == "former"
     assert sorted(path.name for path in work.iterdir()) == ["journals", "trace.dat"]
+
+
+def test_a_failure_is_told_while_the_command_still_runs(repeats, work):
+    with subprocess.Popen([program("optrace"), "record", "-e", WRITE, "-F", "-c", "sh", "-c",
+                           f"{repeats} 100000; read line"], stdin=subprocess.PIPE,
+                          stderr=subprocess.PIPE, text=True, preexec_fn=limit_files) as recorder:
+        assert "File too large" in recorder.stderr.readline()
+        assert not instances(recorder.pid)
+        assert "waiting for sh" in recorder.stderr.readline()
+        held = [os.readlink(fd) for fd in pathlib.Path(f"/proc/{recorder.pid}/fd").iterdir()]
+        assert not [path for path in held if path.startswith(str(work))]
+        recorder.communicate("\n")
+    assert recorder.returncode == 1
 
 
 def test_reset_removes_only_what_a_killed_recorder_left(work):

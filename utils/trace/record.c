@@ -18,7 +18,6 @@ struct recording {
 
 static void recording_free(struct recording *recording)
 {
-	record_sink_free(&recording->sink);
 	record_options_free(&recording->options);
 }
 
@@ -95,6 +94,12 @@ int optrace_record(int argc, char **argv, int *status, struct op_error *error)
 		return 0;
 	int result = record(&recording, error);
 
-	*status = record_command_finish(&recording.command);
-	return result;
+	/* The command may run for hours yet, so neither the reason nor a full disk can wait. */
+	if (result)
+		op_warn("optrace error: %s", error->message);
+	record_sink_free(&recording.sink);
+	int command_status = record_command_finish(&recording.command);
+
+	*status = result ? EXIT_FAILURE : command_status;
+	return 0;
 }
