@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libop/base/verbs.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "libop/base/cli.h"
@@ -16,6 +17,18 @@ static void print_usage(const char *program, const struct op_verb *verbs, FILE *
 static bool is_either(const char *word, const char *one, const char *other)
 {
 	return strcmp(word, one) == 0 || strcmp(word, other) == 0;
+}
+
+/*
+ * A trace or a socket that took the place of a closed stream would get our messages. The stand-in
+ * refuses writes and ends at exec, as if it were still closed.
+ */
+static int hold_standard_descriptors(struct op_error *error)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) < 0)
+			return op_fail_errno(error, "cannot open /dev/null");
+	return 0;
 }
 
 int op_run_verb(const char *program, const struct op_verb *verbs, op_verb_fn *otherwise, int argc,
@@ -36,7 +49,9 @@ int op_run_verb(const char *program, const struct op_verb *verbs, op_verb_fn *ot
 	}
 	while (verb->name && strcmp(argv[1], verb->name) != 0)
 		verb++;
-	if (verb->name)
+	if (hold_standard_descriptors(&error))
+		result = -1;
+	else if (verb->name)
 		result = verb->run(argc - 1, argv + 1, &status, &error);
 	else if (otherwise)
 		result = otherwise(argc, argv, &status, &error);

@@ -34,11 +34,12 @@ void op_calls_begin(struct op_calls_writer *writer);
 void op_calls_begin_copy(struct op_calls_writer *copy, struct op_calls_writer *writer);
 
 /* The body is the numbers, and then the tail. */
-void op_calls_define(struct op_calls_writer *writer, enum op_calls_definition kind,
-		     const uint64_t *numbers, size_t count, const void *tail, size_t tail_size);
+void op_calls_put_definition(struct op_calls_writer *writer, enum op_calls_definition kind,
+			     const uint64_t *numbers, size_t count, const void *tail,
+			     size_t tail_size);
 #define op_calls_define_numbers(writer, kind, tail, tail_size, ...)                                \
-	op_calls_define(writer, kind, (const uint64_t[]){ __VA_ARGS__ },                           \
-			OP_COUNT(((const uint64_t[]){ __VA_ARGS__ })), tail, tail_size)
+	op_calls_put_definition(writer, kind, (const uint64_t[]){ __VA_ARGS__ },                   \
+				OP_COUNT(((const uint64_t[]){ __VA_ARGS__ })), tail, tail_size)
 OP_PRINTF(3, 4)
 void op_calls_fact(struct op_calls_writer *writer, const char *key, const char *format, ...);
 OP_PRINTF(2, 3) void op_calls_note(struct op_calls_writer *writer, const char *format, ...);

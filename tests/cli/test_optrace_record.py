@@ -7,6 +7,7 @@ import re
 import resource
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -62,6 +63,10 @@ def instances(pid):
     return list(TRACEFS.glob(f"instances/optrace-{pid}-*"))
 
 
+def limit_files():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (65536, 65536))
+
+
 def begin(*words):
     """A recording of a shell, which has begun and lasts until its input ends."""
     recorder = subprocess.Popen([program("optrace"), "record", *words, "-F", "sh", "-c",
@@ -97,13 +102,37 @@ def test_filters_belong_to_the_event_before_them():
     assert len(found) == 2 + 4
 
 
+@pytest.mark.parametrize("words", [
+    ["-e", "sys_*_write", "-v", "-e", "sys_exit_*"],
+    ["-e", "no_such_event", "-e", WRITE, "-i"],
+    ["-a", "-d", "-s", "1000", "-e", WRITE],
+    ["-T", "-O", "nostacktrace", "-e", WRITE]])
+def test_options_that_leave_one_event(repeats, words):
+    assert record("-q", *words, "-F", repeats, 3).stderr == ""
+    assert counted("name") == {"sys_enter_write": 3}
+
+
+def test_a_stack_follows_each_event(repeats):
+    record("-e", WRITE, "-T", "-F", repeats, 3)
+    assert [event.name for event in events()] == ["sys_enter_write", "kernel_stack"] * 3
+    assert len(re.findall(r"=> \w*syscall", run("optrace", "report").stdout)) >= 3
+
+
+def test_the_clock_can_be_chosen(repeats):
+    start = time.clock_gettime(time.CLOCK_TAI)
+    record("-e", WRITE, "-C", "tai", "-F", repeats, 1)
+    for reader in "trace-cmd", "optrace":
+        stamp, = re.findall(r"([\d.]+): sys_enter_write", run(reader, "report").stdout)
+        assert start < float(stamp) < time.clock_gettime(time.CLOCK_TAI)
+
+
 def test_kernel_addresses_have_names():
     record("-e", "kmem:kmem_cache_alloc", "-F", "true")
     found = events()
     assert found and all(re.search(r"\b[a-z_]\w+\+0x", event.text) for event in found)
 
 
-@pytest.mark.parametrize("options, writes", [([], 0), (["-c"], 7)])
+@pytest.mark.parametrize("options, writes", [([], 0), (["-c"], 7), (["-O", "event-fork"], 7)])
 def test_children_are_traced_on_request(repeats, options, writes):
     record("-e", WRITE, "-F", *options, "sh", "-c", f"{repeats} 7; echo")
     assert counted("task") == collections.Counter(sh=1, repeats=writes)
@@ -129,6 +158,21 @@ def test_a_running_task_until_an_interrupt():
     assert [(event.task, event.pid) for event in events()] == [("cat", cat.pid)]
 
 
+def test_no_message_gets_into_the_trace_when_the_streams_are_closed():
+    def is_tracing(pid):
+        return any((path / "set_event").read_text() and (path / "tracing_on").read_text() == "1\n"
+                   for path in instances(pid))
+
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as cat:
+        with subprocess.Popen([program("optrace"), "record", "-e", WRITE, "-P", str(cat.pid)],
+                              preexec_fn=lambda: os.closerange(0, 3)) as recorder:
+            while recorder.poll() is None and not is_tracing(recorder.pid):
+                time.sleep(0.01)
+            cat.communicate(b"once")
+            recorder.terminate()
+    assert counted("task") == {"cat": 1}
+
+
 def test_an_interrupt_reaches_the_command():
     with begin("-e", WRITE) as recorder:
         recorder.terminate()
@@ -146,13 +190,31 @@ def test_what_is_lost_is_marked_and_counted(repeats):
     assert sum(map(int, re.findall(r"^overrun: (\d+)", statistics, re.M))) == lost
 
 
+def test_losses_are_told_even_when_quiet(repeats):
+    done = record("-q", "-e", WRITE, "-b", 8, "-F", "-c", "sh", "-c",
+                  f"kill -STOP $PPID; {repeats} 50000; kill -CONT $PPID")
+    assert re.fullmatch(r"optrace: \d+ events were lost to full buffers.*\n", done.stderr)
+
+
 @pytest.mark.parametrize("writes", [1, 100000])
 def test_a_failed_write_keeps_the_former_file(repeats, work, writes):
     (work / "trace.dat").write_text("former")
-    done = record("-e", WRITE, "-F", repeats, writes, status=1,
-                  preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (65536, 65536)))
+    done = record("-e", WRITE, "-F", repeats, writes, status=1, preexec_fn=limit_files)
     assert "File too large" in done.stderr and (work / "trace.dat").read_text() == "former"
     assert sorted(path.name for path in work.iterdir()) == ["journals", "trace.dat"]
+
+
+def test_a_failure_is_told_while_the_command_still_runs(repeats, work):
+    with subprocess.Popen([program("optrace"), "record", "-e", WRITE, "-F", "-c", "sh", "-c",
+                           f"{repeats} 100000; read line"], stdin=subprocess.PIPE,
+                          stderr=subprocess.PIPE, text=True, preexec_fn=limit_files) as recorder:
+        assert "File too large" in recorder.stderr.readline()
+        assert not instances(recorder.pid)
+        assert "waiting for sh" in recorder.stderr.readline()
+        held = [os.readlink(fd) for fd in pathlib.Path(f"/proc/{recorder.pid}/fd").iterdir()]
+        assert not [path for path in held if path.startswith(str(work))]
+        recorder.communicate("\n")
+    assert recorder.returncode == 1
 
 
 def test_reset_removes_only_what_a_killed_recorder_left(work):
@@ -185,17 +247,18 @@ def test_start_stop_and_extract(repeats):
         assert "there is no trace" in run("optrace", verb, status=1).stderr
 
 
-@pytest.mark.parametrize("protocol", [[], ["-t"]])
-def test_a_listener_gets_every_event(repeats, work, protocol):
+@pytest.mark.parametrize("options, message", [
+    ([], r"The listener says: Saved .*\noptrace: sent 1000 events .*\n"), (["-t", "-q"], "")])
+def test_a_listener_gets_every_event(repeats, work, options, message):
     with subprocess.Popen([program("optrace"), "listen", "-p", "0"], stderr=subprocess.PIPE,
                           text=True) as listener:
         try:
             port = re.search(r"127\.0\.0\.1:(\d+)", listener.stderr.readline())[1]
-            done = record("-N", f"127.0.0.1:{port}", *protocol, "-e", WRITE, "-F", repeats, 1000)
+            done = record("-N", f"127.0.0.1:{port}", *options, "-e", WRITE, "-F", repeats, 1000)
         finally:
             listener.terminate()
     received, = work.glob("*.dat")
-    assert "sent 1000 events" in done.stderr
+    assert re.fullmatch(message, done.stderr)
     assert [event.task for event in events(received)] == ["repeats"] * 1000
 
 
@@ -208,6 +271,17 @@ def test_a_listener_gets_every_event(repeats, work, protocol):
     ([], r"nothing to trace"),
     (["-e", WRITE, "-g", "vfs_read"], r"-g needs -p function_graph"),
     (["-e", WRITE, "-l", "vfs_read"], r"need -p function"),
+    (["-e", WRITE, "--max-graph-depth", "2"], r"need -p function_graph"),
+    (["-e", WRITE, "-O", "nosleep-time"], r"need -p function_graph"),
+    (["-e", WRITE, "-O", "nooverwrite"], r"cannot be set.*stacktrace, userstacktrace"),
+    (["-e", WRITE, "-C", "counter"], r"count nanoseconds: local, global"),
+    (["-e", WRITE, "-v"], r"there is none"),
+    (["-e", WRITE, "-v", "-e", "syscalls"], r"no event is left"),
+    (["-e", "syscalls", "-v", "-e", WRITE, "-f", "count > 1"], r"precede any -v"),
+    (["-i", "-e", "no_such_event"], r"no event is left"),
+    (["-e", WRITE, "-k"], r"trace-cmd's -k: optrace always restores"),
+    (["-e", WRITE, "-m1000"], r"trace-cmd's -m: .*optrace start"),
+    (["-e", WRITE, "--compression=none"], r"trace-cmd's --compression: .*not packed"),
     (["-e", WRITE, "-M", "0"], r"hexadecimal mask"),
     (["-e", WRITE, "-M", "1" + "0" * 3000], r"there is no CPU 12000"),
     (["-e", WRITE, "-P", "2147483647"], r"there is no task"),
@@ -224,3 +298,10 @@ def test_list():
     assert run("optrace", "list", "-t").stdout == (TRACEFS / "available_tracers").read_text()
     assert run("optrace", "list", "-e", "^SYS_enter_write$").stdout == f"{WRITE}\n"
     assert "matches" in run("optrace", "list", "-e", "no such event", status=1).stderr
+    assert run("optrace", "list", "-e", "sys*:*enter_write").stdout == f"{WRITE}\n"
+    assert run("optrace", "list", "-s", "syscalls").stdout == "raw_syscalls\nsyscalls\n"
+    assert re.match(rf"{WRITE}\nname: .*size_t count;.*print fmt",
+                    run("optrace", "list", "-F", "-e", "sys_enter_write$").stdout, re.S)
+    clocks = run("optrace", "list", "-C").stdout.split()
+    assert "mono" in clocks and "counter" not in clocks
+    assert "stacktrace" in run("optrace", "list", "-o").stdout.split()

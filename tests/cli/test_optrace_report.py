@@ -285,6 +285,16 @@ def test_losses_without_marks():
     assert "dropped 12 events without marking where" in report().stderr
 
 
+def test_the_statistics_count_what_a_gap_does_not():
+    trace = Trace()
+    for cpu, count in enumerate([0, 30]):
+        trace.buffer(cpu).lose(count)
+        trace.event(0, "mode", 1, cpu=cpu)
+    assert "note: more than 30 events were lost, in 2 gaps" in report(trace.write()).stderr
+    trace.options += [(2, b"CPU: 0\noverrun: %d\ncommit overrun: 0\n\0" % n) for n in (500, 30)]
+    assert "note: 530 events were lost, in 2 gaps" in report(trace.write()).stderr
+
+
 @pytest.mark.parametrize("args, kept", [
     (["-F", "result: ret < 0"], [-2]),
     (["-F", "demo/res.*:ret == -2 || ret == 1 && CPU == 0"], [-2]),
@@ -295,6 +305,7 @@ def test_losses_without_marks():
     (["-F", "result: ret == 0", "-F", "result: ret == 5"], [0, 5]),
     (["-F", "result", "-v", "-F", "result: ret"], [0]),
     (["--cpu", "1"], [1, 5]),
+    (["--cpu", "0:1"], [-2, 0, 1, 5]),
 ], ids=str)
 def test_filters(args, kept):
     trace = Trace()
@@ -394,6 +405,72 @@ def test_a_format_that_fells_the_library(printing, b):
     trace.event(0, "share", 6, b)
     trace.event(1, "mode", 3)
     assert texts(trace.write(), status=None) == [f"[FAILED TO PARSE] a=6 b={b}", "bits=READ|WRITE"]
+
+
+def test_a_damaged_printk_format_spares_the_others():
+    trace = Trace(events={"demo/said": ([("const char * text", "L")], '"%s", REC->text')})
+    trace.printk_formats = ':\n0x10 : "\n0x20 : "intact"\n0x30 no colon'
+    trace.event(0, "said", 0x20)
+    assert texts(trace.write()) == ["intact"]
+
+
+def trace_events(*args):
+    return json.loads(report("--format=trace-json", *args).stdout)["traceEvents"]
+
+
+def runs(*args):
+    """The ID of each task that CPU 0 ran, with its start and end in microseconds."""
+    ends = [event for event in trace_events(*args)
+            if event["tid"] == 10000001 and event["ph"] in "BE"]
+    return [(int(start["name"].split("-")[-1]), start["ts"], end["ts"])
+            for start, end in zip(ends[::2], ends[1::2], strict=True)]
+
+
+def test_a_timeline_shows_no_run_that_missing_switches_put_in_doubt():
+    """As a recording of the task 10 alone has them."""
+    trace = Trace()
+    trace.switch(0, 0, 10)
+    trace.event(US, "mode", 1)
+    trace.switch(2 * US, 10, 20)
+    trace.switch(50 * US, 21, 10)
+    trace.switch(52 * US, 10, 21)
+    trace.event(89 * US, "sched_wakeup", b"cat", 10, 120, 0, task=21)
+    trace.switch(90 * US, 21, 10)
+    trace.switch(92 * US, 10, 0)
+    assert runs(trace.write()) == [(10, 0, 2), (10, 50, 52), (10, 90, 92)]
+    assert any("lacks some task switches" in event["name"] for event in trace_events())
+
+
+def test_no_filter_moves_the_start_of_a_gap():
+    trace = Trace()
+    trace.switch(0, 0, 10)
+    trace.event(70 * US, "mode", 1)
+    trace.buffer(0).lose(5)
+    trace.switch(80 * US, 11, 12)
+    trace.switch(90 * US, 12, 0)
+    assert runs(trace.write()) == runs("-F", "sched") == [(10, 0, 70), (12, 80, 90)]
+    assert not any("lacks" in event["name"] for event in trace_events())
+
+
+def test_a_call_that_returns_on_a_hidden_cpu_adds_no_lane():
+    trace = Trace()
+    trace.enter(0, "outer", 0)
+    trace.leave(MS, "outer", 0, 0, cpu=1)
+    events = trace_events(trace.write(), "--cpu=0")
+    assert [event["ts"] for event in events if event["name"] == "outer"] == [0, 1000]
+    assert "CPU 0" in str(events) and "CPU 1" not in str(events)
+
+
+def test_a_page_owns_up_to_losses_that_it_cannot_place(page):
+    trace = Trace()
+    trace.options.append((2, b"CPU: 0\ndropped events: 12\n\0"))
+    trace.buffer(1).lose(30)
+    for cpu in 0, 1:
+        trace.event(0, "mode", 1, cpu=cpu)
+    report(trace.write(), "--cpu=0", "--format=html", "-o", "out.html")
+    page.open("out.html")
+    page.wait("document.body.classList.contains('ready')")
+    assert page.texts("#verdicts .bad") == ["42 events lost"]
 
 
 def test_a_timeline_gets_events_calls_and_losses():

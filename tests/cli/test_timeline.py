@@ -103,6 +103,49 @@ def test_calls_fold_and_none_lasts_across_a_gap(page):
     assert len(calls()) == 3 and page.texts("#time-a, #delta") == ["5000.006000000", "–"]
 
 
+def test_a_folded_task_shows_its_outermost_calls(page):
+    show(page, [(verb, (task + late) * MS, NO_CPU, task, "t", f"f{task}")
+                for task in range(1, 5) for late, verb in enumerate(["enter", "leave"])])
+    assert len(page.texts("#lanes .row")) == 4
+    assert inked(page, 1, 0.1, 0.4, 0.6) == [False, True, False]
+    page.click(lane(page, 1, 0.4))
+    assert text(page, "#calls [aria-selected=true] .call") == "f2()"
+    page.click(page.point("#calls .call", "f2()"))
+    assert text(page, "#lanes [aria-selected=true]") == "" and inked(page, 2, 0.4) == [True]
+
+
+def test_rows_appear_as_a_list_scrolls_down(page):
+    show(page, [("event", time, 0, *CAT, "tick") for time in range(200)])
+    for first in 50, 55, 60:
+        page.value(f"byId('events').scrollTop = {first} * ROW_HEIGHT")
+        page.settle()
+        assert page.value("document.querySelector('#events .row').id") == f"events-{first - 2}"
+
+
+def test_a_list_may_be_taller_than_a_browser_allows(page):
+    def in_view():
+        return page.value("""[...document.querySelectorAll("#long .row")].filter(row => {
+            const { x, y } = row.getBoundingClientRect();
+            return document.elementFromPoint(x + 5, y + 10) === row;
+        }).map(row => +row.textContent)""")
+
+    show(page)
+    page.value("""byId("page").prepend(
+            Object.assign(make("div", "list"), { id: "long", style: "flex: none; height: 200px" }));
+        new List("long", { fill: (index, row) => row.append(index) }).reset(2e6);
+        byId("long").focus()""")
+    page.press("End")
+    assert in_view() == list(range(1999990, 2000000))
+    page.mouse("mouseWheel", page.point("#long"), deltaX=0, deltaY=-100)
+    page.wait("!document.getElementById('long-1999999')")
+    assert in_view() == list(range(1999985, 1999995))
+    page.click(page.point("#long-1999987"))
+    assert text(page, "#long [aria-selected=true]") == "1999987"
+    page.value("byId('long').scrollTop = byId('long').scrollHeight / 2")
+    page.settle()
+    assert in_view()[0] == pytest.approx(10**6, abs=50)
+
+
 def test_hostile_text_stays_text_and_a_trace_may_be_empty(page):
     evil = "</script><img src=x onerror=alert(1)>\"\x1b\udcff"
     escaped = evil.replace("\x1b", r"\x1b").replace("\udcff", r"\xff")

@@ -9,7 +9,10 @@ class Viewer {
 		byId("event-pane").hidden = !trace.listed.length && trace.callCount > 0;
 		byId("call-pane").hidden = !trace.callCount;
 		this.events = new EventList(trace, select);
-		this.tree = new CallTree(trace, select);
+		this.tree = new CallTree(trace, (entry) => {
+			this.lanes.reveal(entry);
+			select(entry);
+		});
 		this.lanes = new Lanes(trace, select, (strip) => this.events.toggle(strip));
 		this.describe();
 		listenToHeader(() => this.lanes.draw());
@@ -27,13 +30,12 @@ class Viewer {
 	}
 
 	describe() {
-		const { facts, listed, kind, amount, callCount, first, last } = this.trace;
+		const { facts, listed, kind, callCount, first, last } = this.trace;
 		const losses = listed.filter((record) => kind[record] === LOSS);
-		const lost = losses.reduce((sum, record) => sum + amount[record], 0);
-		const exact = losses.every((record) => amount[record]);
+		const { lost, lostMore } = facts;
 		const loss = !lost
 			? "events lost"
-			: `${exact ? "" : "over "}${counted(lost, "event")} lost`;
+			: `${lostMore ? "over " : ""}${counted(lost, "event")} lost`;
 		const title = facts.names[facts.title];
 		document.title = `${title} – Oprism`;
 		byId("title").textContent = title;
@@ -43,7 +45,7 @@ class Viewer {
 			duration(last - first),
 		].join(" · ");
 		byId("verdicts").append(
-			losses.length ? make("span", "bad", loss) : make("span", "", "none lost"),
+			lost || lostMore ? make("span", "bad", loss) : make("span", "", "none lost"),
 		);
 		if (facts.notes.length)
 			byId("verdicts").append(make("span", "", counted(facts.notes.length, "note")));
