@@ -87,7 +87,8 @@ static int add(struct making *making, uint64_t start, uint64_t size, const char 
 
 	if (!entry)
 		return -1;
-	entry->symbol = (struct opc_symbol){ start, (uint32_t)OP_MIN(size, UINT32_MAX) };
+	entry->symbol =
+		(struct opc_symbol){ .start = start, .size = (uint32_t)OP_MIN(size, UINT32_MAX) };
 	entry->name = op_pool_get(&making->names, id)->bytes;
 	entry->flags = flags;
 	return 0;
@@ -136,7 +137,10 @@ static int add_nameless(struct making *making)
 static int add_data(struct making *making)
 {
 	const struct op_elf *elf = op_binary_symbols(making->binary);
-	struct op_symbol_walk walk = { elf, op_elf_section(elf, SHT_SYMTAB) ? SHT_SYMTAB : SHT_DYNSYM };
+	struct op_symbol_walk walk = { .elf = elf,
+				       .section_type = op_elf_section(elf, SHT_SYMTAB)
+							       ? SHT_SYMTAB
+							       : SHT_DYNSYM };
 
 	while (op_symbol_walk_next(&walk))
 		if (GELF_ST_TYPE(walk.symbol.st_info) == STT_OBJECT && walk.symbol.st_size &&
@@ -181,10 +185,10 @@ static int gather(struct making *making)
 
 static int find_captures(struct making *making, struct entry *entry, const char *short_name)
 {
-	const struct op_signature_query query = {
-		entry->name, short_name,
-		entry->flags & OP_CALLS_IS_LIBRARY_CALL ? 0 : entry->symbol.start
-	};
+	const struct op_signature_query query = { entry->name, short_name,
+						  entry->flags & OP_CALLS_IS_LIBRARY_CALL
+							  ? 0
+							  : entry->symbol.start };
 	op_auto_buf struct op_buf packed = { 0 };
 	struct op_captures found = { 0 };
 
@@ -196,7 +200,8 @@ static int find_captures(struct making *making, struct entry *entry, const char 
 		   sizeof(struct opc_captures));
 	op_buf_put(&packed, found.arguments, found.argument_count * sizeof(struct op_capture));
 	op_buf_put(&packed, found.results, found.result_count * sizeof(struct op_capture));
-	entry->captures = packed.failed ? 0 : op_pool_add(&making->captures, packed.data, packed.len);
+	entry->captures =
+		packed.failed ? 0 : op_pool_add(&making->captures, packed.data, packed.len);
 	return entry->captures ? 0 : -1;
 }
 
@@ -326,7 +331,8 @@ static void define(struct making *making, const char *path, struct opc_table *he
 	op_vec_each(entry, &making->entries) {
 		entry->symbol.id = maker->symbols + ++count;
 		put_symbol(&text, entry->flags, entry->shape, entry->name);
-		if (count < SYMBOLS_IN_DEFINITION && entry + 1 < making->entries.at + making->entries.len)
+		if (count < SYMBOLS_IN_DEFINITION &&
+		    entry + 1 < making->entries.at + making->entries.len)
 			continue;
 		define_list(maker, head->image, count, &text);
 		count = 0;

@@ -74,16 +74,19 @@ static void close_buffers(struct record_events *events)
 void record_events_open(struct record_events *events, struct op_table_maker *maker,
 			struct opc_arena *arena, pid_t pid, bool wants_switches)
 {
-	events->side = (struct op_calls_side){ maker->writer, OP_LEVEL_SCHEDULING, &arena->streams };
+	events->side = (struct op_calls_side){ .writer = maker->writer,
+					       .level = OP_LEVEL_SCHEDULING,
+					       .last_stream = &arena->streams };
 	events->lost = &arena->lost[OP_LOST_SCHEDULING];
 	for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
 		if (open_buffer(events, pid, cpu, wants_switches) == 0)
 			continue;
 		if (wants_switches)
-			op_calls_note(maker->writer,
-				      "there are no scheduling events, as perf_event was refused (%s); "
-				      "they need root or kernel.perf_event_paranoid=2",
-				      strerror(errno));
+			op_calls_note(
+				maker->writer,
+				"there are no scheduling events, as perf_event was refused (%s); "
+				"they need root or kernel.perf_event_paranoid=2",
+				strerror(errno));
 		close_buffers(events);
 		return;
 	}
@@ -125,7 +128,8 @@ static size_t drain(struct record_events *events, struct perf_event_mmap_page *b
 
 	for (; tail < head; tail += header.size, count++) {
 		memcpy(&header, data + tail % BUFFER_SIZE, sizeof(header));
-		if (header.size < sizeof(header) + 2 * sizeof(uint64_t) || header.size > sizeof(bytes))
+		if (header.size < sizeof(header) + 2 * sizeof(uint64_t) ||
+		    header.size > sizeof(bytes))
 			break;
 		for (size_t i = 0; i < header.size; i += sizeof(uint64_t))
 			memcpy(bytes + i, data + (tail + i) % BUFFER_SIZE, sizeof(uint64_t));

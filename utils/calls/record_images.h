@@ -2,6 +2,7 @@
 /* Finds the binaries that traced processes have loaded, and keeps a table for each. */
 #pragma once
 
+#include "libop/base/map.h"
 #include "libop/calls/table.h"
 #include "libopcalls/abi.h"
 

@@ -18,7 +18,6 @@ struct recording {
 
 static void recording_free(struct recording *recording)
 {
-	record_sink_free(&recording->sink);
 	record_options_free(&recording->options);
 }
 
@@ -31,21 +30,6 @@ static void name_tasks(struct recording *recording)
 	if (command->name && op_ftrace_shares_pids())
 		op_task_names_put(&recording->sink.names, command->child.pid,
 				  op_base_name(command->name));
-}
-
-/* Our own threads are left out, or else the writing of events would make more of them. */
-static int start_readers(struct recording *recording, struct op_error *error)
-{
-	size_t count = recording->session.cpus + 1;
-	op_auto_free pid_t *threads = calloc(count, sizeof(*threads));
-
-	if (!threads)
-		return op_fail_memory(error);
-	threads[0] = getpid();
-	if (op_drain_start(recording->sink.drain, threads + 1, error))
-		return -1;
-	return op_ftrace_ignore(&recording->session, &recording->options.plan, threads, count,
-				error);
 }
 
 static int trace(struct recording *recording, struct op_error *error)
@@ -62,11 +46,12 @@ static int trace(struct recording *recording, struct op_error *error)
 
 	if (options->address)
 		name_tasks(recording);
-	if (record_sink_open(sink, options, session, error) || start_readers(recording, error) ||
+	if (record_sink_open(sink, options, session, error) || op_drain_start(sink->drain, error) ||
+	    op_ftrace_ignore_us(session, &options->plan, error) ||
 	    op_ftrace_switch(session, true, error) ||
 	    record_command_release(&recording->command, error))
 		return -1;
-	if (!recording->command.name)
+	if (!recording->command.name && !options->quiet)
 		op_warn("optrace: recording; Ctrl-C or \"kill -INT %d\" ends it", getpid());
 	while (!record_command_wait(&recording->command, TICK) && !op_drain_has_failed(sink->drain))
 		if (collect_names)
@@ -109,6 +94,12 @@ int optrace_record(int argc, char **argv, int *status, struct op_error *error)
 		return 0;
 	int result = record(&recording, error);
 
-	*status = record_command_finish(&recording.command);
-	return result;
+	/* The command may run for hours yet, so neither the reason nor a full disk can wait. */
+	if (result)
+		op_warn("optrace error: %s", error->message);
+	record_sink_free(&recording.sink);
+	int command_status = record_command_finish(&recording.command);
+
+	*status = result ? EXIT_FAILURE : command_status;
+	return 0;
 }
