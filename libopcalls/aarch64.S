@@ -14,7 +14,7 @@ vfork:
 	stp x29, x30, [sp, -16]!
 	.cfi_adjust_cfa_offset 16
 	.cfi_rel_offset x30, 8
-	mov w0, 1
+	mov x0, 0
 	bl opc_share
 	ldp x29, x30, [sp], 16
 	.cfi_adjust_cfa_offset -16

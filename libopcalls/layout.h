@@ -33,7 +33,7 @@
 #define SITE_SHIFT 5 /* a site and a stub have the same size */
 #define SITE_AREA (16 << 20)
 #define SITE_HASH 0x2545f491
-#define SITE_BUCKET_BITS 16
+#define SITE_BUCKET_BITS 14
 
 /* A stub's code begins here, as unwinders look up the byte before a return address. */
 #define STUB_ENTRY 1

@@ -235,7 +235,7 @@ OPC_EXPORT int clone(int (*fn)(void *), void *child_stack, int flags, void *arg,
 
 	va_end(rest);
 	if (shares)
-		opc_share(false);
+		opc_share((uintptr_t)child_stack);
 	int result = NEXT(CLONE, clone)(fn, child_stack, flags, arg, parent_tid, tls, child_tid);
 
 	if (shares && (result < 0 || flags & CLONE_VFORK))

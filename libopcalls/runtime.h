@@ -74,7 +74,7 @@ struct thread {
 	uintptr_t signal_stack, signal_stack_size;
 	/* The tasks of vfork() and clone() that have this thread's TLS. */
 	uint32_t sharers;
-	bool lends_stack;
+	uintptr_t guest_stack; /* the top of the latest one's, or 0 if it has this thread's */
 	struct thread *guests, *next_guest;
 	unsigned destructions;
 	struct fibre own, nested[OP_LEVEL_KERNEL - 1];
@@ -188,6 +188,7 @@ extern struct site opc_sites[];
 extern uint8_t opc_stubs[];
 extern uint32_t opc_buckets[];
 
+void opc_prepare_sites(void);
 /* `caller` is 0 for a site that needs no stub. NULL if there is no room for it. */
 const struct site *opc_find_site(uintptr_t caller, uintptr_t pc, bool is_ordinary);
 void opc_forget_sites(uintptr_t start, uintptr_t end);
@@ -217,8 +218,8 @@ struct thread *opc_thread(void);
 /* The track for a hook at that position, or NULL. It is on the right fibre. */
 struct track *opc_claim(uintptr_t position);
 void opc_end_thread(void *thread);
-/* Another task is about to run with this thread's TLS, and perhaps on its stack. */
-void opc_share(bool lends_stack);
+/* Another task is about to run with this thread's TLS, on the stack with that top or else on ours. */
+void opc_share(uintptr_t stack);
 /* That task has called exec or has ended. */
 void opc_unshare(void);
 

@@ -59,7 +59,7 @@ static bool add_stubs(void)
 	}
 	if (opc_syscall(SYS_mprotect, page, OPC_PAGE, PROT_READ | PROT_EXEC))
 		return false;
-	stub_count += STUBS_IN_PAGE;
+	__atomic_add_fetch(&stub_count, STUBS_IN_PAGE, __ATOMIC_RELEASE);
 	return true;
 }
 
@@ -67,31 +67,45 @@ static bool has_stub(uint32_t index)
 {
 	static bool is_refused;
 
+	if (index < __atomic_load_n(&stub_count, __ATOMIC_ACQUIRE) || is_refused)
+		return index < stub_count;
+	uint64_t mask = opc_lock();
+
 	while (stub_count <= index && !is_refused)
 		is_refused = !add_stubs();
-	return stub_count > index;
+	opc_unlock(mask);
+	return index < stub_count;
 }
 
+/* It takes no lock, whose system calls would show in the trace. So two threads may add one site. */
 static const struct site *add(struct site site)
 {
-	uint32_t *bucket = bucket_of(site.caller, site.pc), index = site_count;
+	uint32_t *bucket = bucket_of(site.caller, site.pc);
+	uint32_t index = __atomic_fetch_add(&site_count, 1, __ATOMIC_RELAXED);
 
-	if (index == MAX_SITES || (site.caller && !has_stub(index))) {
+	if (index >= MAX_SITES || (site.caller && !has_stub(index))) {
 		opc_report_trouble(OPC_NO_STUBS);
 		return NULL;
 	}
-	site_count++;
-	site.next = *bucket;
 	opc_sites[index] = site;
-	__atomic_store_n(bucket, index, __ATOMIC_RELEASE);
+	opc_sites[index].next = __atomic_load_n(bucket, __ATOMIC_RELAXED);
+	while (!__atomic_compare_exchange_n(bucket, &opc_sites[index].next, index, false,
+					    __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+		;
 	return &opc_sites[index];
+}
+
+void opc_prepare_sites(void)
+{
+	opc_populate(opc_buckets, sizeof(opc_buckets));
+	opc_populate(opc_sites, OPC_PAGE);
 }
 
 const struct site *opc_find_site(uintptr_t caller, uintptr_t pc, bool is_ordinary)
 {
 	const struct site *known = look_up(caller, pc);
 
-	if (known || __atomic_load_n(&site_count, __ATOMIC_RELAXED) == MAX_SITES)
+	if (known || __atomic_load_n(&site_count, __ATOMIC_RELAXED) > MAX_SITES)
 		return known;
 	struct site site = { .caller = caller, .pc = pc, .symbol = opc_find_function(pc) };
 
@@ -99,17 +113,13 @@ const struct site *opc_find_site(uintptr_t caller, uintptr_t pc, bool is_ordinar
 	    !(site.symbol->flags & ~OPC_NAMELESS) && !site.symbol->captures &&
 	    opc.settings.uses_tsc && !opc.settings.min_ticks)
 		site.record = site.symbol->id << 16 | OP_CALLS_CALL;
-	uint64_t mask = opc_lock();
-
-	known = look_up(caller, pc) ?: add(site);
-	opc_unlock(mask);
-	return known;
+	return add(site);
 }
 
-/* Their stubs may still be on a stack. The caller has the lock. */
+/* Their stubs may still be on a stack. */
 void opc_forget_sites(uintptr_t start, uintptr_t end)
 {
-	for (uint32_t i = 1; i < site_count; i++)
+	for (uint32_t i = 1; i < OPC_MIN(site_count, MAX_SITES); i++)
 		if (opc_sites[i].pc >= start && opc_sites[i].pc < end)
 			opc_sites[i].pc = 0;
 }

@@ -139,6 +139,7 @@ static bool join(void)
 	opc.process = answer.process;
 	opc.page_size = getauxval(AT_PAGESZ);
 	find_main_stack();
+	opc_prepare_sites();
 	if (!opc.settings.uses_tsc)
 		find_clock();
 	/* Unlike a handler, this also serves children that libc does not know of. */

@@ -102,6 +102,8 @@ static void begin_block(struct track *track, struct opc_block *block)
 
 	if (!track->stream)
 		track->stream = __atomic_add_fetch(&opc.arena->streams, 1, __ATOMIC_RELAXED);
+	if (track->number) /* a brief task needs only a page */
+		opc_populate(block, sizeof(*block));
 	block->head = (struct opc_block_head){ .base = (uintptr_t)block->records,
 					       .first_time = track->last,
 					       .stream = track->stream,

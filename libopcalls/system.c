@@ -31,6 +31,13 @@ void *opc_allocate(size_t size)
 	return opc_map(0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
 }
 
+void opc_populate(void *memory, size_t size)
+{
+	uintptr_t before = (uintptr_t)memory % opc.page_size;
+
+	opc_syscall(SYS_madvise, (char *)memory - before, before + size, MADV_POPULATE_WRITE);
+}
+
 void opc_unmap(const void *memory, size_t size)
 {
 	opc_syscall(SYS_munmap, memory, size);

@@ -35,6 +35,8 @@ static inline void *opc_pointer(uintptr_t address)
 /* These return NULL after a failure. What opc_allocate() returns is zeroed. */
 void *opc_map(uintptr_t hint, size_t size, int protection, int flags, int fd);
 void *opc_allocate(size_t size);
+/* Takes the page faults now, so that they do not pass for the time of some call. */
+void opc_populate(void *memory, size_t size);
 void opc_unmap(const void *memory, size_t size);
 
 /* Blocks all signals, and returns the former mask. */

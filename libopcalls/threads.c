@@ -5,6 +5,10 @@
 
 #include "libopcalls/runtime.h"
 
+enum {
+	MAX_FIRST_FRAMES = 1 << 20 /* the bytes on a new stack at its first hook */
+};
+
 OPC_THREAD_LOCAL struct thread *opc_own;
 OPC_THREAD_LOCAL bool opc_is_inside;
 
@@ -132,6 +136,17 @@ static void copy_calls(struct thread *guest, const struct thread *host)
 	to->cause = OP_STACK_INHERITED;
 }
 
+static void move_stack(struct thread *guest, uintptr_t top)
+{
+	uintptr_t position = (uintptr_t)__builtin_frame_address(0);
+
+	if (top - position > MAX_FIRST_FRAMES)
+		return;
+	opc_fibre_init(&guest->own, position, top);
+	guest->own.is_exact = false;
+	opc_attach(&guest->tracks[0], &guest->own);
+}
+
 static struct thread *find_guest(struct thread *host, uint32_t tid)
 {
 	struct thread *guest = __atomic_load_n(&host->guests, __ATOMIC_ACQUIRE);
@@ -146,7 +161,9 @@ static struct thread *find_guest(struct thread *host, uint32_t tid)
 	if (guest) {
 		if (opc_syscall(SYS_getpid) != host->process.pid)
 			guest->process = child_of(host->process, OP_ORIGIN_SHARED);
-		if (host->lends_stack)
+		if (host->guest_stack)
+			move_stack(guest, host->guest_stack);
+		else
 			copy_calls(guest, host);
 		guest->next_guest = host->guests;
 		__atomic_store_n(&host->guests, guest, __ATOMIC_RELEASE);
@@ -181,12 +198,12 @@ struct thread *opc_thread(void)
 	return tid == thread->tid ? thread : find_guest(thread, tid);
 }
 
-void opc_share(bool lends_stack)
+void opc_share(uintptr_t stack)
 {
 	if (!opc_thread())
 		return;
 	__atomic_add_fetch(&opc_own->sharers, 1, __ATOMIC_SEQ_CST);
-	opc_own->lends_stack = lends_stack;
+	opc_own->guest_stack = stack;
 	opc_own->tracks[0].gate = 0;
 }
 
@@ -216,20 +233,21 @@ static bool is_abandoned(const struct track *track, uintptr_t position)
 	       (position == track->busy || opc_is_deeper(thread, track->busy, position));
 }
 
-/* What the hook has half done is put right by the stack with which the next block begins. */
+/* What a hook has half done is put right by the stack with which the next block begins. */
 static void recover(struct track *abandoned)
 {
 	uint64_t mask = opc_mask();
 
-	for (struct track *track = abandoned; track < abandoned->thread->tracks + OP_LEVEL_KERNEL;
-	     track++) {
-		if (track->busy) {
-			opc_submit(track);
-			track->cause = OP_STACK_AFTER_GAP;
-			track->pinned = track->last = opc_ticks();
-		}
+	for (struct track *track = abandoned->thread->tracks + OP_LEVEL_KERNEL;
+	     track-- > abandoned;) {
+		if (track > abandoned && track->fibre && !track->busy)
+			opc_unwind(track, track->fibre->high);
 		if (track > abandoned && track->fibre)
 			track->top = track->fibre->frames;
+		if (track->busy) {
+			opc_submit(track);
+			track->pinned = track->last = opc_ticks();
+		}
 		track->busy = 0;
 	}
 	opc_unmask(mask);

@@ -233,7 +233,7 @@ end \name
 /* The child overwrites the stack, so the return address waits in a register. */
 function vfork, exported
 	save rax
-	mov $1, %edi
+	xor %edi, %edi
 	call opc_share
 	restore rax, rsi
 	.cfi_register %rip, %rsi

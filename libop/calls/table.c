@@ -49,7 +49,7 @@ static bool is_among(const char *name, const char *const *names)
 	return *names;
 }
 
-/* These belong to the instrumentation, to a program's start, or to the throwing of exceptions. */
+/* These belong to the instrumentation, to the loader, or to the throwing of exceptions. */
 static bool is_machinery(const char *name)
 {
 	static const char *const names[] = { "mcount",
@@ -69,7 +69,8 @@ static bool is_machinery(const char *name)
 					     "_Unwind_Resume",
 					     NULL };
 
-	return is_among(name, names);
+	return is_among(name, names) || op_starts_with(name, "__tunable_") ||
+	       op_starts_with(name, "_dl_");
 }
 
 static bool sees_its_caller(const char *name)

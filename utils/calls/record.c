@@ -109,7 +109,9 @@ void record_save(struct recorder *recorder, bool is_last)
 {
 	record_events_collect(&recorder->events, is_last);
 	op_side_flush(&recorder->events.side);
-	record_arena_sweep(&recorder->arena, is_last);
+	record_arena_sweep(&recorder->arena, recorder->command.all_have_ended);
+	if (is_last)
+		record_arena_copy(&recorder->arena, &recorder->writer);
 	op_calls_flush(&recorder->writer);
 }
 

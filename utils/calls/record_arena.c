@@ -8,6 +8,9 @@
 
 #include "libop/base/clock.h"
 
+/* In the key of a process whose PID means nothing to us. */
+#define FOREIGN (UINT64_C(1) << 32)
+
 enum {
 	MAX_PROCESSES = 1 << 30,
 	COPY_TRIES = 100,
@@ -94,9 +97,9 @@ void record_arena_begin_process(struct record_arena *arena, const struct opc_pro
 	op_calls_define_numbers(arena->writer, OP_DEFINE_PROCESS, program, strlen(program) + 1,
 				process->id, process->pid, process->parent, process->origin,
 				process->started);
-	if (process->foreign)
-		return;
-	struct op_map_slot *slot = check_memory(arena, op_map_put(&arena->processes, process->pid));
+	struct op_map_slot *slot = check_memory(
+		arena, op_map_put(&arena->processes,
+				  process->foreign ? FOREIGN | process->id : process->pid));
 
 	if (slot)
 		slot->number = OP_MAX(slot->number, process->id);
@@ -248,12 +251,7 @@ static void take_from_dead(struct record_arena *arena, bool saves_living)
 		if (((struct stream *)slot->pointer)->is_dead && op_vec_push(&dead, slot->key))
 			break;
 	op_vec_each(id, &dead) {
-		struct stream *stream = op_map_pointer(&arena->streams, *id);
-
-		/* The PID may come to another process, which is then no exec of this one. */
-		if (kill((pid_t)stream->pid, 0) && errno == ESRCH)
-			op_map_remove(&arena->processes, stream->pid);
-		free(stream);
+		free(op_map_pointer(&arena->streams, *id));
 		op_map_remove(&arena->streams, *id);
 	}
 	op_vec_free(&dead);
@@ -282,20 +280,38 @@ static void state_losses(struct record_arena *arena)
 	arena->stated_troubles |= fresh;
 }
 
-void record_arena_sweep(struct record_arena *arena, bool is_last)
+/* Only its parent learns how a process has ended. */
+static void find_endings(struct record_arena *arena, bool all_have_ended)
+{
+	OP_VEC(uint64_t) ended = { 0 };
+
+	op_map_each(slot, &arena->processes) {
+		bool is_gone = all_have_ended || (slot->key && slot->key <= INT_MAX &&
+						  kill((pid_t)slot->key, 0) && errno == ESRCH);
+
+		if (is_gone && op_vec_push(&ended, slot->key) == 0)
+			op_calls_define_numbers(arena->writer, OP_DEFINE_ENDING, NULL, 0,
+						slot->number, OP_ENDED_SOMEHOW, 0, 0);
+	}
+	op_vec_each(key, &ended)
+		op_map_remove(&arena->processes, *key);
+	op_vec_free(&ended);
+}
+
+void record_arena_sweep(struct record_arena *arena, bool all_have_ended)
 {
 	find_streams(arena);
 	op_map_each(slot, &arena->streams) {
 		struct stream *stream = slot->pointer;
 
-		stream->is_dead = !stream->is_foreign && (pid_t)stream->pid > 0 &&
-				  tgkill((pid_t)stream->pid, (pid_t)stream->tid, 0) &&
-				  errno == ESRCH;
+		stream->is_dead =
+			all_have_ended ||
+			(!stream->is_foreign && (pid_t)stream->pid > 0 &&
+			 tgkill((pid_t)stream->pid, (pid_t)stream->tid, 0) && errno == ESRCH);
 	}
 	take_from_dead(arena, !arena->writer->ring);
+	find_endings(arena, all_have_ended);
 	state_losses(arena);
-	if (is_last)
-		record_arena_copy(arena, arena->writer);
 }
 
 /* Returns how much of the block it has copied, which no thread has changed meanwhile. */

@@ -32,12 +32,12 @@ void record_arena_close(struct record_arena *arena);
 /* Takes the full blocks, and returns how many they were. */
 size_t record_arena_collect(struct record_arena *arena);
 /* Also takes the blocks of tasks that have died, and saves what living ones have written. */
-void record_arena_sweep(struct record_arena *arena, bool is_last);
+void record_arena_sweep(struct record_arena *arena, bool all_have_ended);
 /* After op_calls_begin_copy(): adds what the living tasks have written since. */
 void record_arena_copy(struct record_arena *arena, struct op_calls_writer *copy);
 
 /* Defines a process that exec has begun, once its program is known. */
 void record_arena_begin_process(struct record_arena *arena, const struct opc_process *process);
 /* The process that has this PID has ended. Returns its ID, or 0 if it was not traced. */
-uint32_t record_arena_end_process(struct record_arena *arena, uint32_t pid, enum op_calls_ending how,
-			      int status);
+uint32_t record_arena_end_process(struct record_arena *arena, uint32_t pid,
+				  enum op_calls_ending how, int status);

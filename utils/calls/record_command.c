@@ -53,7 +53,8 @@ static int open_program(const char *program, struct stat *status)
 		return op_open_regular(AT_FDCWD, program, 0, status);
 	for (int length; folder; folder = folder[length] ? folder + length + 1 : NULL) {
 		length = (int)strcspn(folder, ":");
-		snprintf(path, sizeof(path), "%.*s%s%s", length, folder, length ? "/" : "", program);
+		snprintf(path, sizeof(path), "%.*s%s%s", length, folder, length ? "/" : "",
+			 program);
 		if (access(path, X_OK) == 0)
 			return op_open_regular(AT_FDCWD, path, 0, status);
 	}
@@ -88,10 +89,11 @@ int record_command_check(const char *program, struct op_error *error)
 		return op_fail(error, ENOEXEC, "%s is a 32-bit program, which cannot be traced",
 			       program);
 	if (is_static(&elf))
-		return op_fail(error, ENOEXEC,
-			       "%s is linked statically, so no tracer can be loaded into it; link it "
-			       "without -static, or sample it with operf",
-			       program);
+		return op_fail(
+			error, ENOEXEC,
+			"%s is linked statically, so no tracer can be loaded into it; link it "
+			"without -static, or sample it with operf",
+			program);
 	if (status.st_mode & S_ISUID && status.st_uid != getuid())
 		return op_fail(error, EPERM,
 			       "%s is set-user-ID, so no tracer can be loaded into it; trace it as "
@@ -107,7 +109,9 @@ int record_command_check(const char *program, struct op_error *error)
 int record_command_prepare(struct record_command *command, char **words, const char *recorder,
 			   struct op_error *error)
 {
-	static const int handled[] = { SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGCHLD };
+	static const int handled[] = {
+		SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGCHLD
+	};
 	struct op_launch_state inherited;
 	sigset_t blocked;
 
@@ -147,7 +151,8 @@ static void pass_on(struct record_command *command, const struct signalfd_siginf
 	if (!command->child.pid)
 		command->is_over |= info->ssi_signo != SIGUSR1 && info->ssi_signo != SIGUSR2;
 	else if (info->ssi_code != SI_KERNEL && (pid_t)info->ssi_pid != command->child.pid)
-		kill(command->child.pid, (int)info->ssi_signo); /* a terminal has signalled it too */
+		kill(command->child.pid,
+		     (int)info->ssi_signo); /* a terminal has signalled it too */
 }
 
 void record_command_attend(struct record_command *command, record_ending_fn *ended, void *context)
@@ -165,7 +170,8 @@ void record_command_attend(struct record_command *command, record_ending_fn *end
 		command->child.pid = 0;
 		command->wait_status = status;
 	}
-	command->is_over |= pid < 0;
+	command->all_have_ended = pid < 0;
+	command->is_over |= command->all_have_ended;
 }
 
 int record_command_finish(struct record_command *command)

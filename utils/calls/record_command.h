@@ -9,7 +9,7 @@ struct record_command {
 	struct op_launch child; /* its pid is 0 once it has ended */
 	int signals;		/* a signalfd */
 	sigset_t former_mask;
-	bool is_released, is_over;
+	bool is_released, is_over, all_have_ended;
 	int wait_status;
 };
 
