@@ -9,7 +9,7 @@
 #include "tests/fuzz/surroundings.h"
 
 enum {
-	ADDRESSES = 512
+	ADDRESSES = 1024
 };
 
 static struct op_cursor given_shape(void *context, uint64_t id)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Makes the seeds that are not text, for the targets store, calls, jit, cfi, elf and dwarf.
+"""Makes the seeds that are not text, for store, calls, call_values, jit, cfi, elf and dwarf.
 
 The seeds are committed, so this is needed only to change them. On x86-64, after a build:
 
@@ -142,6 +142,18 @@ def make_binaries():
     keep("packed-module", copied("--compress-debug-sections=zlib-gnu"), "dwarf")
 
 
+def make_call_values():
+    shutil.copy(WORKLOADS / "call_values.c", ".")
+    for compiler in "gcc", "clang":
+        keep(compiler, compiled(compiler, "-g", "-nostdlib", "-shared", "-fPIC",
+                                "call_values.c"), "call_values")
+    keep("option", b"arg1/i32,fparg2/80%stack+1,arg3/s%r8", "call_values")
+    items = bytes([0, 9, 0, 0, 4, 1, 0, 2, 0, 10, 0, 0, 10, 7, 0, 0, 18, 0, 0, 0, 17, 0, 0, 0])
+    parts = bytes([1, len(items)]) + items + bytes([4, 33, 6, 65, 0]), b"\2\1\1A\0\2\2B\0"
+    keep("shapes", b"".join(bytes([len(part)]) + part for part in parts) + b"\7\1\1\5ab\x08\1",
+         "call_values")
+
+
 def unpacked(segment):
     """The segment without compression, so that a changed byte changes one field."""
     zstd = ctypes.CDLL("libzstd.so.1")
@@ -194,6 +206,7 @@ def main():
         make_binaries()
         make_segments()
         make_jitdumps()
+        make_call_values()
         keep("varied", call_traces.varied().finish(), "calls")
 
 
