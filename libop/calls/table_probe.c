@@ -76,7 +76,9 @@ bool op_probe_jump(const struct op_elf *elf, uint64_t start, struct opc_patch *p
 	if (op_skip_bytes(&in, "\x41\xbb")) /* mold's */
 		op_cursor_take(&in, 4);
 	op_skip_bytes(&in, "\xf2");
-	*patch = (struct opc_patch){ start + (code.left - in.left), .size = 6, .is_jump = true };
+	*patch = (struct opc_patch){ .address = start + (code.left - in.left),
+				     .size = 6,
+				     .is_jump = true };
 	return op_elf_machine(elf) == EM_X86_64 && op_skip_bytes(&in, "\xff\x25") &&
 	       op_cursor_take(&in, 4);
 }

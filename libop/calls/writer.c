@@ -65,8 +65,9 @@ void op_calls_flush(struct op_calls_writer *writer)
 	writer->definitions.len = 0;
 }
 
-void op_calls_define(struct op_calls_writer *writer, enum op_calls_definition kind,
-		     const uint64_t *numbers, size_t count, const void *tail, size_t tail_size)
+void op_calls_put_definition(struct op_calls_writer *writer, enum op_calls_definition kind,
+			     const uint64_t *numbers, size_t count, const void *tail,
+			     size_t tail_size)
 {
 	writer->body.len = 0;
 	for (size_t i = 0; i < count; i++)
@@ -88,7 +89,7 @@ static OP_PRINTF(4, 0) void define_text(struct op_calls_writer *writer,
 	size_t start = key ? (size_t)snprintf(text, sizeof(text), "%s", key) + 1 : 0;
 
 	vsnprintf(text + start, sizeof(text) - start, format, arguments);
-	op_calls_define(writer, kind, NULL, 0, text, start + strlen(text + start) + 1);
+	op_calls_put_definition(writer, kind, NULL, 0, text, start + strlen(text + start) + 1);
 }
 
 void op_calls_fact(struct op_calls_writer *writer, const char *key, const char *format, ...)

@@ -72,8 +72,8 @@ static void state_facts(struct recorder *recorder)
 
 static int fail_to_write(const struct recorder *recorder, const char *dir, struct op_error *error)
 {
-	return op_fail(error, recorder->writer.failure, "cannot write %s/" OP_CALLS_FILE ": %s%s", dir,
-		       strerror(recorder->writer.failure),
+	return op_fail(error, recorder->writer.failure, "cannot write %s/" OP_CALLS_FILE ": %s%s",
+		       dir, strerror(recorder->writer.failure),
 		       recorder->command.is_released
 			       ? ". The program ran on untraced, and the trace so far can be read."
 			       : "");
@@ -162,7 +162,8 @@ static void follow(struct recorder *recorder)
 		if (command->child.pid) {
 			last_alive = now;
 		} else if (last_alive && now - last_alive > ORPHANS_NOTICE && !command->is_over) {
-			op_warn("opcalls: %s has ended, and its children are still traced; Ctrl-C or "
+			op_warn("opcalls: %s has ended, and its children are still traced; Ctrl-C "
+				"or "
 				"\"kill -INT %d\" ends the trace",
 				command->words[0], getpid());
 			last_alive = 0;
@@ -197,11 +198,12 @@ int record_run(struct record_options *options, const char *dir, int *status, str
 	struct recorder recorder = {
 		.options = options,
 		.writer = { .fd = -1, .ring = options->ring },
-		.images.maker = { &options->rules, &recorder.writer },
-		.arena = { &recorder.writer, &recorder.images },
+		.images.maker = { .rules = &options->rules, .writer = &recorder.writer },
+		.arena = { .writer = &recorder.writer, .images = &recorder.images },
 		.server.listener = -1,
 	};
-	int result = prepare(&recorder, dir, error) ?: record_command_release(&recorder.command, error);
+	int result =
+		prepare(&recorder, dir, error) ?: record_command_release(&recorder.command, error);
 
 	if (!result) {
 		follow(&recorder);

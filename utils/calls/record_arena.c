@@ -111,7 +111,9 @@ static struct stream *add_stream(struct record_arena *arena, const struct opc_bl
 		free(stream);
 		return NULL;
 	}
-	*stream = (struct stream){ head->process.pid, head->tid, head->process.foreign };
+	*stream = (struct stream){ .pid = head->process.pid,
+				   .tid = head->tid,
+				   .is_foreign = head->process.foreign };
 	record_arena_begin_process(arena, &head->process);
 	op_calls_define_numbers(arena->writer, OP_DEFINE_STREAM, NULL, 0, head->stream,
 				head->process.id, head->tid, head->level);
@@ -270,7 +272,8 @@ static void state_losses(struct record_arena *arena)
 		uint64_t count = __atomic_load_n(&arena->shared->lost[cause], __ATOMIC_RELAXED);
 
 		if (count != arena->stated_losses[cause])
-			op_calls_define_numbers(arena->writer, OP_DEFINE_LOSS, NULL, 0, cause, count);
+			op_calls_define_numbers(arena->writer, OP_DEFINE_LOSS, NULL, 0, cause,
+						count);
 		arena->stated_losses[cause] = count;
 	}
 	for (size_t i = 0; i < OP_COUNT(troubles); i++)
@@ -286,7 +289,8 @@ void record_arena_sweep(struct record_arena *arena, bool is_last)
 		struct stream *stream = slot->pointer;
 
 		stream->is_dead = !stream->is_foreign && (pid_t)stream->pid > 0 &&
-				  tgkill((pid_t)stream->pid, (pid_t)stream->tid, 0) && errno == ESRCH;
+				  tgkill((pid_t)stream->pid, (pid_t)stream->tid, 0) &&
+				  errno == ESRCH;
 	}
 	take_from_dead(arena, !arena->writer->ring);
 	state_losses(arena);
@@ -328,7 +332,8 @@ void record_arena_copy(struct record_arena *arena, struct op_calls_writer *copy)
 			if (!stream || block->head.number != stream->next_block ||
 			    op_map_find(&copied, block->head.stream))
 				continue;
-			size_t end = copy_records(arena, &arena->shared->blocks[block->index], records);
+			size_t end =
+				copy_records(arena, &arena->shared->blocks[block->index], records);
 			struct op_calls_piece piece = piece_of(arena, block, stream, end);
 
 			piece.records = records + stream->written;
@@ -338,8 +343,8 @@ void record_arena_copy(struct record_arena *arena, struct op_calls_writer *copy)
 	}
 }
 
-uint32_t record_arena_end_process(struct record_arena *arena, uint32_t pid, enum op_calls_ending how,
-			      int status)
+uint32_t record_arena_end_process(struct record_arena *arena, uint32_t pid,
+				  enum op_calls_ending how, int status)
 {
 	uint64_t now = op_now();
 
@@ -351,8 +356,8 @@ uint32_t record_arena_end_process(struct record_arena *arena, uint32_t pid, enum
 		return 0;
 	uint32_t id = (uint32_t)slot->number;
 
-	op_calls_define_numbers(arena->writer, OP_DEFINE_ENDING, NULL, 0, id, how,
-				(uint64_t)status, now);
+	op_calls_define_numbers(arena->writer, OP_DEFINE_ENDING, NULL, 0, id, how, (uint64_t)status,
+				now);
 	op_map_remove(&arena->processes, pid);
 	op_map_each(each, &arena->streams) {
 		struct stream *stream = each->pointer;

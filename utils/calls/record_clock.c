@@ -63,7 +63,8 @@ static struct moment measure(void)
 
 void record_clock_start(struct record_clock *clock, bool avoids_tsc)
 {
-	*clock = (struct record_clock){ !avoids_tsc && has_steady_tsc(), op_now() };
+	*clock = (struct record_clock){ .uses_tsc = !avoids_tsc && has_steady_tsc(),
+					.started = op_now() };
 }
 
 /* The first marks come soon, so that a trace which is cut short still has two. */
