@@ -245,6 +245,7 @@ static int walk(struct op_dwarf_functions *functions, struct op_dwarf_unit *unit
 
 static int read_unit(struct op_dwarf_functions *functions, struct op_dwarf_unit *unit)
 {
+	const struct op_sections *split = NULL;
 	Dwarf_Die *root = &unit->skeleton;
 
 	unit->is_read = true;
@@ -254,9 +255,9 @@ static int read_unit(struct op_dwarf_functions *functions, struct op_dwarf_unit 
 		if (found <= 0)
 			return found;
 		root = &unit->split->root;
+		split = &unit->split->own.sections;
 	}
-	op_location_lists_init(&unit->lists, &unit->skeleton, &functions->dwarf.sections,
-			       unit->split ? &unit->split->own.sections : NULL);
+	op_location_lists_init(&unit->lists, &unit->skeleton, &functions->dwarf.sections, split);
 	return identify(unit, root) ? walk(functions, unit, root) : 0;
 }
 

@@ -103,6 +103,16 @@ static int find_automatic(struct op_signatures *signatures, const struct op_sign
 				 &lists[ARGUMENTS], &lists[RESULT]);
 }
 
+/* A list is printed only where there is a record of values, so one such as "?, ?" gets a filler. */
+static uint32_t copy_captures(struct op_capture *to, const struct op_value_list *list)
+{
+	memcpy(to, list->captures, sizeof(list->captures));
+	if (list->capture_count || !list->item_count)
+		return list->capture_count;
+	*to = (struct op_capture){ OP_CAPTURE_BITS, OP_IN_INTEGER, 1, 0 };
+	return 1;
+}
+
 int op_signatures_find(struct op_signatures *signatures, const struct op_signature_query *query,
 		       struct op_captures *captures, uint32_t *shape)
 {
@@ -128,10 +138,8 @@ int op_signatures_find(struct op_signatures *signatures, const struct op_signatu
 	*shape = op_shape_of_lists(&signatures->shapes, chosen[ARGUMENTS], chosen[RESULT]);
 	if (!*shape)
 		return -1;
-	captures->argument_count = chosen[ARGUMENTS]->capture_count;
-	captures->result_count = chosen[RESULT]->capture_count;
-	memcpy(captures->arguments, chosen[ARGUMENTS]->captures, sizeof(captures->arguments));
-	memcpy(captures->results, chosen[RESULT]->captures, sizeof(captures->results));
+	captures->argument_count = copy_captures(captures->arguments, chosen[ARGUMENTS]);
+	captures->result_count = copy_captures(captures->results, chosen[RESULT]);
 	return 0;
 }
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The conventions of C++. call_values.c explains the comments with arrows. */
-#include <memory>
 #include <string>
 #include <string_view>
 
@@ -20,6 +19,7 @@ enum class Size : unsigned char {
 struct Empty {
 };
 
+// NOLINTBEGIN(misc-non-private-member-variables-in-classes)
 struct Plain {
 	int value;
 	static int count;
@@ -42,6 +42,11 @@ struct Holder {
 	Owner owner;
 };
 
+struct Pinned {
+	int value;
+	Pinned &operator=(Pinned &&) = default;
+};
+
 struct Base {
 	int base = 0;
 };
@@ -53,6 +58,7 @@ struct Cart : virtual Base {
 	int operator()(double factor) const;
 	int total;
 };
+// NOLINTEND(misc-non-private-member-variables-in-classes)
 
 KEPT Cart::Cart(int start) : total(start)
 {
@@ -79,9 +85,9 @@ KEPT std::string strings(std::string a, const std::string &b, const std::string 
 	return a + b + (c ? *c : "") + static_cast<char>(d);
 }
 
-KEPT int classes(Empty, Plain a, Owner b, Holder c, std::unique_ptr<int> d, int e)
+KEPT int classes(Empty, Plain a, Owner b, Holder c, Pinned d, int e)
 {
-	return a.value + b.value + c.owner.value + !d + e;
+	return a.value + b.value + c.owner.value + d.value + e;
 }
 
 KEPT int unused(std::string, int last)
@@ -130,7 +136,7 @@ int main()
 	// => shop::strings("x", "a string too long to be stored in place", NULL, 33) = "xa *ce!"
 	strings("x", second, nullptr, '!');
 	// => shop::classes({}, {1}, {...}, {...}, {...}, 5) = 12
-	classes({}, Plain(1), { 2 }, { { 3 } }, nullptr, 5);
+	classes({}, Plain(1), { 2 }, { { 3 } }, { 1 }, 5);
 	unused("x", 7);				  // ?> shop::unused("x", 7) = 7
 	make(6);				  // => shop::make(6) = {...}
 	view(std::string_view("abcdefgh", 5), 1); // => shop::view("abcde", 1) = "bc"
