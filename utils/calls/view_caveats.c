@@ -133,7 +133,7 @@ void view_put_ending(struct op_buf *out, const struct op_calls_process *process)
 {
 	switch (process->how) {
 	case 0:
-		op_buf_printf(out, "had not ended");
+		op_buf_printf(out, "has no known end");
 		break;
 	case OP_ENDED_BY_EXIT:
 		op_buf_printf(out, "exited with status %" PRIu32, process->status);
