@@ -4,9 +4,13 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "libop/base/clock.h"
 #include "libop/base/file.h"
 
+#define LONGEST_SAVING (100 * OP_MILLISECOND)
+
 enum {
+	TIME_PER_COMPRESSING = 40,	/* so that takes 2.5% of a CPU at most */
 	DEFINITIONS_IN_CHUNK = 1 << 20, /* bytes */
 	COPY_SIZE = 1 << 20,
 };
@@ -32,16 +36,29 @@ static void append(struct op_calls_writer *writer, const void *bytes, size_t siz
 		writer->size += size;
 }
 
+/* Compressing a call takes as long as recording it, so a flood of them is stored as it is. */
+static bool has_time_to_compress(struct op_calls_writer *writer, uint64_t now)
+{
+	writer->paid_until = OP_MAX(writer->paid_until, now - OP_MIN(now, LONGEST_SAVING));
+	return writer->paid_until <= now;
+}
+
 /* Leaves it in writer->chunk. */
 static bool encode(struct op_calls_writer *writer, struct op_chunk chunk,
 		   const struct op_buf *payload)
 {
+	uint64_t began = op_now();
+	bool is_calls = chunk.type == OP_CALLS_CHUNK_CALLS;
+	bool compresses = !is_calls || has_time_to_compress(writer, began);
+
 	writer->zstd = writer->zstd ?: ZSTD_createCCtx();
 	writer->chunk.len = 0;
 	chunk.sequence = writer->sequence++;
-	if (writer->zstd && !writer->failure)
-		op_chunk_encode(&writer->chunk, chunk, payload, writer->zstd);
-	if (!writer->zstd || writer->chunk.failed)
+	if (!writer->failure)
+		op_chunk_encode(&writer->chunk, chunk, payload, compresses ? writer->zstd : NULL);
+	if (is_calls && compresses)
+		writer->paid_until += TIME_PER_COMPRESSING * (op_now() - began);
+	if (writer->chunk.failed)
 		fail(writer, ENOMEM);
 	return !writer->failure;
 }

@@ -24,6 +24,8 @@ struct op_calls_writer {
 
 	uint32_t sequence;
 	ZSTD_CCtx *zstd;
+	uint64_t
+		paid_until; /* the time that has been spent on compressing is made up for by then */
 	struct op_buf definitions, body, chunk;
 	struct op_kept_chunk *oldest, *newest;
 	uint64_t kept_size;

@@ -87,8 +87,9 @@ void op_chunk_encode(struct op_buf *out, struct op_chunk chunk, const struct op_
 	if (!header)
 		return;
 	uint8_t *stored = header + OP_CHUNK_HEADER_SIZE;
-	size_t size =
-		ZSTD_compressCCtx(zstd, stored, room, payload->data, payload->len, ZSTD_LEVEL);
+	size_t size = zstd ? ZSTD_compressCCtx(zstd, stored, room, payload->data, payload->len,
+					       ZSTD_LEVEL)
+			   : payload->len;
 
 	if (!ZSTD_isError(size) && size < payload->len) {
 		chunk.flags |= OP_CHUNK_ZSTD;

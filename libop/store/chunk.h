@@ -54,7 +54,10 @@ uint32_t op_segment_header_decode(const uint8_t bytes[OP_SEGMENT_HEADER_SIZE]);
 void op_file_header_encode(struct op_buf *out, const void *magic, uint32_t version);
 uint32_t op_file_header_decode(const uint8_t bytes[OP_SEGMENT_HEADER_SIZE], const void *magic);
 
-/* Appends a whole chunk. The sizes, the checksum and the compression flag are worked out here. */
+/*
+ * Appends a whole chunk. The sizes, the checksum and the compression flag are worked out here.
+ * Without `zstd` it is not compressed.
+ */
 void op_chunk_encode(struct op_buf *out, struct op_chunk chunk, const struct op_buf *payload,
 		     ZSTD_CCtx *zstd);
 /* False unless the bytes are an intact chunk header within the limits. */

@@ -14,6 +14,7 @@ import tempfile
 from collections.abc import Sequence
 
 import browsing
+import calling
 import comparing
 import drawing
 import importing
@@ -27,7 +28,8 @@ from measuring import CPUS, TESTS, Failure, output
 BENCHMARKS = {bench.__name__: bench
               for bench in (recording.BENCHMARKS + stacks.BENCHMARKS + reporting.BENCHMARKS +
                             importing.BENCHMARKS + comparing.BENCHMARKS + drawing.BENCHMARKS +
-                            browsing.BENCHMARKS + tracing.BENCHMARKS + trace_reports.BENCHMARKS)}
+                            browsing.BENCHMARKS + tracing.BENCHMARKS + trace_reports.BENCHMARKS +
+                            calling.BENCHMARKS)}
 
 
 def run(names: Sequence[str], rounds: int) -> None:

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from calls import HOOKS, counts, counts_in, make, make_library, outline, outlines, record, trees
-from calls import x86_only
+from calls import (HOOKS, counts, counts_in, make, make_library, outline, outlines, record, trees,
+                   x86_only)
 from support import needs, run
 
 pytestmark = [x86_only, needs("uftrace")]
@@ -16,11 +16,14 @@ PROGRAMS = {"calls.c": ["12"], "call_ends.c": ["threads", "3"], "call_values.c":
 
 
 def our_spelling(text):
-    """uftrace omits an operator's empty arguments, keeps ABI tags, and spells an inherited
-    constructor in another way."""
+    """uftrace omits an operator's empty arguments, and keeps ABI tags."""
     text = re.sub(r"(operator\((cast)?\))(?=;| \{)", r"\1()", text)
-    return re.sub(r"(?<=\w)::cxx11\b", "", text).replace("_data::__uniq_ptr_data",
-                                                         "_data::__uniq_ptr_impl")
+    return re.sub(r"(?<=\w)::cxx11\b", "", text)
+
+
+def their_spelling(text):
+    """It names an inherited constructor for the class that inherits it."""
+    return text.replace("_data::__uniq_ptr_impl", "_data::__uniq_ptr_data")
 
 
 def uftrace(*arguments):
@@ -30,12 +33,12 @@ def uftrace(*arguments):
 def compare(options, *command):
     record(*options, *command)
     run("uftrace", "record", "--no-event", *options, *command)
-    ours = [each.replace("!", "") for each in outlines()]
+    ours = [their_spelling(each).replace("!", "") for each in outlines()]
     assert ours and sorted(ours) == sorted(map(outline, trees(uftrace("replay")).values()))
     # uftrace adds a library's function to the calls of it through the PLT.
     merged = collections.Counter()
     for name, count in counts().items():
-        merged[name.removesuffix("@plt")] += count
+        merged[their_spelling(name).removesuffix("@plt")] += count
     assert merged == counts_in(uftrace("report"))
 
 

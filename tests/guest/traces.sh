@@ -132,7 +132,10 @@ trace_taken_over() {
 }
 
 # Tracing patches live code all the time, which is safe on one CPU; see STALE_BREAKPOINT.
-$EVERY_TRACE || set_online 0
+# On two emulated CPUs Linux 6.1 can hang under function_graph, with trace-cmd as with us.
+case $EVERY_TRACE-$(uname -r) in
+false-* | *-6.1.*) set_online 0 ;;
+esac
 scenario trace_graph
 scenario trace_shallow
 scenario trace_overflow

@@ -169,7 +169,7 @@ class Layout {
 	limits() {
 		const percent = ((100 * this.thinnest) / this.width).toPrecision(2);
 		const said = [
-			!this.weight && "No sample is left to draw.",
+			!this.weight && `No ${COUNTED} is left to draw.`,
 			this.skipped && `Not drawn: ${plural(this.skipped, "row")} above these.`,
 			this.hasThin && `Frames under ${percent}% of the width are too thin to draw.`,
 			this.tooDeep && `Stacks go on below these ${MAX_ROWS} rows.`,

@@ -37,6 +37,7 @@ function readStyles(id) {
 }
 
 const SETTINGS = byId("data").dataset;
+const COUNTED = SETTINGS.counted ?? "sample";
 const COMPARES = SETTINGS.verdict !== undefined;
 const KINDS = readStyles("kinds");
 const PAINTS = readStyles("paints");

@@ -34,7 +34,7 @@ function rowOf(stacks, heading, change) {
 	const { now, old } = change;
 	if (!COMPARES) {
 		const part = share(now.weight, stacks.weights.now[0]);
-		return [heading, part, amount(now.weight), plural(now.count, "sample")];
+		return [heading, part, amount(now.weight), plural(now.count, COUNTED)];
 	}
 	const growth = (100 * (now.weight - old.weight)) / old.weight;
 	const percent = `${growth < 0 ? "" : "+"}${growth.toFixed(1)}%`;
@@ -92,7 +92,7 @@ function matchSummary(stacks, wanted, zoom, side) {
 	if (!found.now.count && !found.old.count) return "No match";
 	const summary = COMPARES
 		? `Matched ${part("old")} of old, ${part("now")} of new (${difference(found)})`
-		: `Matched ${part("now")} of all (${plural(found.now.count, "sample")})`;
+		: `Matched ${part("now")} of all (${plural(found.now.count, COUNTED)})`;
 	if (!zoom[0]) return summary;
 	const whole = stacks.totalOf(zoom)[side].weight;
 	const inCaller = stacks.callers(zoom[0]).some((frame) => frame && wanted[stacks.label[frame]]);
