@@ -80,6 +80,7 @@ enum opc_trouble {
 	OPC_CANNOT_PATCH = 1,
 	OPC_NO_STUBS = 2,
 	OPC_TOO_MANY_OBJECTS = 4,
+	OPC_HAS_WAITED = 8,
 };
 
 enum opc_symbol_flag {

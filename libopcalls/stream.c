@@ -171,6 +171,7 @@ static bool await_block(struct track *track)
 	for (uint64_t since = 0; has_recorder(); opc_sleep(PAUSE_MICROSECONDS)) {
 		if (take_block(track))
 			return true;
+		opc_report_trouble(OPC_HAS_WAITED);
 		since = since ?: opc_nanoseconds();
 		if (track->lost || opc_nanoseconds() - since > PATIENCE_NANOSECONDS)
 			return false;

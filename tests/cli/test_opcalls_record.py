@@ -194,7 +194,8 @@ def test_a_slow_recorder_slows_the_program_and_loses_nothing(ends):
         eventually(lambda: pathlib.Path(f"/proc/{pid}/syscall").read_text().startswith("35 "))
         recorder.send_signal(signal.SIGCONT)
         recorder.communicate(timeout=60)
-    assert counts()["brief"] == 6000001
+    report = run("opcalls", "report")
+    assert counts_in(report.stdout)["brief"] == 6000001 and "had to wait" in report.stderr
 
 
 def test_a_full_disk_stops_the_trace_and_not_the_program(fib):

@@ -263,6 +263,7 @@ static void state_losses(struct record_arena *arena)
 		"some code could not be patched, so library calls or those of -P are missing",
 		"not every return address could be given a stub, so some returns are estimated",
 		"a process has loaded more than 16384 binaries, and the rest have no names",
+		"the program had to wait for the recorder, which has made some calls longer",
 	};
 	uint32_t fresh = arena->shared->troubles & ~arena->stated_troubles;
 
