@@ -235,6 +235,25 @@ static int set_functions(struct op_ftrace_session *session, struct tracefs_insta
 	return note_left(session, instance, file, error);
 }
 
+static int leave_out(struct op_ftrace_session *session, const struct op_ftrace_plan *plan,
+		     struct op_error *error)
+{
+	static const char file[] = "set_ftrace_notrace";
+	struct tracefs_instance *instance = session->instance;
+
+	if (!plan->never.len && !plan->needless)
+		return 0;
+	if (note_was(session, instance, file, "", error))
+		return -1;
+	op_vec_each(pattern, &plan->never)
+		if (add_functions(instance, file, *pattern, tracefs_function_notrace, error))
+			return -1;
+	for (const char *const *glob = plan->needless; glob && *glob; glob++)
+		if (op_ftrace_append(instance, file, *glob, error) && error->code != EINVAL)
+			return -1;
+	return note_left(session, instance, file, error);
+}
+
 static int set_tracer(struct op_ftrace_session *session, const struct op_ftrace_plan *plan,
 		      struct op_error *error)
 {
@@ -244,8 +263,7 @@ static int set_tracer(struct op_ftrace_session *session, const struct op_ftrace_
 		return 0;
 	if (set_functions(session, instance, "set_ftrace_filter", &plan->only,
 			  tracefs_function_filter, error) ||
-	    set_functions(session, instance, "set_ftrace_notrace", &plan->never,
-			  tracefs_function_notrace, error) ||
+	    leave_out(session, plan, error) ||
 	    set_functions(session, NULL, "set_graph_function", &plan->roots, NULL, error) ||
 	    narrow_graphs(session, plan, error))
 		return -1;

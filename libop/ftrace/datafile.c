@@ -41,6 +41,13 @@ static int scratch_open(struct scratch *scratch, const char *beside)
 	return scratch->named ? 0 : -1;
 }
 
+static int open_nameless(const char *beside)
+{
+	OP_GUARD(scratch_free) struct scratch scratch = { .fd = -1 };
+
+	return scratch_open(&scratch, beside) ? -1 : op_take_fd(&scratch.fd);
+}
+
 static int scratch_rename(struct scratch *scratch, const char *path)
 {
 	char link[40];
@@ -66,13 +73,13 @@ int op_trace_datafile_open(struct op_trace_datafile *file, const char *path, uns
 		return op_fail(error, EINVAL, "cannot write %s: it is no name for a regular file",
 			       path);
 	while (file->parts.len < cpus) {
-		OP_GUARD(scratch_free) struct scratch part = { .fd = -1 };
+		op_auto_close int part = open_nameless(path);
 
-		if (scratch_open(&part, path))
+		if (part < 0)
 			return op_fail_errno(error, "cannot write %s", path);
-		if (op_vec_push(&file->parts, part.fd))
+		if (op_vec_push(&file->parts, part))
 			return op_fail_memory(error);
-		part.fd = -1;
+		op_take_fd(&part);
 	}
 	return 0;
 }
@@ -125,22 +132,37 @@ static void hand_over(int fd)
 		op_warn("optrace: only root can read the trace: %s", strerror(errno));
 }
 
+static int assemble(struct op_trace_datafile *file, int whole)
+{
+	if (op_write_all(whole, file->head.data, file->head.len))
+		return -1;
+	op_vec_each(part, &file->parts) {
+		if (append_part(whole, *part))
+			return -1;
+		op_close(part);
+	}
+	return 0;
+}
+
 int op_trace_datafile_commit(struct op_trace_datafile *file, struct op_error *error)
 {
 	OP_GUARD(scratch_free) struct scratch whole = { .fd = -1 };
 
-	if (scratch_open(&whole, file->path) ||
-	    op_write_all(whole.fd, file->head.data, file->head.len))
+	if (scratch_open(&whole, file->path) || assemble(file, whole.fd))
 		return op_fail_errno(error, "cannot write %s", file->path);
-	op_vec_each(part, &file->parts) {
-		if (append_part(whole.fd, *part))
-			return op_fail_errno(error, "cannot write %s", file->path);
-		op_close(part);
-	}
 	hand_over(whole.fd);
 	if (scratch_rename(&whole, file->path))
 		return op_fail_errno(error, "cannot write %s", file->path);
 	return 0;
+}
+
+int op_trace_datafile_join(struct op_trace_datafile *file, struct op_error *error)
+{
+	op_auto_close int whole = open_nameless(file->path);
+
+	if (whole < 0 || assemble(file, whole))
+		return op_fail_errno(error, "cannot write %s", file->path);
+	return op_take_fd(&whole);
 }
 
 void op_trace_datafile_free(struct op_trace_datafile *file)

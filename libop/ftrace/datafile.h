@@ -23,4 +23,6 @@ int op_trace_datafile_describe(struct op_trace_datafile *file,
 			       const struct op_ftrace_session *session, const struct op_map *names,
 			       struct op_error *error);
 int op_trace_datafile_commit(struct op_trace_datafile *file, struct op_error *error);
+/* In place of that: returns a descriptor of the whole trace, which never gets a name; or -1. */
+int op_trace_datafile_join(struct op_trace_datafile *file, struct op_error *error);
 void op_trace_datafile_free(struct op_trace_datafile *file);

@@ -26,6 +26,8 @@ struct op_ftrace_plan {
 	uint64_t depth;			 /* of graphs; 0 is any */
 	/* Patterns of functions: the only ones to trace, those not to, and the roots of graphs. */
 	struct op_list only, never, roots;
+	/* More globs not to trace, which this kernel need not have. A NULL ends them; borrowed. */
+	const char *const *needless;
 	struct op_cpus cpus;
 	OP_VEC(pid_t) tasks;
 	bool children;

@@ -406,12 +406,22 @@ static int parse(struct parser *parser)
 int op_trace_open(struct op_trace_file *file, const char *path, struct op_error *error)
 {
 	struct stat status;
+	int fd = op_open_regular(AT_FDCWD, path, 0, &status);
 
-	*file = (struct op_trace_file){ .fd = op_open_regular(AT_FDCWD, path, 0, &status),
-					.path = path };
-	if (file->fd < 0)
-		return errno == EINVAL ? op_fail(error, EINVAL, "%s is not a regular file", path)
-				       : op_fail_errno(error, "cannot open %s", path);
+	if (fd >= 0)
+		return op_trace_adopt(file, fd, path, error);
+	*file = (struct op_trace_file){ .fd = -1, .path = path };
+	return errno == EINVAL ? op_fail(error, EINVAL, "%s is not a regular file", path)
+			       : op_fail_errno(error, "cannot open %s", path);
+}
+
+int op_trace_adopt(struct op_trace_file *file, int fd, const char *path, struct op_error *error)
+{
+	struct stat status;
+
+	*file = (struct op_trace_file){ .fd = fd, .path = path };
+	if (fstat(fd, &status))
+		return op_fail_errno(error, "cannot read %s", path);
 	file->size = (uint64_t)status.st_size;
 	if (!file->size)
 		return op_fail(error, EINVAL, "%s is empty", path);

@@ -60,6 +60,8 @@ struct op_trace_file {
 
 /* Close it after a failure too. It keeps `path`. */
 int op_trace_open(struct op_trace_file *file, const char *path, struct op_error *error);
+/* The same for an open file, whose descriptor it takes. `path` is only for messages. */
+int op_trace_adopt(struct op_trace_file *file, int fd, const char *path, struct op_error *error);
 void op_trace_close(struct op_trace_file *file);
 
 /* Counts a damage, and warns of the first few. */
