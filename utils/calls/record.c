@@ -23,6 +23,7 @@ enum {
 
 static void recorder_free(struct recorder *recorder)
 {
+	record_kernel_free(recorder->kernel);
 	record_events_close(&recorder->events);
 	record_server_close(&recorder->server);
 	record_arena_close(&recorder->arena);
@@ -84,13 +85,17 @@ static int prepare(struct recorder *recorder, const char *dir, struct op_error *
 	struct record_options *options = recorder->options;
 	struct op_calls_writer *writer = &recorder->writer;
 
-	record_clock_start(&recorder->clock, options->avoids_tsc);
+	/* Only on one clock is the order of the kernel's calls and the program's exact. */
+	record_clock_start(&recorder->clock, options->avoids_tsc || options->kernel_depth);
 	record_clock_mark(&recorder->clock, writer, true);
 	if (record_command_check(options->command.at[0], error) ||
 	    record_server_open(&recorder->server, error) ||
 	    record_command_prepare(&recorder->command, options->command.at,
 				   recorder->server.variable, error) ||
 	    record_arena_open(&recorder->arena, settings_of(recorder), error))
+		return -1;
+	if (options->kernel_depth &&
+	    record_kernel_start(&recorder->kernel, options, recorder->command.child.pid, dir, error))
 		return -1;
 	/* Arguments can hold secrets. */
 	writer->fd = op_calls_create(dir, options->rules.signatures ? 0600 : 0666, error);
@@ -177,9 +182,15 @@ static int finish(struct recorder *recorder, const char *dir, struct op_error *e
 
 	record_arena_abandon(&recorder->arena);
 	record_clock_mark(&recorder->clock, &recorder->writer, true);
+	bool has_failed =
+		recorder->kernel && record_kernel_finish(recorder->kernel, &recorder->images.maker,
+							 recorder->arena.shared, error);
+
 	record_save(recorder, true);
 	if (op_calls_end(&recorder->writer))
 		return fail_to_write(recorder, dir, error);
+	if (has_failed)
+		return -1;
 	if (!recorder->server.greetings) {
 		op_warn("opcalls: warning: the tracer did not start in %s, so the trace is empty",
 			recorder->command.words[0]);

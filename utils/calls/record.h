@@ -6,6 +6,7 @@
 #include "utils/calls/record_clock.h"
 #include "utils/calls/record_command.h"
 #include "utils/calls/record_events.h"
+#include "utils/calls/record_kernel.h"
 #include "utils/calls/record_options.h"
 #include "utils/calls/record_socket.h"
 
@@ -32,6 +33,7 @@ struct recorder {
 	struct record_server server;
 	struct record_command command;
 	struct record_events events;
+	struct record_kernel *kernel; /* NULL without -k */
 };
 
 /* Traces the program into `dir`, and sets *status to stand for its own. */

@@ -4,14 +4,18 @@
 #include <string.h>
 
 #define MAX_RING (UINT64_C(1) << 40)
+#define KERNEL_SUFFIX "@kernel"
 
 enum {
 	MIN_RING = 64 << 10,
 	MAX_KERNEL_DEPTH = 1024,
+	MIN_KERNEL_BUFFER = 8 << 10,
+	MAX_KERNEL_BUFFER = 1 << 30,
 };
 
 enum {
 	KEY_RING = 256,
+	KEY_KERNEL_BUFFER,
 	KEY_NO_LIBCALL,
 	KEY_NO_EVENT,
 	KEY_CLOCK,
@@ -40,6 +44,8 @@ static const struct poptOption shared_options[] = {
 	{ "no-sched", 0, HIDDEN(POPT_ARG_NONE), NULL, KEY_NO_EVENT, NULL, NULL },
 	{ "kernel", 'k', POPT_ARG_NONE, NULL, 'k', "the kernel's outermost functions too", NULL },
 	{ "kernel-depth", 'K', POPT_ARG_STRING, NULL, 'K', "so many levels of them", "N" },
+	{ "kernel-buffer", 0, POPT_ARG_STRING, NULL, KEY_KERNEL_BUFFER,
+	  "the kernel's buffer on each CPU (4M)", "SIZE" },
 	{ "ring", 0, POPT_ARG_STRING, NULL, KEY_RING, "keep only the latest calls, as in 16M",
 	  "SIZE" },
 	{ "estimate-return", 'e', POPT_ARG_NONE, NULL, 'e', "change no return address", NULL },
@@ -78,11 +84,47 @@ static int pass_on(struct record_options *options, const char *option, const cha
 		       : 0;
 }
 
+/* NULL unless the option chooses among the kernel's functions. */
+static struct op_list *kernel_globs_for(struct record_kernel_globs *globs, int key,
+					const char *value)
+{
+	struct op_list *list = key == 'F'   ? &globs->roots
+			       : key == 'N' ? &globs->muted
+			       : key == 'P' ? &globs->only
+			       : key == 'U' ? &globs->never
+					    : NULL;
+
+	return list && op_ends_with(value, KERNEL_SUFFIX) ? list : NULL;
+}
+
+/* The kernel knows globs. ".*" is taken for "*", since the other patterns are written so. */
+static int add_kernel_glob(struct record_options *options, struct op_list *globs, int key,
+			   const char *value, struct op_error *error)
+{
+	op_auto_free char *glob = strndup(value, strlen(value) - strlen(KERNEL_SUFFIX));
+	struct op_buf *typed = &options->rules.filter.typed;
+
+	if (!glob)
+		return op_fail_memory(error);
+	if (!*glob || strpbrk(glob, "+^$|()[]{}\\ "))
+		return op_fail(error, EINVAL,
+			       "-%c needs a name or a glob before " KERNEL_SUFFIX ", not \"%s\"",
+			       key, glob);
+	for (char *dot; (dot = strstr(glob, ".*"));)
+		memmove(dot, dot + 1, strlen(dot));
+	op_buf_printf(typed, "%s-%c %s", typed->len ? " " : "", key, value);
+	options->kernel_depth += !options->kernel_depth;
+	return op_list_add(globs, glob) ? op_fail_memory(error) : 0;
+}
+
 static int handle(void *context, int key, const char *value, struct op_error *error)
 {
 	struct record_options *options = context;
 	struct op_table_rules *rules = &options->rules;
+	struct op_list *globs = kernel_globs_for(&options->kernel_globs, key, value);
 
+	if (globs)
+		return add_kernel_glob(options, globs, key, value, error);
 	if (op_call_filter_has_key(key))
 		return op_call_filter_handle(&rules->filter, key, value, error);
 	switch (key) {
@@ -102,6 +144,12 @@ static int handle(void *context, int key, const char *value, struct op_error *er
 		return op_patterns_add(&rules->unpatched, "-U", value, error);
 	case 'K':
 		return op_cli_number("-K", value, 1, MAX_KERNEL_DEPTH, &options->kernel_depth, error);
+	case KEY_KERNEL_BUFFER:
+		if (op_parse_size(value, MAX_KERNEL_BUFFER, &options->kernel_buffer) &&
+		    options->kernel_buffer >= MIN_KERNEL_BUFFER)
+			return 0;
+		return op_fail(error, EINVAL,
+			       "--kernel-buffer needs a size from 8K to 1G, not \"%s\"", value);
 	case KEY_RING:
 		if (op_parse_size(value, MAX_RING, &options->ring) && options->ring >= MIN_RING)
 			return 0;
@@ -135,6 +183,8 @@ static const char *find_conflict(const struct record_options *options)
 		return "-l asks for more library calls, and --no-libcall for none";
 	if (options->rules.unpatched.len && !options->rules.patched.len)
 		return "-U makes exceptions from -P, which is missing";
+	if (options->kernel_buffer && !options->kernel_depth)
+		return "--kernel-buffer is for -k, which is missing";
 	if (options->ring && options->kernel_depth)
 		return "-k keeps the kernel's trace on disk until the end, so it does not go with "
 		       "--ring";
@@ -180,6 +230,10 @@ int record_options_parse(struct record_options *options, bool is_live, int argc,
 void record_options_free(struct record_options *options)
 {
 	op_table_rules_free(&options->rules);
+	op_list_free(&options->kernel_globs.roots);
+	op_list_free(&options->kernel_globs.muted);
+	op_list_free(&options->kernel_globs.only);
+	op_list_free(&options->kernel_globs.never);
 	op_list_free(&options->command);
 	op_list_free(&options->for_replay);
 	free(options->dir);

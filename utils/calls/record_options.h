@@ -4,12 +4,19 @@
 
 #include "libop/calls/table.h"
 
+/* The globs of -F, -N, -P and -U that end in "@kernel". */
+struct record_kernel_globs {
+	struct op_list roots, muted, only, never;
+};
+
 struct record_options {
 	struct op_table_rules rules;
 	struct op_list command; /* a NULL follows its last word */
 	char *dir;		/* or NULL */
 	uint64_t ring;
 	uint64_t kernel_depth; /* 0 without -k */
+	uint64_t kernel_buffer; /* bytes for each CPU, or 0 */
+	struct record_kernel_globs kernel_globs;
 	bool no_events, estimates, avoids_tsc;
 	bool finished; /* the help has been printed */
 
