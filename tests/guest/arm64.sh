@@ -53,6 +53,12 @@ malformed() {
 	keep requests requests
 }
 
+calls() {
+	keep plain call_medley
+	keep record opcalls record call_medley
+	keep report opcalls report
+}
+
 scenario cycles module
 scenario cycles perf
 scenario default_event timer=0
@@ -61,3 +67,4 @@ scenario default_event timer=1
 scenario counting
 scenario no_nmi
 scenario malformed
+scenario calls

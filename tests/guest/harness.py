@@ -88,6 +88,10 @@ class Scenario:
         return {tuple(stack.split(";")): int(count)
                 for stack, count in (line.rsplit(" ", 1) for line in text.splitlines())}
 
+    def opcalls(self, verb: str, *options: str, data: str = "opcalls.data") -> str:
+        """The output of the host's opcalls."""
+        return output(BUILD / "bin/opcalls", verb, "-d", self.path / data, *options).decode()
+
     def dump(self, kind: str, session: str = "data") -> list[list[str]]:
         """The fields of dump_session's lines of one kind, without the first."""
         text = output(BUILD / "obj/tests/tools/dump_session",
@@ -164,8 +168,11 @@ def write_initramfs(kernel: Kernel, job: Path, environment: dict[str, object]) -
 def prepare(kernel: Kernel, job: Path, script: str, programs: Sequence[str]) -> None:
     module = Path(f"lib/modules/{kernel.release}/extra/oprofile.ko")
     shutil.copytree(products.installation(kernel.arch) / "bin", job / "prefix/bin")
-    (job / "prefix" / module).parent.mkdir(parents=True)
-    shutil.copy(products.module(kernel), job / "prefix" / module)
+    runtime = Path("lib/oprofile/libopcalls.so")
+    for source, place in ((products.module(kernel), module),
+                          (products.installation(kernel.arch) / runtime, runtime)):
+        (job / "prefix" / place).parent.mkdir(parents=True)
+        shutil.copy(source, job / "prefix" / place)
     (job / "results").mkdir()
     (job / "programs").mkdir()
     modules = [recipe for recipe in programs if recipe.split()[0].endswith(".ko")]

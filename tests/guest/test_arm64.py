@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The cross-built product on an emulated cycle counter. arm64.sh has the scenarios."""
 import json
+import re
 
 import pytest
 
@@ -19,7 +20,8 @@ KERNELS = [name for name in BOOTED if name.startswith("arm64")]
 def guest(request):
     script = (HERE / "arm64.sh").read_text() + kernel_code.SCRIPT + unwinding.SCRIPT
     return boot(request.param, f"THOROUGH={str(THOROUGH).lower()}\n{script}",
-                ["split.c", DEEP, "requests.c", *kernel_code.PROGRAMS, *unwinding.PROGRAMS])
+                ["split.c", DEEP, "requests.c", "call_medley.c -finstrument-functions -pthread",
+                 *kernel_code.PROGRAMS, *unwinding.PROGRAMS])
 
 
 @pytest.fixture
@@ -80,6 +82,26 @@ def test_ocount_scales_counters_that_take_turns(guest):
 def test_the_nmi_timer_is_refused(guest):
     start = guest["no_nmi"].command("start")
     assert start.status == 1 and "x86" in start.stderr
+
+
+def test_a_program_runs_as_it_does_untraced(guest):
+    plain = guest["calls"].command("plain")
+    assert plain.status == 7 and guest["calls"].command("record") == plain
+
+
+def test_every_call_is_counted(guest):
+    report = guest["calls"].command("report").stdout
+    rows = re.findall(r"^ +[\d.]+ +\w+ +[\d.]+ +\w+ +(\d+)  (\w+)$", report, re.M)
+    assert {name: int(count) for count, name in rows} == {
+        "main": 1, "fib": 21891 + 3 * 177, "in_thread": 3, "in_child": 1, "in_shared_child": 1,
+        "status_of": 2, "descend": 5 * 4, "jump_back": 5, "on_signal": 6, "count_signal": 6}
+    assert report == guest["calls"].opcalls("report"), "the host reads it otherwise"
+
+
+def test_calls_nest_as_they_should_after_a_jump_and_in_a_handler(guest):
+    text = guest["calls"].opcalls("replay", "--no-event", "-N", "fib")
+    assert text.count("/* descend: unwound */") == 20
+    assert text.count("|   jump_back() {") == 5 and text.count("|     count_signal();") == 6
 
 
 class TestUnwinding(unwinding.Unwinding):

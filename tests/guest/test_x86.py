@@ -7,6 +7,7 @@ import re
 
 import pytest
 
+import kernel_calls
 import kernel_code
 import kernels
 import networking
@@ -20,7 +21,7 @@ pytestmark = pytest.mark.sampling
 
 PROGRAMS = ["split.c", "lockstep.c", "spinner.c", DEEP, "repeats.c", "requests.c",
             "sample_once.c", "halves.ko", *kernel_code.PROGRAMS, *unwinding.PROGRAMS,
-            *traces.PROGRAMS]
+            *traces.PROGRAMS, *kernel_calls.PROGRAMS]
 KERNELS = ["amd64-6.1", "amd64-6.12"]
 RANDOMIZED = "amd64-6.12"
 THOROUGH = KERNELS if kernels.THOROUGH else [RANDOMIZED]
@@ -37,7 +38,7 @@ def boot_with_scenarios(name):
     kernels.prefetch()
     stand_in = f"stand_in.c {same_build(kernels.kernel(name))}"
     script = "".join([(HERE / "x86.sh").read_text(), kernel_code.SCRIPT, unwinding.SCRIPT,
-                      traces.SCRIPT, networking.SCRIPT])
+                      traces.SCRIPT, kernel_calls.SCRIPT, networking.SCRIPT])
     return boot(name, f"THOROUGH={str(name in THOROUGH).lower()}\n{script}", [*PROGRAMS, stand_in],
                 kaslr=name == RANDOMIZED)
 
@@ -296,6 +297,10 @@ class TestKernelCode(kernel_code.KernelCode):
 
 
 class TestTracing(traces.Tracing):
+    pass
+
+
+class TestKernelCalls(kernel_calls.KernelCalls):
     pass
 
 
