@@ -57,6 +57,13 @@ struct opc_block {
 	uint8_t records[OPC_BLOCK_SIZE - sizeof(struct opc_block_head)];
 };
 
+/*
+ * The runtime blocks signals while it works. Under -k it adds these to the `how` of those two calls
+ * of rt_sigprocmask, which ignores them, so that a trace of the kernel shows what work is its own.
+ */
+#define OPC_WORK_BEGINS (UINT64_C(0x6f706301) << 32)
+#define OPC_WORK_ENDS (UINT64_C(0x6f706302) << 32)
+
 struct opc_settings {
 	uint32_t uses_tsc;
 	uint32_t estimates;   /* no return address is to be changed */
@@ -64,6 +71,7 @@ struct opc_settings {
 	/* The levels of calls to record from a thread's start, and from a function of -F. */
 	uint32_t outer_budget, budget;
 	uint64_t min_ticks;
+	uint32_t marks_work;
 };
 
 struct opc_arena {

@@ -43,17 +43,22 @@ void opc_unmap(const void *memory, size_t size)
 	opc_syscall(SYS_munmap, memory, size);
 }
 
+static uint64_t setting_mask(uint64_t mark)
+{
+	return SIG_SETMASK | (opc.settings.marks_work ? mark : 0);
+}
+
 uint64_t opc_mask(void)
 {
 	uint64_t all = UINT64_MAX, mask = 0;
 
-	opc_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, SIGSET_SIZE);
+	opc_syscall(SYS_rt_sigprocmask, setting_mask(OPC_WORK_BEGINS), &all, &mask, SIGSET_SIZE);
 	return mask;
 }
 
 void opc_unmask(uint64_t mask)
 {
-	opc_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, SIGSET_SIZE);
+	opc_syscall(SYS_rt_sigprocmask, setting_mask(OPC_WORK_ENDS), &mask, NULL, SIGSET_SIZE);
 }
 
 void opc_sleep(long microseconds)

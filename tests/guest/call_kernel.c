@@ -25,11 +25,14 @@ KEPT void *read_file(void *path)
 KEPT void flood(void)
 {
 	for (int i = 0; i < 2000; i++)
-		getppid();
+		close(-1);
 }
 
 KEPT void nap(void)
 {
+	sigset_t mask;
+
+	sigprocmask(SIG_BLOCK, NULL, &mask);
 	usleep(20000);
 }
 
@@ -40,8 +43,6 @@ int main(int argc, char **argv)
 	if (argc < 2) {
 		pid_t parent = getppid();
 
-		/* The runtime asks the recorder for nothing more once these have been called. */
-		kill(parent, 0);
 		nap();
 		kill(parent, SIGSTOP);
 		flood();

@@ -59,6 +59,12 @@ class KernelCalls:
         calls = paths(recorded(thorough, "chosen"))
         assert sum(times(calls, "nap;usleep;__x64_sys_clock_nanosleep;off CPU")) > 15
 
+    @pytest.mark.parametrize("name", ["chosen", "all-1"])
+    def test_the_system_calls_of_the_runtime_are_left_out(self, thorough: Guest, name: str) -> None:
+        calls = paths(recorded(thorough, name))
+        assert len(times(calls, "nap;sigprocmask;__x64_sys_rt_sigprocmask")) == 1
+        assert not times(calls, "(main|nap|read_file);__x64_sys_(rt_sigprocmask|prctl)")
+
     @pytest.mark.parametrize("name", ["chosen", "killed"])
     def test_nothing_but_the_trace_is_left(self, thorough: Guest, name: str) -> None:
         scenario = recorded(thorough, name)
@@ -79,15 +85,15 @@ class KernelCalls:
         assert int(lost) > 1000 and "/* gap: " in overflow.opcalls("replay")
         assert "Kernel events lost" in overflow.opcalls("info")
         calls = paths(overflow)
-        assert len(times(calls, "main;flood;getppid")) == 2000
-        assert 0 < len(times(calls, "main;flood;getppid;__x64_sys_getppid")) < 1500
+        assert len(times(calls, "main;flood;close")) == 2000
+        assert 0 < len(times(calls, "main;flood;close;__x64_sys_close")) < 1500
         assert not re.search(r"__x64_sys_\w+: unwound", overflow.opcalls("replay"))
 
     def test_one_level_has_system_calls_and_no_interrupts(self, thorough: Guest) -> None:
         shallow = recorded(thorough, "all-1")
         calls = paths(shallow, "--no-event")
         assert len(times(calls, "read_file;read;__x64_sys_read")) == 7
-        assert not times(calls, "__x64_sys_read;.*") and not times(calls, r"\w*irq_e\w*")
+        assert not times(calls, "__x64_sys_read;.*") and not times(calls, r"\w*irq\w*")
         assert traces.state(shallow, "after") == traces.state(shallow, "before")
 
     def test_a_deep_graph_leaves_time_off_the_cpu_whole(self, thorough: Guest) -> None:

@@ -40,6 +40,7 @@ static struct opc_settings settings_of(const struct recorder *recorder)
 	return (struct opc_settings){
 		.uses_tsc = recorder->clock.uses_tsc,
 		.estimates = recorder->options->estimates,
+		.marks_work = recorder->options->kernel_depth > 0,
 		.has_filters = filter->only.len || filter->never.len || filter->depth,
 		.outer_budget = filter->only.len ? 0 : budget,
 		.budget = budget,

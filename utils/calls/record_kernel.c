@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 #include <string.h>
 
 #include "libop/base/file.h"
@@ -45,6 +46,7 @@ static int make_plan(struct op_ftrace_plan *plan, const struct record_options *o
 		     struct op_error *error)
 {
 	const struct record_kernel_globs *globs = &options->kernel_globs;
+	char marks[80];
 
 	*plan = (struct op_ftrace_plan){
 		.tracer = strdup("function_graph"),
@@ -52,6 +54,7 @@ static int make_plan(struct op_ftrace_plan *plan, const struct record_options *o
 		.depth = options->kernel_depth,
 		.needless = globs->only.len ? NULL : passages,
 		.children = true,
+		.skip_unknown = true,
 		.buffer_kb = (options->kernel_buffer ?: USUAL_BUFFER) >> 10,
 	};
 	if (!plan->tracer || !plan->clock || op_vec_push(&plan->tasks, pid) ||
@@ -59,6 +62,11 @@ static int make_plan(struct op_ftrace_plan *plan, const struct record_options *o
 	    add_all(&plan->roots, &globs->roots) || add_all(&plan->only, &globs->only) ||
 	    add_all(&plan->never, &globs->never))
 		return op_fail_memory(error);
+	snprintf(marks, sizeof(marks), "how == %" PRIu64 " || how == %" PRIu64,
+		 OPC_WORK_BEGINS | SIG_SETMASK, OPC_WORK_ENDS | SIG_SETMASK);
+	if (op_ftrace_plan_event(plan, "syscalls:" RECORD_KERNEL_MARK, false, error) ||
+	    op_ftrace_plan_filter(plan, marks, error))
+		return -1;
 	return op_ftrace_plan_resolve(plan, error);
 }
 
@@ -120,7 +128,7 @@ static int merge(struct record_kernel *kernel, struct op_table_maker *maker,
 	uint64_t lost = 0;
 
 	if (fd < 0 || op_trace_adopt(&file, fd, kernel->path, error) ||
-	    record_kernel_calls(&file, &kernel->options->kernel_globs.muted, maker, &arena->streams,
+	    record_kernel_calls(&file, &kernel->options->kernel_globs, maker, &arena->streams,
 				&lost, error))
 		return -1;
 	arena->lost[OP_LOST_KERNEL] = lost;

@@ -2,13 +2,19 @@
 #include "utils/calls/record_kernel_calls.h"
 
 #include <fnmatch.h>
+#include <string.h>
 
 #include "libop/calls/side.h"
 #include "libop/trace/calls.h"
+#include "libopcalls/abi.h"
 
 enum role {
 	ORDINARY,
 	MUTED,
+	CHORE,	 /* as an outermost call it says nothing, and is muted */
+	SOFTIRQ, /* muted, unless the task itself has raised it */
+	RUNS_SOFTIRQS,
+	SETS_MASK,
 	/* Any call between these two would end the scheduling event that they record. */
 	SWITCHES_OUT,
 	SWITCHES_IN,
@@ -24,6 +30,29 @@ static const struct {
 	{ "irq_exit", MUTED },
 	{ "irq_exit_rcu", MUTED },
 	{ "__irq_exit_rcu", MUTED },
+	{ "tick_irq_enter", MUTED },
+	{ "tick_nohz_irq_exit", MUTED },
+	{ "idle_cpu", MUTED },
+	{ "handle_softirqs", SOFTIRQ },
+	{ "__do_softirq", SOFTIRQ },
+	{ "do_softirq*", RUNS_SOFTIRQS },
+	{ "__local_bh_enable_ip", RUNS_SOFTIRQS },
+	/* These surround each page fault, or follow each switch. */
+	{ "lock_vma_under_rcu", CHORE },
+	{ "lock_mm_and_find_vma", CHORE },
+	{ "find_vma", CHORE },
+	{ "down_read_trylock", CHORE },
+	{ "up_read", CHORE },
+	{ "__cond_resched", CHORE },
+	{ "__rcu_read_*lock", CHORE },
+	{ "mem_cgroup_handle_over_high", CHORE },
+	{ "blkcg_maybe_throttle_current", CHORE },
+	{ "__rseq_handle_notify_resume", CHORE },
+	{ "switch_fpu_return", CHORE },
+	/* The tracing of the runtime's marks causes these. */
+	{ "syscall_trace_*", MUTED },
+	{ "syscall_exit_work", MUTED },
+	{ "*_sys_rt_sigprocmask", SETS_MASK },
 	/* Where the vDSO cannot read the clock, the runtime makes this call for each record. */
 	{ "*_sys_clock_gettime", MUTED },
 	{ "__perf_event_task_sched_out", SWITCHES_OUT },
@@ -39,11 +68,13 @@ struct function {
 
 struct converter {
 	struct op_trace_file *file;
-	const struct op_list *muted;
+	const struct record_kernel_globs *globs;
 	struct op_table_maker *maker;
 	struct op_calls_side side;
 	struct op_map functions; /* by address */
 	struct op_map switching; /* from a TID to the depth at which it is being switched */
+	/* From a TID to twice the depth of the runtime's work, plus 1 while a mark's call is due. */
+	struct op_map working;
 	struct op_map gaps;	 /* from a CPU's stream to the events lost before its next one */
 	uint64_t lost;
 
@@ -59,6 +90,7 @@ static void converter_free(struct converter *converter)
 		free(slot->pointer);
 	op_map_free(&converter->functions);
 	op_map_free(&converter->switching);
+	op_map_free(&converter->working);
 	op_map_free(&converter->gaps);
 }
 
@@ -71,15 +103,26 @@ static struct op_map_slot *put(struct converter *converter, struct op_map *map, 
 	return slot;
 }
 
-static enum role role_of(const struct converter *converter, const char *name)
+static bool matches(const struct op_list *globs, const char *name)
 {
-	for (size_t i = 0; i < OP_COUNT(roles); i++)
-		if (fnmatch(roles[i].glob, name, 0) == 0)
-			return roles[i].role;
-	op_vec_each(glob, converter->muted)
+	op_vec_each(glob, globs)
 		if (fnmatch(*glob, name, 0) == 0)
-			return MUTED;
-	return ORDINARY;
+			return true;
+	return false;
+}
+
+static enum role role_of(const struct record_kernel_globs *globs, const char *name)
+{
+	enum role role = ORDINARY;
+
+	if (matches(&globs->muted, name))
+		return MUTED;
+	for (size_t i = 0; i < OP_COUNT(roles) && !role; i++)
+		if (fnmatch(roles[i].glob, name, 0) == 0)
+			role = roles[i].role;
+	if (role <= SOFTIRQ && (matches(&globs->roots, name) || op_list_has(&globs->only, name)))
+		return ORDINARY;
+	return role;
 }
 
 /* An address never stands for a name, since it would tell readers where the kernel lies. */
@@ -94,7 +137,7 @@ static struct function *function_at(struct converter *converter, uint64_t addres
 	struct function *function = slot->pointer = malloc(sizeof(*function));
 
 	if (function)
-		*function = (struct function){ .name = name, .role = role_of(converter, name) };
+		*function = (struct function){ .name = name, .role = role_of(converter->globs, name) };
 	else
 		converter->side.writer->failure = ENOMEM;
 	return function;
@@ -111,13 +154,58 @@ static bool is_switching(struct converter *converter, uint32_t task, const struc
 	return false;
 }
 
+static void take_mark(struct converter *converter, const struct op_trace_record *record)
+{
+	const struct op_trace_field *how = op_trace_field(record->type, "how");
+	struct op_map_slot *slot = how ? put(converter, &converter->working, record->task) : NULL;
+
+	if (!slot)
+		return;
+	uint64_t depth = slot->number / 2;
+
+	if (op_trace_number(record, how) >> 32 == OPC_WORK_BEGINS >> 32)
+		depth++;
+	else if (depth)
+		depth--;
+	slot->number = 2 * depth + 1;
+}
+
+static bool is_for_runtime(struct converter *converter, uint32_t task, enum role role)
+{
+	struct op_map_slot *slot = op_map_find(&converter->working, task);
+
+	if (!slot || role != SETS_MASK)
+		return slot && slot->number > 1;
+	slot->number &= ~UINT64_C(1);
+	if (!slot->number)
+		op_map_remove(&converter->working, task);
+	return true;
+}
+
+/* An interrupt that comes while a call returns has that call's depth, and is no callee of it. */
+static bool is_muted(struct converter *converter, const struct op_call_stack *stack,
+		     const struct op_call *call, enum role role)
+{
+	const struct op_call *caller =
+		stack->open.len > 1 && call[-1].depth < call->depth ? call - 1 : NULL;
+
+	if (caller && !caller->announced)
+		return true;
+	if (role != SOFTIRQ)
+		return role == MUTED || (role == CHORE && !call->depth);
+	const struct function *outer = caller ? function_at(converter, caller->function) : NULL;
+
+	return !outer || outer->role != RUNS_SOFTIRQS;
+}
+
 static void on_enter(void *context, struct op_call_stack *stack, struct op_call *call)
 {
 	struct converter *converter = context;
 	struct function *function = function_at(converter, call->function);
-	bool is_in_muted = stack->open.len > 1 && call[-1].depth < call->depth && !call[-1].announced;
 
-	if (!function || is_switching(converter, stack->task, call) || is_in_muted)
+	if (!function || is_switching(converter, stack->task, call) ||
+	    is_for_runtime(converter, stack->task, function->role) ||
+	    is_muted(converter, stack, call, function->role))
 		return;
 	if (function->role == SWITCHES_OUT) {
 		struct op_map_slot *slot = put(converter, &converter->switching, stack->task);
@@ -125,7 +213,7 @@ static void on_enter(void *context, struct op_call_stack *stack, struct op_call 
 		if (slot)
 			slot->number = call->depth;
 	}
-	if (function->role != ORDINARY)
+	if (function->role == SWITCHES_OUT || function->role == SWITCHES_IN)
 		return;
 	if (!function->symbol)
 		function->symbol =
@@ -172,6 +260,7 @@ static void mark_gap(struct converter *converter, const struct op_trace_record *
 	} else if (gap) {
 		gap->number += record->lost;
 		converter->lost += record->lost;
+		op_map_free(&converter->working); /* the mark of an end may be lost */
 	}
 }
 
@@ -188,14 +277,14 @@ static void end_open_calls(struct converter *converter, struct op_calls *calls)
 	}
 }
 
-int record_kernel_calls(struct op_trace_file *file, const struct op_list *muted,
+int record_kernel_calls(struct op_trace_file *file, const struct record_kernel_globs *globs,
 			struct op_table_maker *maker, uint32_t *last_stream, uint64_t *lost,
 			struct op_error *error)
 {
 	OP_GUARD(converter_free)
 	struct converter converter = {
 		.file = file,
-		.muted = muted,
+		.globs = globs,
 		.maker = maker,
 		.side = { .writer = maker->writer, .level = OP_LEVEL_KERNEL },
 	};
@@ -215,6 +304,9 @@ int record_kernel_calls(struct op_trace_file *file, const struct op_list *muted,
 			break;
 		converter.time = record->time;
 		mark_gap(&converter, record);
+		if (record->kind == OP_TRACE_EVENT && record->type->role == OP_ROLE_NONE &&
+		    strcmp(record->type->name, RECORD_KERNEL_MARK) == 0)
+			take_mark(&converter, record);
 		if (op_calls_feed(&calls, record, true, error))
 			return -1;
 	}

@@ -2,11 +2,13 @@
 /* Turns a trace of function_graph into streams of the kernel's level. */
 #pragma once
 
-#include "libop/base/text.h"
-#include "libop/calls/table.h"
 #include "libop/trace/file.h"
+#include "utils/calls/record_options.h"
 
-/* Leaves out what matches a glob of `muted`, with its callees. Sets *lost to a count of events. */
-int record_kernel_calls(struct op_trace_file *file, const struct op_list *muted,
+/* The event that has OPC_WORK_BEGINS or OPC_WORK_ENDS in its field "how". */
+#define RECORD_KERNEL_MARK "sys_enter_rt_sigprocmask"
+
+/* Sets *lost to the number of events that the file lacks. */
+int record_kernel_calls(struct op_trace_file *file, const struct record_kernel_globs *globs,
 			struct op_table_maker *maker, uint32_t *last_stream, uint64_t *lost,
 			struct op_error *error);
