@@ -10,8 +10,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "libop/calls/capture.h"
 #include "libop/calls/format.h"
+#include "libop/values/capture.h"
 
 /* Holds the token, and then the abstract name of the socket. */
 #define OPC_VARIABLE "OPCALLS_RECORDER"

@@ -4,8 +4,8 @@
  * -A and -R; and it is also a signature, a shape of names and values, the first two with a size
  * byte.
  */
-#include "libop/calls/signatures.h"
-#include "libop/calls/values.h"
+#include "libop/values/signatures.h"
+#include "libop/values/values.h"
 #include "tests/fuzz/surroundings.h"
 
 enum {

@@ -4,9 +4,9 @@
 #include <math.h>
 
 #include "libop/calls/pattern.h"
-#include "libop/calls/signatures.h"
-#include "libop/calls/value_list.h"
-#include "libop/calls/values.h"
+#include "libop/values/signatures.h"
+#include "libop/values/value_list.h"
+#include "libop/values/values.h"
 #include "tests/unit/harness.h"
 
 #define BYTES(text) op_cursor_over(text, sizeof(text) - 1)

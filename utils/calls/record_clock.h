@@ -2,7 +2,7 @@
 /* Chooses what the runtime counts time in, and ties that to the monotonic clock. */
 #pragma once
 
-#include "libop/calls/writer.h"
+#include "libop/calls_writer/writer.h"
 
 struct record_clock {
 	bool uses_tsc;

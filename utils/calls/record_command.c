@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #include "libop/base/file.h"
-#include "libop/calls/table_probe.h"
+#include "libop/calls_writer/table_probe.h"
 
 #ifndef OP_BIN_TO_LIB
 #define OP_BIN_TO_LIB "../lib"

@@ -2,8 +2,8 @@
 /* What perf_event tells of the program's tasks: their times off the CPU, names and execs. */
 #pragma once
 
-#include "libop/calls/side.h"
-#include "libop/calls/table.h"
+#include "libop/calls_writer/side.h"
+#include "libop/calls_writer/table.h"
 #include "libopcalls/abi.h"
 
 /* A zeroed one does nothing. */

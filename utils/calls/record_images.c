@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "libop/base/file.h"
-#include "libop/calls/table_probe.h"
+#include "libop/calls_writer/table_probe.h"
 
 /* A file that may be the loaded one, and the name by which its process knows it. */
 struct candidate {
@@ -100,9 +100,10 @@ static int make_table(struct record_images *images, const struct candidate *file
 	if (is_found && op_binary_open(&binary, &search, file->path, NULL) == OP_BINARY_FOUND)
 		request.binary = &binary;
 	else
-		op_calls_note(images->maker.writer,
-			      "%s could not be read as it was loaded, so its functions have no names",
-			      *file->name ? file->name : "a program");
+		op_calls_note(
+			images->maker.writer,
+			"%s could not be read as it was loaded, so its functions have no names",
+			*file->name ? file->name : "a program");
 	if (op_table_make(&images->maker, &request, &table, &image->coverage))
 		return -1;
 	image->size = table.len;
@@ -152,11 +153,13 @@ void record_images_advise(const struct record_images *images)
 		op_warn("opcalls: warning: -P needs code that was built with "
 			"-fpatchable-function-entry=5");
 	else if (rules->patched.len && !(coverage & OP_COVER_PATCHED))
-		op_warn("opcalls: warning: -P matches no function that begins with 5 bytes of NOPs");
+		op_warn("opcalls: warning: -P matches no function that begins with 5 bytes of "
+			"NOPs");
 	else
 		op_patterns_warn_unused(&rules->patched, "-P");
 	if (!(coverage & (OP_COVER_FUNCTIONS | OP_COVER_PATCHABLE)))
-		op_warn("opcalls: no code was built for tracing, so the trace has %s; build with %s",
+		op_warn("opcalls: no code was built for tracing, so the trace has %s; build with "
+			"%s",
 			coverage & OP_COVER_LIBRARY_CALLS ? "only library calls" : "no calls",
 #ifdef __x86_64__
 			"-pg"

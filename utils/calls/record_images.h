@@ -3,7 +3,7 @@
 #pragma once
 
 #include "libop/base/map.h"
-#include "libop/calls/table.h"
+#include "libop/calls_writer/table.h"
 #include "libopcalls/abi.h"
 
 struct record_image {

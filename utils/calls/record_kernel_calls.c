@@ -4,7 +4,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "libop/calls/side.h"
+#include "libop/calls_writer/side.h"
 #include "libop/trace/calls.h"
 #include "libopcalls/abi.h"
 
@@ -73,9 +73,10 @@ struct converter {
 	struct op_calls_side side;
 	struct op_map functions; /* by address */
 	struct op_map switching; /* from a TID to the depth at which it is being switched */
-	/* From a TID to twice the depth of the runtime's work, plus 1 while a mark's call is due. */
+	/* From a TID to twice the depth of the runtime's work, plus 1 while a mark's call is due.
+	 */
 	struct op_map working;
-	struct op_map gaps;	 /* from a CPU's stream to the events lost before its next one */
+	struct op_map gaps; /* from a CPU's stream to the events lost before its next one */
 	uint64_t lost;
 
 	/* Of the record at hand. */
@@ -137,7 +138,8 @@ static struct function *function_at(struct converter *converter, uint64_t addres
 	struct function *function = slot->pointer = malloc(sizeof(*function));
 
 	if (function)
-		*function = (struct function){ .name = name, .role = role_of(converter->globs, name) };
+		*function =
+			(struct function){ .name = name, .role = role_of(converter->globs, name) };
 	else
 		converter->side.writer->failure = ENOMEM;
 	return function;
@@ -216,8 +218,8 @@ static void on_enter(void *context, struct op_call_stack *stack, struct op_call 
 	if (function->role == SWITCHES_OUT || function->role == SWITCHES_IN)
 		return;
 	if (!function->symbol)
-		function->symbol =
-			op_table_define_symbol(converter->maker, OP_CALLS_IS_KERNEL, function->name);
+		function->symbol = op_table_define_symbol(converter->maker, OP_CALLS_IS_KERNEL,
+							  function->name);
 	op_side_call(&converter->side, stack->task, call->time, function->symbol);
 	call->announced = true;
 }

@@ -2,7 +2,7 @@
 /* The command line of "opcalls record" and "opcalls live". */
 #pragma once
 
-#include "libop/calls/table.h"
+#include "libop/calls_writer/table.h"
 
 /* The globs of -F, -N, -P and -U that end in "@kernel". */
 struct record_kernel_globs {
@@ -14,7 +14,7 @@ struct record_options {
 	struct op_list command; /* a NULL follows its last word */
 	char *dir;		/* or NULL */
 	uint64_t ring;
-	uint64_t kernel_depth; /* 0 without -k */
+	uint64_t kernel_depth;	/* 0 without -k */
 	uint64_t kernel_buffer; /* bytes for each CPU, or 0 */
 	struct record_kernel_globs kernel_globs;
 	bool no_events, estimates, avoids_tsc;

@@ -6,7 +6,7 @@
 
 #include "libop/base/cli.h"
 #include "libop/base/proc.h"
-#include "libop/calls/writer.h"
+#include "libop/calls_writer/writer.h"
 #include "libopcalls/abi.h"
 #include "utils/calls/record_socket.h"
 #include "utils/calls/verbs.h"
@@ -18,11 +18,11 @@ struct request {
 	bool help;
 };
 
-static const struct poptOption options[] = {
-	{ "data", 'd', POPT_ARG_STRING, NULL, 'd', "where it goes (the next " DIR_PREFIX "N)", "DIR" },
-	{ "help", 'h', POPT_ARG_NONE, NULL, 'h', "show this help", NULL },
-	POPT_TABLEEND
-};
+static const struct poptOption options[] = { { "data", 'd', POPT_ARG_STRING, NULL, 'd',
+					       "where it goes (the next " DIR_PREFIX "N)", "DIR" },
+					     { "help", 'h', POPT_ARG_NONE, NULL, 'h',
+					       "show this help", NULL },
+					     POPT_TABLEEND };
 
 static int handle(void *context, int key, const char *value, struct op_error *error)
 {
@@ -51,9 +51,10 @@ static int find_recorder(pid_t pid, struct op_error *error)
 			return link;
 		each = proc < 0 ? 0 : (pid_t)op_proc_stat(proc, OP_STAT_PARENT);
 	}
-	return op_fail(error, ESRCH,
-		       "opcalls is not tracing process %d; start it with \"opcalls record --ring=16M\"",
-		       pid);
+	return op_fail(
+		error, ESRCH,
+		"opcalls is not tracing process %d; start it with \"opcalls record --ring=16M\"",
+		pid);
 }
 
 static int make_numbered_dir(char dir[PATH_MAX], struct op_error *error)
@@ -100,8 +101,9 @@ int opcalls_snapshot(int argc, char **argv, int *status, struct op_error *error)
 		return 0;
 	}
 	if (operands.len != 1 || !op_parse_number(operands.at[0], INT_MAX, &pid) || !pid)
-		return op_fail(error, EINVAL,
-			       "snapshot needs one PID: that of a traced process, or of its recorder");
+		return op_fail(
+			error, EINVAL,
+			"snapshot needs one PID: that of a traced process, or of its recorder");
 	op_auto_close int link = find_recorder((pid_t)pid, error);
 
 	if (link < 0 || (!*request.dir && make_numbered_dir(request.dir, error)) ||

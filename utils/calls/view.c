@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "libop/base/clock.h"
-#include "libop/calls/values.h"
+#include "libop/values/values.h"
 
 enum {
 	KEY_TID = 256,

@@ -2,8 +2,8 @@
 /* Finds the DWARF entry of the function at an address. A unit is read once, when it is needed. */
 #pragma once
 
-#include "libop/calls/dwarf_locations.h"
 #include "libop/debug/split.h"
+#include "libop/values/dwarf_locations.h"
 
 struct op_dwarf_unit {
 	Dwarf_Die skeleton;

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "libop/calls/libc_signatures.h"
+#include "libop/values/libc_signatures.h"
 
 #include <string.h>
 
 #include "libop/base/text.h"
-#include "libop/calls/libc_constants.h"
+#include "libop/values/libc_constants.h"
 
 /*
  * Each line is a code and the functions that have it. A code is a letter for the result, a colon,

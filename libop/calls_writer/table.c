@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "libop/calls/table.h"
+#include "libop/calls_writer/table.h"
 
 #include <inttypes.h>
 
-#include "libop/calls/table_probe.h"
+#include "libop/calls_writer/table_probe.h"
 #include "libop/image/names.h"
 #include "libop/image/plt.h"
 

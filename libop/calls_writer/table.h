@@ -3,8 +3,8 @@
 #pragma once
 
 #include "libop/calls/filter.h"
-#include "libop/calls/signatures.h"
-#include "libop/calls/writer.h"
+#include "libop/calls_writer/writer.h"
+#include "libop/values/signatures.h"
 
 struct op_table_rules {
 	struct op_call_filter filter;

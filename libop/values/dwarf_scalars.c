@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "libop/calls/dwarf_scalars.h"
+#include "libop/values/dwarf_scalars.h"
 
 #include <dwarf.h>
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The classification of the System V ABI, and the rule of the Itanium C++ ABI on references. */
-#include "libop/calls/dwarf_types.h"
+#include "libop/values/dwarf_types.h"
 
 #include <dwarf.h>
 
-#include "libop/calls/dwarf_scalars.h"
+#include "libop/values/dwarf_scalars.h"
 
 enum {
 	MAX_STEPS = 20000, /* entries that are read for one type */

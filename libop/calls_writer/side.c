@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "libop/calls/side.h"
+#include "libop/calls_writer/side.h"
 
 enum {
 	CHUNK_SIZE = 60 << 10

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "libop/calls/pattern.h"
-#include "libop/calls/value_list.h"
+#include "libop/values/value_list.h"
 
 struct op_value_spec {
 	size_t pattern; /* its index */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The lists are read here because libdw has no skeleton for the split units that we give it. */
-#include "libop/calls/dwarf_locations.h"
+#include "libop/values/dwarf_locations.h"
 
 #include <dwarf.h>
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "libop/base/pool.h"
-#include "libop/calls/capture.h"
 #include "libop/image/binary.h"
+#include "libop/values/capture.h"
 
 struct op_signatures;
 

@@ -2,7 +2,7 @@
 /* Decides where each of a function's values can be found for certain. */
 #pragma once
 
-#include "libop/calls/dwarf_types.h"
+#include "libop/values/dwarf_types.h"
 
 /* `name` is that of the symbol, whose suffix tells a clone. -1 without memory. */
 int op_dwarf_signature(struct op_dwarf_types *types, struct op_dwarf_function *function,

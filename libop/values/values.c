@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "libop/calls/values.h"
+#include "libop/values/values.h"
 
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
 #include "libop/base/text.h"
-#include "libop/calls/shape.h"
+#include "libop/values/shape.h"
 
 /* A number of no known type is more likely an address or a set of flags beyond this. */
 #define MAX_GUESSED_DECIMAL 100000

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "libop/calls/signatures.h"
+#include "libop/values/signatures.h"
 
-#include "libop/calls/dwarf_signature.h"
-#include "libop/calls/libc_signatures.h"
-#include "libop/calls/value_specs.h"
+#include "libop/values/dwarf_signature.h"
+#include "libop/values/libc_signatures.h"
+#include "libop/values/value_specs.h"
 
 enum {
 	ARGUMENTS,

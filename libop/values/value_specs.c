@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "libop/calls/value_specs.h"
+#include "libop/values/value_specs.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "libop/calls/table_probe.h"
+#include "libop/calls_writer/table_probe.h"
 
 #include "libop/image/instructions.h"
 

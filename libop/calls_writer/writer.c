@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "libop/calls/writer.h"
+#include "libop/calls_writer/writer.h"
 
 #include <stdarg.h>
 #include <string.h>

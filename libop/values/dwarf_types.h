@@ -2,7 +2,7 @@
 /* How a value of a DWARF type is passed on x86-64, and which of its parts can be shown. */
 #pragma once
 
-#include "libop/calls/dwarf_functions.h"
+#include "libop/values/dwarf_functions.h"
 
 enum {
 	OP_MAX_FIELDS = 6

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "libop/base/file.h"
-#include "libop/calls/writer.h"
+#include "libop/calls_writer/writer.h"
 
 /* Sets *exists, and fails unless the file is absent or a trace that no one is writing. */
 static int check_replaceable(const char *path, bool *exists, struct op_error *error)
@@ -26,7 +26,8 @@ static int check_replaceable(const char *path, bool *exists, struct op_error *er
 			       path);
 	if (fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK)
 		return op_fail(error, EBUSY,
-			       "another opcalls is writing %s; name another directory with -d", path);
+			       "another opcalls is writing %s; name another directory with -d",
+			       path);
 	return 0;
 }
 

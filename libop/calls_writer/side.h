@@ -3,7 +3,7 @@
 #pragma once
 
 #include "libop/base/map.h"
-#include "libop/calls/writer.h"
+#include "libop/calls_writer/writer.h"
 
 /* Zero it, and set the first three members. */
 struct op_calls_side {

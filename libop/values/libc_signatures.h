@@ -2,7 +2,7 @@
 /* The signatures of common functions of the C and C++ libraries. */
 #pragma once
 
-#include "libop/calls/value_list.h"
+#include "libop/values/value_list.h"
 
 /* A zeroed one is ready. */
 struct op_libc_signatures {

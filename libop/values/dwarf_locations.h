@@ -2,8 +2,8 @@
 /* Where DWARF says that a parameter is at the first instruction of its function. */
 #pragma once
 
-#include "libop/calls/value_list.h"
 #include "libop/debug/entries.h"
+#include "libop/values/value_list.h"
 
 /* One unit's view of the sections. */
 struct op_location_lists {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "libop/calls/libc_constants.h"
+#include "libop/values/libc_constants.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
-#include "libop/calls/value_list.h"
+#include "libop/values/value_list.h"
 
 struct constant {
 	const char *name;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "libop/calls/dwarf_functions.h"
+#include "libop/values/dwarf_functions.h"
 
 #include <dwarf.h>
 

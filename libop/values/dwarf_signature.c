@@ -6,12 +6,12 @@
  * place, before version 15 without a mark, and its callers pass garbage for an argument that the
  * function never reads. So for LLVM the ABI counts only as far as the locations bear it out.
  */
-#include "libop/calls/dwarf_signature.h"
+#include "libop/values/dwarf_signature.h"
 
 #include <dwarf.h>
 
-#include "libop/calls/dwarf_scalars.h"
 #include "libop/image/demangle.h"
+#include "libop/values/dwarf_scalars.h"
 
 enum {
 	MAX_PARAMETERS = 64,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "libop/calls/value_list.h"
+#include "libop/values/value_list.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 /* The DWARF types that are one value: numbers, enums and pointers. */
 #pragma once
 
-#include "libop/calls/dwarf_types.h"
+#include "libop/values/dwarf_types.h"
 
 /* The type of an entry, past typedefs and qualifiers. False if there is none or it is unreadable.
  */

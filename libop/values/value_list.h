@@ -4,8 +4,8 @@
 
 #include "libop/base/buf.h"
 #include "libop/base/pool.h"
-#include "libop/calls/capture.h"
-#include "libop/calls/shape.h"
+#include "libop/values/capture.h"
+#include "libop/values/shape.h"
 
 enum {
 	OP_INTEGER_REGISTERS = 6,
