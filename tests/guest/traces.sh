@@ -48,7 +48,7 @@ trace_overflow() {
 	prepare_tracing
 	# shellcheck disable=SC2016 # for the inner shell
 	keep record optrace record -p function_graph -l '*_write' -n ksys_write -b 16 -M 1 -F -c \
-		taskset -c 0 /rescue/sh -c 'repeats 100; sleep 0.3; kill -STOP $PPID; repeats 2000
+		taskset -c 0 /rescue/sh -c 'repeats 50; sleep 0.3; kill -STOP $PPID; repeats 2000
 			kill -CONT $PPID; kill -INT $PPID; exec sleep 60'
 	tracefs_state after
 }
