@@ -131,15 +131,15 @@ static int reach_module(bool load, uint32_t *features, struct op_error *error)
 	return device < 0 ? -1 : 0;
 }
 
-enum op_backend op_backend_current(enum op_backend wanted, bool needs_tables)
+enum op_backend op_backend_current(enum op_backend wanted, bool needs_perf)
 {
 	struct op_error error;
 	uint32_t features;
 
 	if (wanted != OP_BACKEND_AUTO)
 		return wanted;
-	return needs_tables || reach_module(false, &features, &error) ? OP_BACKEND_PERF
-								      : OP_BACKEND_MODULE;
+	return needs_perf || reach_module(false, &features, &error) ? OP_BACKEND_PERF
+								    : OP_BACKEND_MODULE;
 }
 
 static bool has_nmi_timer(const struct op_event_list *events)
@@ -193,7 +193,12 @@ int op_backend_choose(const struct op_backend_request *request, struct op_event_
 			error, EINVAL,
 			"%s cannot go with --unwind=%s: the module follows only frame pointers.",
 			needs_module, op_unwind_name(request->unwind));
-	if (needs_tables && !needs_module)
+	if (needs_module && request->cgroup)
+		return op_fail(error, EINVAL,
+			       "%s cannot go with --cgroup: the module samples the whole machine. "
+			       "Select with cgroup: in the report instead.",
+			       needs_module);
+	if ((needs_tables || request->cgroup) && !needs_module)
 		possible = false;
 	if (possible && !reach_module(needs_module || request->may_load, &features, &why))
 		return resolve_for_module(request, features, events, backend, error);

@@ -15,11 +15,12 @@ const char *op_backend_name(enum op_backend backend);
 int op_backend_parse(enum op_backend *backend, const char *label, const char *text,
 		     struct op_error *error);
 /* What it would come to now, without loading anything. */
-enum op_backend op_backend_current(enum op_backend wanted, bool needs_tables);
+enum op_backend op_backend_current(enum op_backend wanted, bool needs_perf);
 
 struct op_backend_request {
 	enum op_backend wanted;
 	enum op_scope scope;
+	bool cgroup; /* only one is sampled */
 	uint64_t hz;
 	bool stacks;
 	enum op_unwind unwind;

@@ -100,6 +100,7 @@ static int check(struct run *run, struct op_error *error)
 	options->command.len--;
 	struct op_backend_request request = { .wanted = options->backend,
 					      .scope = options->recorder.source.scope,
+					      .cgroup = options->recorder.source.cgroup,
 					      .hz = options->hz,
 					      .stacks = options->stacks,
 					      .unwind = options->recorder.source.unwind };

@@ -3,9 +3,10 @@
 
 #include <string.h>
 
+#include "libop/base/cgroup.h"
 #include "libop/base/cli.h"
 #include "libop/base/clock.h"
-#include "libop/base/file.h"
+#include "libop/base/proc.h"
 
 /* With the delays before it, this keeps what `kill -9` can cost below a second. */
 #define FLUSH_INTERVAL (400 * OP_MILLISECOND)
@@ -16,6 +17,7 @@ enum {
 };
 enum {
 	GROUP = 256,
+	CGROUP,
 	BACKEND,
 	KEEP_BINARIES,
 	CPU_BUFFER_SIZE,
@@ -33,6 +35,7 @@ static const struct poptOption table[] = {
 	{ "pid", 'p', POPT_ARG_STRING, NULL, 'p', "profile a running process, with all its threads",
 	  "PID" },
 	{ "system-wide", 's', POPT_ARG_NONE, NULL, 's', "profile the whole machine", NULL },
+	{ "cgroup", 0, POPT_ARG_STRING, NULL, CGROUP, "profile one container or service", "PATH" },
 	{ "callgraph", 'g', POPT_ARG_NONE, NULL, 'g', "record call stacks", NULL },
 	{ "max-depth", 0, POPT_ARG_STRING, NULL, MAX_DEPTH,
 	  "keep this many callers of each sample (default: 512); implies -g", "N" },
@@ -84,19 +87,13 @@ static const struct op_command_line command_line = {
 /* A thread's ID stands for its process. */
 static int take_pid(struct op_source_config *source, const char *text, struct op_error *error)
 {
-	op_auto_buf struct op_buf status = { 0 };
-	char path[32];
 	uint64_t pid;
 
 	if (op_cli_number("--pid", text, 1, INT32_MAX, &pid, error))
 		return -1;
-	snprintf(path, sizeof(path), "/proc/%d/status", (int)pid);
-	op_read_file(AT_FDCWD, path, 1 << 20, &status);
-	const char *line = strstr(op_buf_text(&status), "\nTgid:");
-
-	if (!line)
+	source->pid = (pid_t)op_proc_process_of((uint32_t)pid);
+	if (!source->pid)
 		return op_fail(error, ESRCH, "there is no process %s; `ps -e` lists them", text);
-	source->pid = (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10);
 	return 0;
 }
 
@@ -160,6 +157,10 @@ static int handle(void *context, int key, const char *value, struct op_error *er
 	case 'V':
 		options->verbose = true;
 		return op_cli_keywords("--verbose", value, verbose_words, &unused, error);
+	case CGROUP:
+		options->system_wide = true;
+		source->cgroup = options->cgroup;
+		return op_cgroup_resolve("--cgroup", value, options->cgroup, error);
 	case 's':
 		options->system_wide = true;
 		break;

@@ -8,7 +8,7 @@
 struct operf_options {
 	struct op_recorder_config recorder; /* its events are not yet resolved */
 	struct op_list command;
-	char session_dir[PATH_MAX], vmlinux[PATH_MAX], group[256];
+	char session_dir[PATH_MAX], vmlinux[PATH_MAX], cgroup[PATH_MAX], group[256];
 	uint64_t hz, depth;
 	enum op_backend backend;
 	bool append, verbose, system_wide, stacks;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "libop/base/file.h"
+#include "libop/base/proc.h"
 
 #define PID_FILE "lock"
 
@@ -22,14 +23,13 @@ static pid_t read_pid(int dir)
 pid_t op_pidfile_daemon(int dir)
 {
 	pid_t pid = read_pid(dir);
-	char path[64], name[32];
+	op_auto_close int proc = op_proc_open((uint32_t)pid);
+	char line[64];
 
-	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
-	if (op_read_line(AT_FDCWD, path, name, sizeof(name)) || strcmp(name, "oprofiled") != 0)
+	if (op_read_line(proc, "comm", line, sizeof(line)) || strcmp(line, "oprofiled") != 0)
 		return 0;
 	/* A process that is exiting, or that nobody has waited for, has no memory. */
-	snprintf(path, sizeof(path), "/proc/%d/statm", pid);
-	return op_read_number(path, 0) > 0 ? pid : 0;
+	return op_read_line(proc, "statm", line, sizeof(line)) || *line == '0' ? 0 : pid;
 }
 
 int op_pidfile_clear_stale(int dir, const char *path, struct op_error *error)

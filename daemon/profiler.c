@@ -76,6 +76,7 @@ static int configure(struct op_profiler *profiler, struct op_error *error)
 	*recording = (struct op_recorder_config){
 		.source = { .events = settings->events,
 			    .scope = OP_SCOPE_MACHINE,
+			    .cgroup = *settings->cgroup ? settings->cgroup : NULL,
 			    .stack_depth = (unsigned)settings->stack_depth,
 			    .unwind = settings->unwind,
 			    .table_memory = settings->table_memory,
@@ -99,6 +100,7 @@ static int configure(struct op_profiler *profiler, struct op_error *error)
 	if (op_access_restrict(&recording->access, settings->group, error))
 		return -1;
 	struct op_backend_request request = { .wanted = settings->backend,
+					      .cgroup = *settings->cgroup,
 					      .stacks = settings->stack_depth,
 					      .unwind = settings->unwind,
 					      .scope = OP_SCOPE_MACHINE };

@@ -7,6 +7,7 @@
 #include "libop/attribute/attributor.h"
 #include "libop/base/clock.h"
 #include "libop/base/machine.h"
+#include "libop/base/proc.h"
 
 /* A record reaches its buffer just after it is timed, unless its CPU is taken away in between. */
 #define ORDERING_DELAY (25 * OP_MILLISECOND)
@@ -133,6 +134,7 @@ struct op_recorder *op_recorder_create(const struct op_recorder_config *config,
 		.kernel = config->kernel,
 		.images = config->images,
 		.follows_threads = config->source.scope != OP_SCOPE_MACHINE,
+		.in_namespace = op_proc_in_namespace(),
 		.wall = config->source.wall,
 		.stack_depth = config->source.stack_depth,
 	};
@@ -185,6 +187,7 @@ static int begin_segment(struct op_recorder *recorder, struct op_error *error)
 		.tool = config->tool,
 		.source = recorder->source->ops->name,
 		.command = config->command,
+		.cgroup = config->source.cgroup,
 	};
 
 	recorder->opened = recorder->flushed = op_now();

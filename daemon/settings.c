@@ -7,6 +7,7 @@
 
 #include "daemon/source/source.h"
 #include "libop/attribute/kernel.h"
+#include "libop/base/cgroup.h"
 #include "libop/keep/keeper.h"
 #include "libop/store/session.h"
 
@@ -19,6 +20,8 @@ const struct poptOption op_settings_options[] = {
 	  "room for unwind tables (default: 24M)", "SIZE" },
 	{ "image", 'i', POPT_ARG_STRING, NULL, OP_SET_IMAGE,
 	  "record only these binaries, by path or name", "LIST|all" },
+	{ "cgroup", 0, POPT_ARG_STRING, NULL, OP_SET_CGROUP,
+	  "sample only this container or service", "PATH|all" },
 	{ "vmlinux", 'k', POPT_ARG_STRING, NULL, OP_SET_VMLINUX,
 	  "take kernel names from this image (default: kallsyms)", "FILE|kallsyms" },
 	{ "no-vmlinux", 0, POPT_ARG_NONE, NULL, OP_SET_NO_VMLINUX,
@@ -53,6 +56,7 @@ const char *op_setting_option(enum op_setting setting)
 		[OP_SET_SEPARATE_CPU] = "--separate-cpu",
 		[OP_SET_CALLGRAPH] = "--callgraph",
 		[OP_SET_IMAGE] = "--image",
+		[OP_SET_CGROUP] = "--cgroup",
 		[OP_SET_VMLINUX] = "--vmlinux",
 		[OP_SET_NO_VMLINUX] = "--no-vmlinux",
 		[OP_SET_KERNEL_RANGE] = "--kernel-range",
@@ -217,6 +221,13 @@ int op_settings_set(struct op_settings *settings, enum op_setting setting, const
 	case OP_SET_IMAGE:
 		return set_text(settings->images, sizeof(settings->images), "all", label, value,
 				error);
+	case OP_SET_CGROUP:
+		if (*value && *value != '/' && strcmp(value, "all") != 0)
+			return op_fail(error, EINVAL,
+				       "%s needs a path that begins with /, or all, not \"%s\"",
+				       label, value);
+		return set_text(settings->cgroup, sizeof(settings->cgroup), "all", label, value,
+				error);
 	case OP_SET_VMLINUX:
 		if (names_a_file(value) && *value != '/')
 			return op_fail(error, EINVAL,
@@ -284,6 +295,9 @@ void op_settings_get(const struct op_settings *settings, enum op_setting setting
 		break;
 	case OP_SET_IMAGE:
 		op_buf_printf(out, "%s", settings->images);
+		break;
+	case OP_SET_CGROUP:
+		op_buf_printf(out, "%s", settings->cgroup);
 		break;
 	case OP_SET_VMLINUX:
 		op_buf_printf(out, "%s", vmlinux_text(settings));
@@ -377,7 +391,7 @@ int op_settings_take_option(struct op_settings *settings, enum op_setting settin
 	const char *label = op_setting_option(setting);
 	op_auto_buf struct op_buf images = { 0 };
 	struct op_access access;
-	char path[PATH_MAX];
+	char path[PATH_MAX] = "";
 
 	if (!value)
 		value = "1";
@@ -388,6 +402,12 @@ int op_settings_take_option(struct op_settings *settings, enum op_setting settin
 	if (setting == OP_SET_VMLINUX && names_a_file(value)) {
 		if (op_absolute_path(label, value, path, error) ||
 		    op_kernel_check_vmlinux(path, error))
+			return -1;
+		value = path;
+	} else if (setting == OP_SET_CGROUP && strcmp(value, "all") != 0) {
+		/* A service need not be running, if it is named in full. */
+		if (op_cgroup_resolve(label, value, path, error) &&
+		    (error->code != ENOENT || *value != '/' || !*path))
 			return -1;
 		value = path;
 	} else if (setting == OP_SET_IMAGE) {
@@ -417,6 +437,8 @@ void op_settings_describe(const struct op_settings *settings, struct op_buf *out
 	op_buf_printf(out, "vmlinux file: %s\n", vmlinux_text(settings));
 	op_buf_printf(out, "Image filter: %s\n", *settings->images ? settings->images : "none");
 	op_buf_printf(out, "Call-graph depth: %" PRIu64 "\n", settings->stack_depth);
+	if (*settings->cgroup)
+		op_buf_printf(out, "Cgroup: %s\n", settings->cgroup);
 	if (settings->buffer_size)
 		op_buf_printf(out, "Buffer size: %" PRIu64 "\n", settings->buffer_size);
 	if (settings->watershed)
@@ -437,7 +459,8 @@ void op_settings_describe(const struct op_settings *settings, struct op_buf *out
 	op_buf_printf(out, "Backend: %s\n",
 		      op_backend_name(op_backend_current(
 			      settings->backend,
-			      settings->stack_depth && settings->unwind != OP_UNWIND_FP)));
+			      *settings->cgroup || (settings->stack_depth &&
+						    settings->unwind != OP_UNWIND_FP))));
 }
 
 int op_check_verbose(const char *list, struct op_error *error)

@@ -24,6 +24,7 @@ struct op_settings {
 	enum op_backend backend;
 	char vmlinux[PATH_MAX];	   /* absolute, OP_VMLINUX_NONE, or "" for kallsyms */
 	char images[2 * PATH_MAX]; /* a comma list; "" for all */
+	char cgroup[PATH_MAX];	   /* "" for the whole machine */
 	char group[LOGIN_NAME_MAX];
 	char keep_binaries[24]; /* a size as it was typed; "" for the default */
 };
@@ -38,6 +39,7 @@ enum op_setting {
 	OP_SET_SEPARATE_CPU,
 	OP_SET_CALLGRAPH,
 	OP_SET_IMAGE,
+	OP_SET_CGROUP,
 	OP_SET_VMLINUX,
 	OP_SET_NO_VMLINUX,
 	OP_SET_KERNEL_RANGE,

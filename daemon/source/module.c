@@ -164,6 +164,7 @@ static int drain_samples(struct module_source *module, uint32_t cpu, struct op_q
 			.pid = raw.pid,
 			.tid = raw.tid,
 			.sample.address = raw.address,
+			.sample.cgroup = raw.cgroup,
 			.sample.count = 1,
 			.sample.event = module->events[raw.event],
 			.sample.cpu = cpu,

@@ -49,11 +49,10 @@ int op_peek_at_thread(uint32_t pid, uint32_t tid, struct op_queue *queue, struct
 {
 	struct op_user_stack user = { .method = OP_UNWIND_COPY };
 	struct op_record record = { .type = OP_RECORD_WAIT_STACK, .pid = pid, .tid = tid };
-	op_auto_close int proc = op_proc_open(pid);
-	char path[32], before[256], after[256];
+	op_auto_close int proc = op_proc_open(tid);
+	char before[256], after[256];
 
-	snprintf(path, sizeof(path), "task/%u/syscall", tid);
-	if (op_read_line(proc, path, before, sizeof(before)))
+	if (op_read_line(proc, "syscall", before, sizeof(before)))
 		return 0;
 	memcpy(after, before, sizeof(after));
 	if (!parse_registers(after, &user.walk))
@@ -67,7 +66,7 @@ int op_peek_at_thread(uint32_t pid, uint32_t tid, struct op_queue *queue, struct
 	user.copy_size = read_stack(tid, user.copy_start, copy);
 	record.time = op_now();
 	/* If the thread has moved on meanwhile, the copy is of no one moment. */
-	if (op_read_line(proc, path, after, sizeof(after)) || strcmp(before, after) != 0)
+	if (op_read_line(proc, "syscall", after, sizeof(after)) || strcmp(before, after) != 0)
 		return 0;
 	record.sample = (struct op_sample_record){ user.walk.pc, .stack_end = OP_STACK_UNSEEN,
 						   .user = &user };

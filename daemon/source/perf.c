@@ -154,14 +154,15 @@ static int perf_collect(struct op_source *source, struct op_queue *queue, struct
 		forget_thread(perf, *tid);
 	perf->exited.len = 0;
 	perf_timer_maintain(perf, tick);
-	if (perf->follows_cpus && perf_follow_cpus(perf, &unwatched_since, error))
+	if (perf->follows_cpus && ((tick && perf_follow_cgroup(perf, error)) ||
+				   perf_follow_cpus(perf, &unwatched_since, error)))
 		return -1;
 	if (unwatched_since && resynchronize(unwatched_since, queue, error))
 		return -1;
 	return tick ? set_alarm(perf, error) : 0;
 }
 
-static int switch_sampling(struct perf_source *perf, unsigned long request, struct op_error *error)
+int perf_switch_sampling(struct perf_source *perf, unsigned long request, struct op_error *error)
 {
 	op_map_each(slot, &perf->streams) {
 		const struct perf_stream *stream = slot->pointer;
@@ -199,7 +200,7 @@ static int perf_start(struct op_source *source, pid_t child, struct op_queue *qu
 				 ?: perf_find_sleepers(perf, error);
 	else
 		result = op_snapshot_machine(0, queue, error);
-	if (result || switch_sampling(perf, PERF_EVENT_IOC_ENABLE, error))
+	if (result || perf_switch_sampling(perf, PERF_EVENT_IOC_ENABLE, error))
 		return -1;
 	return perf_peek(perf, queue, error) ?: set_alarm(perf, error);
 }
@@ -209,7 +210,7 @@ static int perf_stop(struct op_source *source, struct op_queue *queue, struct op
 	struct perf_source *perf = (struct perf_source *)source;
 
 	perf->follows_cpus = false;
-	if (switch_sampling(perf, PERF_EVENT_IOC_DISABLE, error))
+	if (perf_switch_sampling(perf, PERF_EVENT_IOC_DISABLE, error))
 		return -1;
 	op_map_each(slot, &perf->streams)
 		perf_stream_read(perf, slot->pointer);
@@ -233,6 +234,7 @@ static void perf_free(struct op_source *source)
 	}
 	op_bpf_close(&perf->bpf);
 	op_map_free(&perf->switched);
+	op_close(&perf->cgroup.fd);
 	op_close(&perf->alarm);
 	op_close(&perf->base.fd);
 	op_vec_free(&perf->cpus);
@@ -265,6 +267,7 @@ struct op_source *op_perf_source_open(const struct op_source_config *config, str
 	}
 	perf->base = (struct op_source){ .ops = &perf_ops, .fd = epoll_create1(EPOLL_CLOEXEC) };
 	perf->config = *config;
+	perf->cgroup.fd = -1;
 	perf->config.stack_depth = OP_MIN(config->stack_depth, OP_MAX_STACK_DEPTH);
 	perf->random.state = op_random_seed();
 	/* A timerfd has no slack, which would pull the restarts towards other programs' timers. */

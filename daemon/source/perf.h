@@ -8,6 +8,7 @@
  *	perf_waits.c	time off the CPU
  *	perf_timer.c	keeps timers honest
  *	perf_hotplug.c	CPUs that come and go
+ *	perf_cgroup.c	the one cgroup that is sampled
  *	perf_parents.c	keeps a thread's events from passing to its children
  *	perf.c		the source's operations, and losses
  *
@@ -21,6 +22,7 @@
 #include "daemon/source/perf_ring.h"
 #include "daemon/source/snapshot.h"
 #include "daemon/source/source.h"
+#include "libop/base/cgroup.h"
 #include "libop/base/map.h"
 
 #define PERF_OUR_SAMPLE                                                                            \
@@ -86,6 +88,8 @@ struct perf_stream {
 
 	struct op_jitter jitter;
 	uint64_t restart_count; /* `count` at the last restart */
+	uint64_t look_count,
+		looked; /* `count` and the time when it was last asked how busy it is */
 	uint64_t opened, last_sample;
 	bool finished; /* its thread has ended */
 };
@@ -103,6 +107,12 @@ struct perf_adoption {
 	const struct perf_stream *inherited;
 };
 
+struct perf_cgroup {
+	struct op_cgroup_tree tree;
+	int fd; /* -1 while there has been none */
+	uint64_t id;
+};
+
 struct perf_source {
 	struct op_source base; /* its descriptor is an epoll set */
 	struct op_source_config config;
@@ -113,7 +123,8 @@ struct perf_source {
 	uint64_t cpus_checked;
 	size_t samples_size, changes_size;
 	struct op_map streams; /* by ID */
-	bool has_lost_counters, has_build_ids;
+	bool has_lost_counters, has_build_ids, has_cgroups;
+	struct perf_cgroup cgroup;
 	unsigned kernel_stack_limit;
 	struct op_bpf bpf;
 	struct op_map switched; /* see perf_waits.c */
@@ -136,11 +147,15 @@ static inline uint64_t perf_place_key(uint32_t tid, uint32_t cpu, uint32_t event
 	return (uint64_t)tid << 32 | (uint64_t)cpu << 8 | event;
 }
 
+/* perf.c */
+int perf_switch_sampling(struct perf_source *perf, unsigned long request, struct op_error *error);
+
 /* perf_open.c */
 int perf_open_all(struct perf_source *perf, struct op_error *error);
 /* Gives a command's first thread the events that it cannot inherit. */
 int perf_open_probes(struct perf_source *perf, pid_t child, struct op_error *error);
-/* These two return -1 with errno. */
+/* These three return -1 with errno. */
+int perf_open_samplers(struct perf_source *perf, struct perf_cpu *cpu, int tid);
 int perf_open_rings(struct perf_source *perf, struct perf_cpu *cpu);
 int perf_open_streams(struct perf_source *perf, struct perf_cpu *cpu, int tid);
 /* NULL with errno on failure. */
@@ -207,6 +222,10 @@ int perf_timer_finish(struct perf_source *perf, struct op_queue *queue, struct o
 
 /* perf_hotplug.c. If a CPU has come online, *unwatched_since is when it was last seen offline. */
 int perf_follow_cpus(struct perf_source *perf, uint64_t *unwatched_since, struct op_error *error);
+
+/* perf_cgroup.c */
+int perf_open_cgroup(struct perf_source *perf, struct op_error *error);
+int perf_follow_cgroup(struct perf_source *perf, struct op_error *error);
 
 /* perf_parents.c */
 void perf_parent_pin(struct perf_source *perf, uint32_t tid);

@@ -58,6 +58,9 @@ static int decode_sample(struct perf_decoder *decoder, unsigned mode, struct op_
 	sample->kernel = mode == PERF_RECORD_MISC_KERNEL;
 	if (perf->config.stack_depth)
 		perf_decode_stack(perf, stream, &in, sample, &stack);
+	if (perf->has_cgroups && in.left >= sizeof(sample->cgroup)) /* the last field */
+		memcpy(&sample->cgroup, in.at + in.left - sizeof(sample->cgroup),
+		       sizeof(sample->cgroup));
 	if (in.failed)
 		return op_fail(error, EPROTO, "the kernel wrote a sample that is too short");
 	/* The last instants of a task that has been reaped. */
@@ -169,6 +172,20 @@ static int decode_kernel_code(struct perf_decoder *decoder, struct op_cursor bod
 		       : 0;
 }
 
+static int decode_cgroup(struct perf_decoder *decoder, struct op_cursor body,
+			 struct op_error *error)
+{
+	struct op_cursor in = op_cursor_part(&body, body.left - sizeof(uint64_t));
+	struct op_record record = { .time = op_cursor_u64(&body), .type = OP_RECORD_CGROUP };
+
+	record.map.inode = op_cursor_u64(&in);
+	record.map.path = op_cursor_string(&in);
+	if (in.failed)
+		return op_fail(error, EPROTO, "the kernel wrote a record that is too short");
+	decoder->buffer->last_time = record.time;
+	return op_queue_push(decoder->queue, &record, error);
+}
+
 int perf_decode(void *context, const struct perf_event_header *header, struct op_cursor body,
 		struct op_error *error)
 {
@@ -187,6 +204,8 @@ int perf_decode(void *context, const struct perf_event_header *header, struct op
 		return perf_decode_switch(decoder, header->misc, body, error);
 	case PERF_RECORD_KSYMBOL:
 		return decode_kernel_code(decoder, body, error);
+	case PERF_RECORD_CGROUP:
+		return decode_cgroup(decoder, body, error);
 	case PERF_RECORD_LOST:
 		op_cursor_u64(&body); /* the ID of the event that came next */
 		decoder->buffer->lost_announced += op_cursor_u64(&body);

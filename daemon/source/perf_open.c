@@ -102,6 +102,7 @@ static void describe_changes(const struct perf_source *perf, const struct perf_s
 		return;
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
 	attr->build_id = perf->has_build_ids;
+	attr->cgroup = perf->has_cgroups;
 }
 
 static void describe_samples(const struct perf_source *perf, const struct perf_stream *stream,
@@ -142,6 +143,9 @@ static void describe(const struct perf_source *perf, const struct perf_stream *s
 		perf_describe_switches(stream, attr);
 	else
 		describe_output(stream, attr);
+	/* Asking this of the first event finds out whether the kernel has it. */
+	if (perf->has_cgroups && stream->role < PERF_SWITCHES)
+		attr->sample_type |= PERF_SAMPLE_CGROUP;
 	if (perf->config.stack_depth && perf_role_has_stacks(stream->role))
 		perf_describe_stack(perf, stream, attr);
 }
@@ -164,7 +168,10 @@ static int open_event(struct perf_source *perf, const struct perf_stream *stream
 		};
 
 		describe(perf, stream, &attr);
-		int fd = op_perf_open(&attr, stream->tid, (int)stream->buffer->cpu);
+		int cpu = (int)stream->buffer->cpu;
+		int fd = perf->config.cgroup && perf_role_samples(stream->role)
+				 ? op_perf_open_cgroup(&attr, perf->cgroup.fd, cpu)
+				 : op_perf_open(&attr, stream->tid, cpu);
 
 		/* The first event finds out what an older kernel lacks, newest feature first. */
 		if (fd >= 0 || errno != EINVAL || perf->streams.len)
@@ -173,6 +180,8 @@ static int open_event(struct perf_source *perf, const struct perf_stream *stream
 			perf->has_lost_counters = false;
 		else if (perf->has_build_ids)
 			perf->has_build_ids = false;
+		else if (perf->has_cgroups)
+			perf->has_cgroups = false;
 		else if (attr.ksymbol)
 			perf->base.reports_kernel_code = false;
 		else
@@ -240,6 +249,18 @@ static int open_sampler(struct perf_source *perf, struct perf_cpu *cpu, uint32_t
 		       : -1;
 }
 
+int perf_open_samplers(struct perf_source *perf, struct perf_cpu *cpu, int tid)
+{
+	if (perf->config.cgroup && perf->cgroup.fd < 0)
+		return 0;
+	for (uint32_t event = 0; event < perf->config.events.len; event++)
+		if ((tid || op_event_is_inheritable(&perf->config.events.at[event])) &&
+		    open_sampler(perf, cpu, event, tid))
+			/* If the cgroup has just gone, its successor gets the events. */
+			return perf->config.cgroup && errno == ENOENT ? 0 : -1;
+	return 0;
+}
+
 int perf_open_streams(struct perf_source *perf, struct perf_cpu *cpu, int tid)
 {
 	struct perf_stream *changes = perf_stream_open(perf, PERF_CHANGES, 0, tid, &cpu->changes);
@@ -249,11 +270,7 @@ int perf_open_streams(struct perf_source *perf, struct perf_cpu *cpu, int tid)
 	cpu->clock = tid < 0 ? changes : NULL;
 	if ((tid < 0 && perf_open_outputs(perf, cpu)) || perf_open_switches(perf, cpu, tid))
 		return -1;
-	for (uint32_t event = 0; event < perf->config.events.len; event++)
-		if ((tid || op_event_is_inheritable(&perf->config.events.at[event])) &&
-		    open_sampler(perf, cpu, event, tid))
-			return -1;
-	return 0;
+	return perf_open_samplers(perf, cpu, tid);
 }
 
 static int open_streams(struct perf_source *perf, int tid)
@@ -345,7 +362,7 @@ int perf_open_all(struct perf_source *perf, struct op_error *error)
 	bool machine = perf->config.scope == OP_SCOPE_MACHINE;
 	OP_GUARD(op_cpus_free) struct op_cpus cpus = { 0 };
 
-	perf->has_lost_counters = true;
+	perf->has_lost_counters = perf->has_cgroups = true;
 	/*
 	 * A build ID from the kernel is right even if the file has gone by the time we look. But
 	 * the kernel leaves its "has a build ID" flag on the record for the events served after
@@ -359,8 +376,8 @@ int perf_open_all(struct perf_source *perf, struct op_error *error)
 	 * A thread cannot be given an inherited event later, so it gets those of offline CPUs now.
 	 */
 	if (op_cpus_listed(&cpus, machine ? "online" : "present", error) ||
-	    make_cpus(perf, &cpus, error) || perf_choose_unwinding(perf, error) ||
-	    open_all_rings(perf, &cpus, error))
+	    make_cpus(perf, &cpus, error) || perf_open_cgroup(perf, error) ||
+	    perf_choose_unwinding(perf, error) || open_all_rings(perf, &cpus, error))
 		return -1;
 	perf->base.reports_kernel_code = machine;
 	if (perf->config.scope == OP_SCOPE_PROCESS) {
@@ -368,7 +385,10 @@ int perf_open_all(struct perf_source *perf, struct op_error *error)
 			return -1;
 	} else if (open_streams(perf, machine ? -1 : 0)) {
 		/* A command inherits the recorder's events, which stay off until its exec. */
-		return op_perf_explain(error, machine ? "the whole machine" : "the command",
+		return op_perf_explain(error,
+				       perf->config.cgroup ? "a cgroup"
+				       : machine	   ? "the whole machine"
+							   : "the command",
 				       machine);
 	}
 	if (machine)

@@ -20,6 +20,7 @@
 
 #include "daemon/source/perf.h"
 #include "libop/base/file.h"
+#include "libop/base/proc.h"
 
 #define SHORTEST_ADOPTING_PERIOD (400 * OP_MICROSECOND)
 #define SHORTEST_BIRTH_PERIOD (50 * OP_MICROSECOND)
@@ -157,13 +158,23 @@ static void release_idle(struct perf_source *perf, uint64_t now)
 
 static bool is_runnable(int tid)
 {
-	char path[32], line[128];
+	op_auto_close int proc = op_proc_open((uint32_t)tid);
+	char line[128] = "";
 
-	snprintf(path, sizeof(path), "/proc/%d/stat", tid);
-	op_read_line(AT_FDCWD, path, line, sizeof(line));
+	op_read_line(proc, "stat", line, sizeof(line));
 	const char *name_end = strrchr(line, ')');
 
 	return name_end && op_starts_with(name_end, ") R");
+}
+
+static bool has_hardly_paused(struct perf_stream *stream)
+{
+	uint64_t now = op_now(), run = stream->count - stream->look_count,
+		 all = now - stream->looked;
+
+	stream->look_count = stream->count;
+	stream->looked = now;
+	return run >= all - all / 8;
 }
 
 /*
@@ -173,10 +184,10 @@ static bool is_runnable(int tid)
 static bool is_at_work(struct perf_source *perf, struct perf_stream *stream)
 {
 	perf_stream_read(perf, stream);
-	if (stream->tid < 0)
+	if (stream->tid < 0 && !perf->config.cgroup)
 		return true;
 	if (sched_getcpu() == (int)stream->buffer->cpu) /* the recorder has taken its place */
-		return is_runnable(stream->tid);
+		return stream->tid < 0 ? has_hardly_paused(stream) : is_runnable(stream->tid);
 	uint64_t before = stream->count;
 
 	perf_stream_read(perf, stream);

@@ -14,25 +14,33 @@ enum {
 	MAX_MAPS_SIZE = 64 << 20
 };
 
-static int list_ids(const char *path, struct op_ids *ids)
+static int list_ids(int dir, struct op_ids *ids)
 {
 	op_auto_list struct op_list names = { 0 };
-	uint64_t id;
 
-	if (op_list_dir(AT_FDCWD, path, &names))
+	if (op_list_dir(dir, ".", &names))
 		return -1;
-	op_vec_each(name, &names)
-		if (op_parse_number(*name, INT32_MAX, &id) && op_vec_push(ids, (uint32_t)id))
+	op_vec_each(name, &names) {
+		uint32_t id = op_proc_id(dir, *name);
+
+		if (id && op_vec_push(ids, id))
 			return -1;
+	}
 	return 0;
+}
+
+static int open_threads(uint32_t pid)
+{
+	op_auto_close int proc = op_proc_open(pid);
+
+	return proc < 0 ? -1 : openat(proc, "task", O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
 int op_list_threads(uint32_t pid, struct op_ids *tids)
 {
-	char path[32];
+	op_auto_close int threads = open_threads(pid);
 
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/task", pid);
-	return list_ids(path, tids);
+	return threads < 0 ? -1 : list_ids(threads, tids);
 }
 
 /* The one character that the kernel escapes in these paths. */
@@ -104,20 +112,17 @@ static int push_replaced_code(struct op_record record, const struct op_map_recor
 }
 
 /* Returns the number of mappings that the thread shows, or -1. */
-static int push_mappings(struct op_record record, struct op_queue *queue, struct op_error *error)
+static int push_mappings(int thread, struct op_record record, struct op_queue *queue,
+			 struct op_error *error)
 {
 	op_auto_buf struct op_buf text = { 0 };
 	OP_VEC(struct op_map_record) maps = { 0 };
-	char path[64], program[PATH_MAX] = "";
+	char program[PATH_MAX] = "";
 	int result = 0;
 
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/task/%" PRIu32 "/exe", record.pid,
-		 record.tid);
-	if (readlink(path, program, sizeof(program) - 1) < 0)
+	if (readlinkat(thread, "exe", program, sizeof(program) - 1) < 0)
 		return 0; /* a kernel thread, a zombie, or not ours to read */
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/task/%" PRIu32 "/maps", record.pid,
-		 record.tid);
-	op_read_file(AT_FDCWD, path, MAX_MAPS_SIZE, &text);
+	op_read_file(thread, "maps", MAX_MAPS_SIZE, &text);
 
 	record.type = OP_RECORD_MAP;
 	for (char *rest = *op_buf_text(&text) ? (char *)text.data : NULL; rest && !result;) {
@@ -144,24 +149,25 @@ static int push_mappings(struct op_record record, struct op_queue *queue, struct
 
 int op_snapshot_process(uint32_t pid, uint64_t time, struct op_queue *queue, struct op_error *error)
 {
-	OP_GUARD(op_ids_free) struct op_ids tids = { 0 };
+	op_auto_close int threads = open_threads(pid);
+	op_auto_list struct op_list names = { 0 };
 	int mappings = 0;
 
-	op_list_threads(pid, &tids);
-	op_vec_each(tid, &tids) {
-		struct op_record record = {
-			.time = time, .type = OP_RECORD_FOUND, .pid = pid, .tid = *tid
-		};
-		char path[64];
+	op_list_dir(threads, ".", &names);
+	op_vec_each(name, &names) {
+		struct op_record record = { .time = time,
+					    .type = OP_RECORD_FOUND,
+					    .pid = pid,
+					    .tid = op_proc_id(threads, *name) };
+		op_auto_close int thread = openat(threads, *name, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-		snprintf(path, sizeof(path), "/proc/%" PRIu32 "/task/%" PRIu32 "/comm", pid, *tid);
-		if (op_read_line(AT_FDCWD, path, record.name, sizeof(record.name)))
+		if (!record.tid || op_read_line(thread, "comm", record.name, sizeof(record.name)))
 			continue;
 		if (op_queue_push(queue, &record, error))
 			return -1;
 		/* The main thread shows none if it has ended before the others. */
 		if (!mappings)
-			mappings = push_mappings(record, queue, error);
+			mappings = push_mappings(thread, record, queue, error);
 		if (mappings < 0)
 			return -1;
 	}
@@ -171,8 +177,9 @@ int op_snapshot_process(uint32_t pid, uint64_t time, struct op_queue *queue, str
 int op_snapshot_machine(uint64_t time, struct op_queue *queue, struct op_error *error)
 {
 	OP_GUARD(op_ids_free) struct op_ids pids = { 0 };
+	op_auto_close int proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	if (list_ids("/proc", &pids))
+	if (proc < 0 || list_ids(proc, &pids))
 		return op_fail_errno(error, "cannot list the running processes in /proc");
 	op_vec_each(pid, &pids)
 		if (op_snapshot_process(*pid, time, queue, error))

@@ -18,6 +18,8 @@ struct op_source_config {
 	uint32_t left_out;	     /* a bit for each event that another source samples */
 	enum op_scope scope;
 	pid_t pid;	      /* for OP_SCOPE_PROCESS */
+	const char *cgroup;   /* unless NULL, all that OP_SCOPE_MACHINE samples; see
+				 op_cgroup_resolve() */
 	unsigned stack_depth; /* callers to keep, up to OP_MAX_STACK_DEPTH; 0 for none */
 	enum op_unwind unwind;
 	uint64_t table_memory; /* bytes for unwind tables; 0 for the default */

@@ -16,7 +16,7 @@
 /*
  * Any change to this file's layouts or meanings raises it. Only struct oprofile_info never changes.
  */
-#define OPROFILE_ABI_VERSION 2
+#define OPROFILE_ABI_VERSION 3
 
 #define OPROFILE_MAX_SESSIONS 8
 #define OPROFILE_MAX_EVENTS 24
@@ -96,6 +96,7 @@ struct oprofile_sample {
 	__u32 pid, tid; /* in the PID namespace of the process that did the SETUP */
 	__u64 time;	/* CLOCK_MONOTONIC */
 	__u64 address;
+	__u64 cgroup; /* its ID, as in PERF_SAMPLE_CGROUP; 0 if the kernel has none */
 };
 
 /* Frame pointers miss the caller of a function that has no frame. With this, its tables find it. */

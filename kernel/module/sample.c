@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What every timer, NMI and counter does when it fires. */
+#include <linux/cgroup.h>
 #include <linux/hardirq.h>
 #include <linux/pid_namespace.h>
 #include <linux/ptrace.h>
@@ -7,6 +8,18 @@
 #include <linux/timekeeping.h>
 
 #include "module.h"
+
+/* A handler cannot be preempted, which keeps the task's cgroups in being. */
+static u64 current_cgroup(void)
+{
+#ifdef CONFIG_CGROUP_PERF
+	const struct css_set *set = rcu_dereference_raw(current->cgroups);
+
+	return cgroup_id(set->subsys[perf_event_cgrp_id]->cgroup);
+#else
+	return 0;
+#endif
+}
 
 void op_take_sample(struct op_sampler *sampler, struct pt_regs *regs)
 {
@@ -28,6 +41,7 @@ void op_take_sample(struct op_sampler *sampler, struct pt_regs *regs)
 	if (pid_alive(current)) {
 		sample.pid = task_tgid_nr_ns(current, session->pid_namespace);
 		sample.tid = task_pid_nr_ns(current, session->pid_namespace);
+		sample.cgroup = current_cgroup();
 	}
 	if (session->setup.stack_depth)
 		callers = op_walk_stack(&sample, regs, cpu->stacks[!!in_nmi()],

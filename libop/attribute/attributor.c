@@ -166,6 +166,11 @@ int attribute_sample(struct op_attributor *attributor, struct op_task *task,
 			&(struct op_image){ OP_IMAGE_KERNEL_OTHER, .path = "[unseen]" });
 	else if (attribute_locate(attributor, &spot, &leaf))
 		return op_fail_memory(error);
+	if (!leaf.image && attribute_is_outside(attributor, task))
+		leaf = (struct op_stack){ .image = op_catalog_add(
+						  attributor->catalog, OP_IMAGE,
+						  &(struct op_image){ OP_IMAGE_NAMES,
+								      .path = OP_OUTSIDE }) };
 	/* As a loss, they would leave their event's total, which is to be that of the file. */
 	if (!leaf.image && attributor->config.origin) {
 		attributor->unknown += raw->count;
@@ -225,6 +230,10 @@ static int take_sample(struct op_attributor *attributor, const struct op_record 
 			       "the source gave a sample of an event that it does not have");
 	if (!task || attribute_unwind(attributor, task->process, &record, callers))
 		return op_fail_memory(error);
+	if (record.sample.cgroup && record.sample.cgroup != task->cgroup) {
+		task->cgroup = record.sample.cgroup;
+		task->thread = 0;
+	}
 	if (attributor->config.wall && attribute_wait(attributor, task, &record, error))
 		return -1;
 	return record.type == OP_RECORD_SAMPLE && record.sample.count
@@ -300,6 +309,11 @@ int op_attributor_take(void *context, const struct op_record *record, struct op_
 		op_writer_lose(attributor->writer, record->loss.cause, record->loss.count,
 			       wall_time);
 		return 0;
+	case OP_RECORD_CGROUP:
+		return op_cgroups_announce(&attributor->cgroups, record->map.inode,
+					   record->map.path)
+			       ? op_fail_memory(error)
+			       : 0;
 	case OP_RECORD_GAP:
 		attributor->in_gap = true;
 		return 0;
@@ -385,6 +399,7 @@ void op_attributor_free(struct op_attributor *attributor)
 	op_jit_free(attributor->jit);
 	op_tasks_free(&attributor->tasks);
 	op_files_free(&attributor->files);
+	op_cgroups_free(&attributor->cgroups);
 	op_kernel_free(attributor->kernel);
 	op_map_free(&attributor->wanted);
 	free(attributor);

@@ -23,6 +23,7 @@ struct op_attributor_config {
 	/* Unless NULL or empty, only samples whose image or program matches one of these globs. */
 	const struct op_list *images;
 	bool follows_threads;	  /* rather than CPUs */
+	bool in_namespace;	  /* of PIDs, other than the first */
 	struct op_keeper *keeper; /* NULL to keep no binaries */
 	bool wall; /* the one event is elapsed time, and threads' switches are reported */
 	unsigned stack_depth;

@@ -77,8 +77,14 @@ uint32_t attribute_task_thread(struct op_attributor *attributor, struct op_task 
 		.start_time = owner->start_time ? owner->start_time + attributor->clock_offset : 0,
 		.generation = owner->generation,
 	};
-	struct op_thread thread = { .tid = task->tid, .name = task->name };
+	struct op_thread thread = {
+		.tid = task->tid,
+		.name = attribute_is_outside(attributor, task) ? OP_OUTSIDE : task->name,
+		.cgroup = op_cgroups_path(&attributor->cgroups, task->cgroup, owner->pid),
+	};
 
+	if (!thread.cgroup)
+		return 0;
 	if (owner->program) {
 		process.program =
 			attribute_region_image(attributor, owner->program, owner->pid, wall_time);

@@ -101,7 +101,8 @@ static int take_copies(struct op_queue *queue, struct op_queued *queued)
 
 	if (op_record_has_sample(record) && (record->sample.depth || record->sample.user))
 		return copy_stack(queue, queued);
-	if (record->type == OP_RECORD_MAP || op_record_is_kernel_code(record))
+	if (record->type == OP_RECORD_MAP || record->type == OP_RECORD_CGROUP ||
+	    op_record_is_kernel_code(record))
 		return copy_names(queue, queued);
 	return 0;
 }

@@ -32,6 +32,7 @@ enum op_record_type {
 	/* and `sample` shows where it waits: from the kernel just before, or else from meanwhile.
 	 */
 	OP_RECORD_WAIT_STACK,
+	OP_RECORD_CGROUP, /* one was made. `map` has its path, and its ID as the inode */
 };
 
 struct op_sample_record {
@@ -50,7 +51,8 @@ struct op_sample_record {
 	enum op_stack_end stack_end; /* 0 if no stack was taken */
 	const uint64_t *callers;
 	const struct op_user_stack
-		*user; /* unless NULL, the user's callers are to be found in it */
+		*user;	 /* unless NULL, the user's callers are to be found in it */
+	uint64_t cgroup; /* its ID; 0 if unknown */
 };
 
 struct op_map_record {

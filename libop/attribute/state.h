@@ -12,9 +12,12 @@
 #pragma once
 
 #include "libop/attribute/attributor.h"
+#include "libop/attribute/cgroups.h"
 #include "libop/attribute/files.h"
 #include "libop/attribute/jit.h"
 #include "libop/base/random.h"
+
+#define OP_OUTSIDE "[outside]"
 
 /* A sample taken inside exec, when the name of the program is yet to come. */
 struct held_sample {
@@ -26,6 +29,7 @@ struct op_attributor {
 	struct op_attributor_config config;
 	struct op_tasks tasks;
 	struct op_files files;
+	struct op_cgroups cgroups;
 	struct op_kernel *kernel;
 	struct op_jit *jit;
 	bool in_gap;
@@ -84,3 +88,10 @@ int attribute_waits(struct op_attributor *attributor, uint64_t time, struct op_e
 /* Records were lost, so a thread may have waited unnoticed. */
 void attribute_doubt_waits(struct op_attributor *attributor);
 void attribute_forget_waits(struct op_attributor *attributor);
+
+/* The tasks of outer PID namespaces all have the ID 0, as the idle ones have. */
+static inline bool attribute_is_outside(const struct op_attributor *attributor,
+					const struct op_task *task)
+{
+	return attributor->config.in_namespace && !task->tid;
+}

@@ -27,6 +27,7 @@ struct op_task {
 	unsigned references;
 	uint32_t tid;
 	char name[OP_COMM_SIZE];
+	uint64_t cgroup; /* at its latest sample */
 	struct op_task_process *process;
 	bool ended;
 	struct op_task *next, *previous; /* in its process */

@@ -7,26 +7,47 @@
 
 #include "libop/base/file.h"
 
-/* With a number in each namespace from that of /proc inwards, ours would have more than one. */
-static bool proc_is_ours(void)
+#define FIRST_PID_NAMESPACE 0xeffffffcU /* its inode, in every kernel */
+
+/* A task has a number in each namespace, from that of /proc inwards. 0 if there are too few. */
+static uint32_t number_at(int dir, const char *name, const char *line, int level)
 {
-	static int verdict;
+	op_auto_buf struct op_buf status = { 0 };
+	char path[64];
 
-	if (!verdict) {
-		op_auto_buf struct op_buf status = { 0 };
+	snprintf(path, sizeof(path), "%s/status", name);
+	op_read_file(dir, path, 1 << 20, &status);
+	const char *at = strstr(op_buf_text(&status), line);
 
-		op_read_file(AT_FDCWD, "/proc/self/status", 1 << 20, &status);
-		const char *line = strstr(op_buf_text(&status), "\nNSpid:\t");
-
-		line = line ? strpbrk(line + strlen("\nNSpid:\t"), "\t\n") : NULL;
-		verdict = line && *line == '\t' ? -1 : 1;
+	for (int i = 0; at && i <= level; i++) {
+		at = strpbrk(at + 1, "\t\n");
+		at = at && *at == '\t' ? at : NULL;
 	}
-	return verdict > 0;
+	return at ? (uint32_t)strtoul(at, NULL, 10) : 0;
+}
+
+/* How far our namespace lies within that of /proc. */
+static int our_level(void)
+{
+	static int level = -1;
+
+	if (level < 0) {
+		int found = 0;
+
+		while (number_at(AT_FDCWD, "/proc/self", "\nNSpid:", found + 1))
+			found++;
+		level = found;
+	}
+	return level;
 }
 
 static long number_in_proc(uint32_t pid)
 {
 	op_auto_close int handle = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	/* Since Linux 6.9, this flag admits a thread other than the first. */
+	if (handle < 0)
+		handle = (int)syscall(SYS_pidfd_open, pid, O_EXCL);
 	op_auto_buf struct op_buf info = { 0 };
 	char path[48];
 
@@ -41,8 +62,38 @@ int op_proc_open(uint32_t pid)
 {
 	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%ld", proc_is_ours() ? pid : number_in_proc(pid));
+	snprintf(path, sizeof(path), "/proc/%ld", our_level() ? number_in_proc(pid) : pid);
 	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+uint32_t op_proc_id(int dir, const char *name)
+{
+	uint64_t listed;
+
+	if (!op_parse_number(name, INT32_MAX, &listed))
+		return 0;
+	if (!our_level())
+		return (uint32_t)listed;
+	/* The tasks of a namespace beside ours have numbers at our level too. */
+	uint32_t pid = number_at(dir, name, "\nNStgid:", our_level());
+
+	if (!pid || number_in_proc(pid) != number_at(dir, name, "\nTgid:", 0))
+		return 0;
+	return number_at(dir, name, "\nNSpid:", our_level());
+}
+
+uint32_t op_proc_process_of(uint32_t tid)
+{
+	op_auto_close int proc = op_proc_open(tid);
+
+	return number_at(proc, ".", our_level() ? "\nNStgid:" : "\nTgid:", our_level());
+}
+
+bool op_proc_in_namespace(void)
+{
+	struct stat status;
+
+	return !stat("/proc/self/ns/pid", &status) && status.st_ino != FIRST_PID_NAMESPACE;
 }
 
 int op_proc_find(int proc, const char *path)

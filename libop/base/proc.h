@@ -2,10 +2,17 @@
 /* Reaches into other processes through /proc. Failures return -1 with errno. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The directory of a process of our PID namespace, even where /proc belongs to an outer one. */
 int op_proc_open(uint32_t pid);
+/* Our ID of the task whose directory is `name` in `dir`; 0 if it is outside our namespace. */
+uint32_t op_proc_id(int dir, const char *name);
+/* The process of a thread; 0 if there is no such thread. */
+uint32_t op_proc_process_of(uint32_t tid);
+/* Whether there are processes that have no ID for us. */
+bool op_proc_in_namespace(void);
 /*
  * An O_PATH descriptor for a path as seen from the process's root, or from ours if `proc` is -1.
  * Where the kernel can (Linux 5.6), it follows no symbolic link; it never follows a final one.

@@ -124,6 +124,7 @@ void op_events_print(FILE *out);
 
 /* perf_event_open(2), close-on-exec. */
 int op_perf_open(struct perf_event_attr *attr, int pid, int cpu);
+int op_perf_open_cgroup(struct perf_event_attr *attr, int cgroup_dir, int cpu);
 /* Explains a refusal of op_perf_open(), given in errno, and names the remedy. Returns -1. */
 int op_perf_explain(struct op_error *error, const char *what, bool whole_machine);
 /* 0 if this process may count cycles, or sample them, or else the errno. */

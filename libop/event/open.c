@@ -12,6 +12,13 @@ int op_perf_open(struct perf_event_attr *attr, int pid, int cpu)
 	return (int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
+int op_perf_open_cgroup(struct perf_event_attr *attr, int cgroup_dir, int cpu)
+{
+	attr->size = sizeof(*attr);
+	return (int)syscall(SYS_perf_event_open, attr, cgroup_dir, cpu, -1,
+			    PERF_FLAG_FD_CLOEXEC | PERF_FLAG_PID_CGROUP);
+}
+
 int op_perf_explain(struct op_error *error, const char *what, bool whole_machine)
 {
 	int code = errno;

@@ -194,7 +194,7 @@ static uint32_t define_thread(struct session *session, const struct op_legacy_na
 		.program = own ? image : find_image(session, &name->application, false, 0),
 	};
 	struct op_thread thread = { op_catalog_add(catalog, OP_PROCESS, &process),
-				    name->tid == OP_LEGACY_ALL ? 0 : name->tid, "" };
+				    name->tid == OP_LEGACY_ALL ? 0 : name->tid, "", "" };
 
 	return process.program && thread.process ? op_catalog_add(catalog, OP_THREAD, &thread) : 0;
 }

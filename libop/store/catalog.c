@@ -45,6 +45,7 @@ static const struct layout {
 		FIELD(STRING, recording, tool),
 		FIELD(STRING, recording, source),
 		FIELD(STRING, recording, command),
+		FIELD(STRING, recording, cgroup),
 	}, },
 	[OP_NOTE] = { sizeof(struct op_note), { FIELD(STRING, note, text) }, },
 	[OP_EVENT] = { sizeof(struct op_event), {
@@ -79,6 +80,7 @@ static const struct layout {
 		LINK(REQUIRED_REFERENCE, thread, process, OP_PROCESS),
 		FIELD(NUMBER, thread, tid),
 		FIELD(STRING, thread, name),
+		FIELD(STRING, thread, cgroup),
 	}, },
 	[OP_STACK] = { sizeof(struct op_stack), {
 		LINK(PARENT, stack, parent, OP_STACK),

@@ -52,6 +52,7 @@ struct op_recording {
 	uint64_t cpu_khz;
 	const char *cpu_model, *architecture, *kernel_release, *host, *boot_id;
 	const char *tool, *source, *command;
+	const char *cgroup; /* all of the machine that was sampled; "" for the whole */
 };
 
 /* Something that every report of the recording should repeat. */
@@ -118,11 +119,12 @@ struct op_process {
 	uint32_t program;    /* an image; 0 for a kernel thread or if unknown */
 };
 
-/* A thread under one name. */
+/* A thread under one name, in one cgroup. */
 struct op_thread {
 	uint32_t process;
 	uint64_t tid;
 	const char *name;
+	const char *cgroup; /* "" if unknown */
 };
 
 /* Why a stack goes no further out. From 3 on, the cause lies with the outermost frame's code. */

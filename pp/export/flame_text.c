@@ -71,7 +71,7 @@ static const char *subject_of(const struct pp_profile *profile)
 	const struct op_recording *recording = profile->recording;
 
 	if (recording && recording->scope == OP_SCOPE_MACHINE)
-		return "The whole machine";
+		return *recording->cgroup ? recording->cgroup : "The whole machine";
 	if (recording && *recording->command)
 		return recording->command;
 	const char *program = NULL;

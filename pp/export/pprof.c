@@ -267,6 +267,8 @@ static void add_labels(struct writer *writer, const struct pp_entry *entry)
 	if (entry->place.cpu != OP_NO_CPU)
 		add_number_label(writer, "cpu", entry->place.cpu);
 	add_text_label(writer, "comm", thread->name);
+	if (*thread->cgroup)
+		add_text_label(writer, "cgroup", thread->cgroup);
 	if (process->program)
 		add_text_label(writer, "program", profile->images.at[process->program].name);
 	add_text_label(writer, "state", pp_state_name(entry->place.state));

@@ -49,6 +49,10 @@ static struct pp_subject subject_of(const struct pp_profile *profile, const stru
 		return (struct pp_subject){
 			.name = op_catalog_thread(catalog, place->thread)->name
 		};
+	case PP_TAG_CGROUP:
+		return (struct pp_subject){
+			.name = op_catalog_thread(catalog, place->thread)->cgroup
+		};
 	case PP_TAG_LIB_IMAGE:
 		return (struct pp_subject){ .name = entry->image->stored->path };
 	default:
@@ -100,7 +104,7 @@ static const char *plural_of(enum pp_tag tag)
 		[PP_TAG_COUNT] = "Counts",	 [PP_TAG_UNIT_MASK] = "Unit masks",
 		[PP_TAG_TGID] = "Processes",	 [PP_TAG_TID] = "Threads",
 		[PP_TAG_CPU] = "CPUs",		 [PP_TAG_STATE] = "States",
-		[PP_TAG_COMM] = "Thread names",
+		[PP_TAG_COMM] = "Thread names",	 [PP_TAG_CGROUP] = "Cgroups",
 	};
 
 	return plurals[tag] ?: "Images";
@@ -120,7 +124,8 @@ static int describe_miss(const struct survey *survey, const char *value, struct 
 		const char *name = subject->name ?: text;
 
 		/* Base names are shorter, but would not show what is wrong with a path. */
-		bool whole = strchr(value, '/') || survey->tag == PP_TAG_COMM;
+		bool whole = strchr(value, '/') || survey->tag == PP_TAG_COMM ||
+			     survey->tag == PP_TAG_CGROUP;
 
 		if (op_list_add(&existing, whole ? name : op_base_name(name)))
 			return -1;
@@ -175,6 +180,31 @@ static int apply_tag(const struct pp_profile *profile, const struct pp_spec *spe
 	return report_misses(&survey, !any && !excludes, error);
 }
 
+/* Any of them might have been in the cgroup that is asked for. */
+static int mind_unknown_cgroups(const struct pp_profile *profile, struct op_error *error)
+{
+	uint64_t unknown = 0, all = 0;
+
+	op_vec_each(entry, &profile->entries) {
+		const struct op_thread *thread =
+			op_catalog_thread(&profile->reader.catalog, entry->place.thread);
+
+		all = op_add_saturated(all, entry->tally.count);
+		if (!*thread->cgroup && (thread->tid || !profile->recording ||
+					 profile->recording->scope != OP_SCOPE_MACHINE))
+			unknown = op_add_saturated(unknown, entry->tally.count);
+	}
+	if (unknown && unknown == all)
+		return op_fail(error, PP_NO_MATCH,
+			       PP_TOO_STRICT "\nThe recording knows no cgroups. They come from "
+					     "perf_event or the module, on Linux 5.7 or later.");
+	if (unknown)
+		op_warn("note: cgroup: leaves out %" PRIu64 " of %" PRIu64
+			" samples because their cgroup is unknown.",
+			unknown, all);
+	return 0;
+}
+
 int pp_select(struct pp_profile *profile, const struct pp_request *request, struct op_error *error)
 {
 	op_auto_free bool *rejected = calloc(profile->entries.len + 1, sizeof(bool));
@@ -187,6 +217,8 @@ int pp_select(struct pp_profile *profile, const struct pp_request *request, stru
 		entry->application = pp_application_of(profile, entry->image,
 						       pp_entry_process(profile, entry)->program);
 	}
+	if (request->spec.values[PP_TAG_CGROUP].len && mind_unknown_cgroups(profile, error))
+		return -1;
 	for (enum pp_tag tag = PP_TAG_IMAGE; tag < PP_TAGS; tag++)
 		if (request->spec.values[tag].len &&
 		    apply_tag(profile, &request->spec, tag, rejected, error))

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "libop/base/cgroup.h"
 #include "libop/store/sample.h"
 
 static const char *const tag_names[PP_TAGS] = {
@@ -22,6 +23,7 @@ static const char *const tag_names[PP_TAGS] = {
 	[PP_TAG_CPU] = "cpu:",
 	[PP_TAG_STATE] = "state:",
 	[PP_TAG_COMM] = "comm:",
+	[PP_TAG_CGROUP] = "cgroup:",
 	[PP_TAG_NONE] = "",
 };
 
@@ -182,6 +184,8 @@ bool pp_value_matches(const struct pp_value *value, enum pp_tag tag, struct pp_s
 {
 	if (pp_tag_is_numeric(tag))
 		return value->any || value->number == subject.number;
+	if (tag == PP_TAG_CGROUP)
+		return op_cgroup_matches(value->text, subject.name);
 	if (glob_matches(value->text, subject.name))
 		return true;
 	if (!names_images(tag))

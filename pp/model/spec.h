@@ -24,6 +24,7 @@ enum pp_tag {
 	PP_TAG_CPU,
 	PP_TAG_STATE,
 	PP_TAG_COMM,
+	PP_TAG_CGROUP,
 	PP_TAG_NONE, /* a bare word */
 	PP_TAGS
 };

@@ -47,11 +47,28 @@ static const char *remedy_for(const struct op_reader *reader, enum op_loss cause
 		       : faults[cause].remedy;
 }
 
+static void state_cgroups(const struct op_catalog *catalog)
+{
+	op_auto_list struct op_list cgroups = { 0 };
+	char text[512];
+
+	for (uint32_t id = 1; id <= op_catalog_count(catalog, OP_RECORDING); id++) {
+		const char *cgroup = op_catalog_recording(catalog, id)->cgroup;
+
+		if (*cgroup && !op_list_has(&cgroups, cgroup) && cgroups.len < 100)
+			(void)op_list_add(&cgroups, cgroup);
+	}
+	if (cgroups.len)
+		op_warn("note: sampling was confined to the cgroup %s.",
+			op_list_join(&cgroups, text, sizeof(text)));
+}
+
 void pp_state_losses(const struct op_reader *reader)
 {
 	const uint64_t *losses = reader->losses;
 	uint64_t taken = reader->samples;
 
+	state_cgroups(&reader->catalog);
 	for (uint32_t id = 1; id <= op_catalog_count(&reader->catalog, OP_NOTE); id++)
 		op_warn("note: %s", op_catalog_note(&reader->catalog, id)->text);
 	for (enum op_loss cause = 0; op_loss_is_fault(cause); cause++)

@@ -102,6 +102,7 @@ static int ask(const struct op_site *site, enum op_request_kind kind, const char
 static int choose_backend(struct op_settings *settings, struct op_error *error)
 {
 	struct op_backend_request request = { .wanted = settings->backend,
+					      .cgroup = *settings->cgroup,
 					      .stacks = settings->stack_depth,
 					      .unwind = settings->unwind,
 					      .scope = OP_SCOPE_MACHINE,

@@ -7,6 +7,7 @@
 #include "libop/base/cli.h"
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
+#include "libop/base/proc.h"
 
 #define DEFAULT_EVENTS                                                                             \
 	"context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses"
@@ -75,19 +76,6 @@ static int set_layout(struct count_options *options, enum count_layout layout,
 	return 0;
 }
 
-/* The process of a thread, or 0 if there is no such thread. */
-static uint32_t process_of(uint64_t tid)
-{
-	op_auto_buf struct op_buf status = { 0 };
-	char path[48];
-
-	snprintf(path, sizeof(path), "/proc/%" PRIu64 "/status", tid);
-	op_read_file(AT_FDCWD, path, 1 << 20, &status);
-	const char *line = strstr(op_buf_text(&status), "\nTgid:");
-
-	return line ? (uint32_t)strtoul(line + strlen("\nTgid:"), NULL, 10) : 0;
-}
-
 static int take_ids(struct count_options *options, const char *text, struct op_error *error)
 {
 	bool threads = options->scope == COUNT_THREADS;
@@ -100,7 +88,7 @@ static int take_ids(struct count_options *options, const char *text, struct op_e
 		if (op_cli_number(threads ? "--thread-list" : "--process-list", *word, 1, INT32_MAX,
 				  &id, error))
 			return -1;
-		uint32_t process = process_of(id);
+		uint32_t process = op_proc_process_of((uint32_t)id);
 
 		if (!process)
 			return op_fail(error, ESRCH, "there is no %s %s; `ps -eL` lists them",

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "libop/base/file.h"
+#include "libop/base/proc.h"
 
 static void describe_command(const char *command, struct op_buf *out)
 {
@@ -54,10 +55,9 @@ void count_target_describe(const struct count_options *options, struct op_buf *o
 static bool thread_runs(uint32_t tid)
 {
 	op_auto_buf struct op_buf status = { 0 };
-	char path[32];
+	op_auto_close int proc = op_proc_open(tid);
 
-	snprintf(path, sizeof(path), "/proc/%u/status", tid);
-	return !op_read_file(AT_FDCWD, path, 1 << 20, &status) &&
+	return !op_read_file(proc, "status", 1 << 20, &status) &&
 	       !strstr(op_buf_text(&status), "\nState:\tZ");
 }
 
