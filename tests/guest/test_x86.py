@@ -73,6 +73,13 @@ def loaded(command):
     return bool(re.search(r"^oprofile ", command.stdout, re.M))
 
 
+def test_the_module_tells_each_samples_cgroup(guest):
+    walk = guest["walk_through"]
+    inside = walk.counts("-l", "cgroup:work")
+    assert inside["heavy"] == walk.counts("-l")["heavy"]
+    assert sum(inside.values()) < sum(walk.counts("-l").values())
+
+
 def test_init_loads_the_module_and_deinit_unloads_it(guest):
     walk = guest["walk_through"]
     assert walk.command("init").status == 0 and "perf_event" not in walk.command("init").stderr

@@ -14,10 +14,11 @@ profile() {
 }
 
 walk_through() {
+	mkdir /sys/fs/cgroup/work
 	keep init opcontrol --init
 	keep loaded cat /proc/modules
 	opcontrol --start
-	split 100
+	sh -c 'echo $$ >/sys/fs/cgroup/work/cgroup.procs; exec split 100'
 	opcontrol --dump
 	keep status opcontrol --status
 	opcontrol --stop

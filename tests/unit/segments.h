@@ -205,7 +205,7 @@ static inline struct op_sample some_sample(struct op_catalog *catalog, bool stac
 						  { .name = "faults", .period = 1 } };
 	struct op_process process = { .pid = 100 + below(2), .program = some_image(catalog) };
 	struct op_thread thread = { op_catalog_add(catalog, OP_PROCESS, &process), 100 + below(2),
-				    "worker" };
+				    "worker", "" };
 	struct op_sample sample = { .time = START_TIME + below(OP_SECOND) };
 
 	sample.place.event = op_catalog_add(catalog, OP_EVENT, &events[below(2)]);
