@@ -7,7 +7,7 @@
 #define MIB (1024 * KIB)
 
 enum {
-	SAMPLE_SIZE = 40,
+	SAMPLE_SIZE = 48,
 	TYPICAL_DEPTH = 32,
 	TOP_FRAMES_SIZE = 1280, /* with the registers */
 	SMALL_COPY_SIZE = 8192

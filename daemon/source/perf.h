@@ -225,6 +225,9 @@ int perf_follow_cpus(struct perf_source *perf, uint64_t *unwatched_since, struct
 
 /* perf_cgroup.c */
 int perf_open_cgroup(struct perf_source *perf, struct op_error *error);
+/* Then a failure to open events is none: the successor will get them. It keeps errno. */
+bool perf_cgroup_has_gone(const struct perf_source *perf);
+int perf_explain_cgroup(const struct perf_source *perf, struct op_error *error);
 int perf_follow_cgroup(struct perf_source *perf, struct op_error *error);
 
 /* perf_parents.c */

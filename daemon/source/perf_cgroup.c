@@ -41,6 +41,27 @@ int perf_open_cgroup(struct perf_source *perf, struct op_error *error)
 	return 0;
 }
 
+bool perf_cgroup_has_gone(const struct perf_source *perf)
+{
+	int code = errno;
+	bool gone = perf->config.cgroup &&
+		    op_cgroup_id(&perf->cgroup.tree, perf->config.cgroup) != perf->cgroup.id;
+
+	errno = code;
+	return gone;
+}
+
+int perf_explain_cgroup(const struct perf_source *perf, struct op_error *error)
+{
+	if (errno != ENOENT)
+		return op_perf_explain(error, "a cgroup", true);
+	return op_fail(
+		error, ENOENT,
+		"perf_event does not see the cgroup %.200s. It sees none until some controller "
+		"is enabled, as by `echo +pids >%.200s/cgroup.subtree_control`.",
+		perf->config.cgroup, perf->cgroup.tree.mount);
+}
+
 static struct perf_stream *find_sampler(const struct perf_source *perf)
 {
 	op_map_each(slot, &perf->streams)
@@ -62,6 +83,6 @@ int perf_follow_cgroup(struct perf_source *perf, struct op_error *error)
 	op_vec_each(cpu, &perf->cpus)
 		if (cpu->clock && perf_open_samplers(perf, cpu, -1) && errno != ENODEV &&
 		    errno != ENXIO)
-			return op_perf_explain(error, path, true);
+			return perf_explain_cgroup(perf, error);
 	return perf_switch_sampling(perf, PERF_EVENT_IOC_ENABLE, error);
 }

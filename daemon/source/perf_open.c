@@ -256,8 +256,7 @@ int perf_open_samplers(struct perf_source *perf, struct perf_cpu *cpu, int tid)
 	for (uint32_t event = 0; event < perf->config.events.len; event++)
 		if ((tid || op_event_is_inheritable(&perf->config.events.at[event])) &&
 		    open_sampler(perf, cpu, event, tid))
-			/* If the cgroup has just gone, its successor gets the events. */
-			return perf->config.cgroup && errno == ENOENT ? 0 : -1;
+			return perf_cgroup_has_gone(perf) ? 0 : -1;
 	return 0;
 }
 
@@ -384,11 +383,10 @@ int perf_open_all(struct perf_source *perf, struct op_error *error)
 		if (attach(perf, error))
 			return -1;
 	} else if (open_streams(perf, machine ? -1 : 0)) {
+		if (perf->config.cgroup)
+			return perf_explain_cgroup(perf, error);
 		/* A command inherits the recorder's events, which stay off until its exec. */
-		return op_perf_explain(error,
-				       perf->config.cgroup ? "a cgroup"
-				       : machine	   ? "the whole machine"
-							   : "the command",
+		return op_perf_explain(error, machine ? "the whole machine" : "the command",
 				       machine);
 	}
 	if (machine)

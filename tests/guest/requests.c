@@ -342,7 +342,7 @@ static void test_the_count_of_ticks(void)
 	header = map(device, MAPPING, 0);
 	ticks = (double)(header->lost + header->missed) +
 		(double)RING / sizeof(struct oprofile_sample);
-	CHECK(header->head == RING && header->missed > 0);
+	CHECK(header->head == RING - RING % sizeof(struct oprofile_sample) && header->missed > 0);
 	CHECK(ticks > 0.4 * OPROFILE_MAX_RATE);
 	CHECK(ticks < 1.02 * (seconds() - before) * OPROFILE_MAX_RATE);
 	munmap((void *)header, MAPPING);

@@ -80,6 +80,11 @@ def test_the_module_tells_each_samples_cgroup(guest):
     assert sum(inside.values()) < sum(walk.counts("-l").values())
 
 
+def test_a_cgroup_that_perf_event_does_not_see_yet_is_refused(guest):
+    unseen = guest["walk_through"].command("unseen")
+    assert unseen.status == 2 and "echo +pids >/sys/fs/cgroup/cgroup.subtree_c" in unseen.stderr
+
+
 def test_init_loads_the_module_and_deinit_unloads_it(guest):
     walk = guest["walk_through"]
     assert walk.command("init").status == 0 and "perf_event" not in walk.command("init").stderr

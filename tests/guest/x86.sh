@@ -15,6 +15,8 @@ profile() {
 
 walk_through() {
 	mkdir /sys/fs/cgroup/work
+	keep unseen operf -e TIMER --cgroup=work true
+	echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 	keep init opcontrol --init
 	keep loaded cat /proc/modules
 	opcontrol --start

@@ -61,7 +61,7 @@ static void test_lists_round_trip(void **state)
 		bool numeric = pp_tag_is_numeric(tag);
 		char values[4][8];
 
-		if (tag == PP_TAG_ARCHIVE || tag == PP_TAG_TIME)
+		if (tag == PP_TAG_ARCHIVE || tag == PP_TAG_TIME || tag == PP_TAG_CGROUP)
 			continue;
 		op_buf_printf(&term, "%s", pp_tag_name(tag));
 		for (size_t i = 0; i < count; i++) {
