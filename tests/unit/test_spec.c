@@ -2,6 +2,7 @@
 /* The profile specification, the number formats and the choice of session directory. */
 #include <math.h>
 
+#include "libop/base/cgroup.h"
 #include "pp/model/sessions.h"
 #include "pp/model/spec.h"
 #include "pp/view/format.h"
@@ -45,6 +46,35 @@ static void test_image_names(void **state)
 	assert_false(lists("image:/opt/app", PP_TAG_IMAGE, "/usr/opt/app"));
 	assert_true(lists("imag:x", PP_TAG_NONE, "/imag:x"));
 	assert_false(lists("event:B", PP_TAG_EVENT, "A/B"));
+}
+
+static void test_a_cgroup_stands_for_those_below_it(void **state)
+{
+	static const struct {
+		const char *value, *path;
+		bool matches;
+	} cases[] = {
+		{ "/a/b", "/a/b", true },
+		{ "/a", "/a/b", true },
+		{ "/a/b", "/a", false },
+		{ "/a/b", "/a/bc", false },
+		{ "/b", "/a/b", false },
+		{ "b", "/a/b/c", true },
+		{ "b/c", "/a/b/c", false },
+		{ "a//b/", "/a/b/c", true },
+		{ "*/b", "/a/b", true },
+		{ "/a*c", "/a/b/c", false },
+		{ "/sys/fs/cgroup", "/", true },
+		{ "/sys/fs/cgroup/unified/a", "/a", true },
+		{ "x\\x2d*", "/a/x\\x2dy.scope", true },
+		{ "a", "/", false },
+		{ "/", "", false },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < OP_COUNT(cases); i++)
+		assert_int_equal(op_cgroup_matches(cases[i].value, cases[i].path),
+				 cases[i].matches);
 }
 
 static void test_lists_round_trip(void **state)
@@ -175,6 +205,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_image_names),
+		cmocka_unit_test(test_a_cgroup_stands_for_those_below_it),
 		cmocka_unit_test(test_lists_round_trip),
 		cmocka_unit_test(test_any_term_parses_or_is_explained),
 		cmocka_unit_test(test_percent_format),
