@@ -37,7 +37,8 @@ static int record_and_show(struct record_options *options, const char *dir, int 
 	sigprocmask(SIG_BLOCK, &pipe_only, NULL);
 	if (options->reports && show(opcalls_report, dir, &(struct op_list){ 0 }, error))
 		return -1;
-	return show(opcalls_replay, dir, &options->for_replay, error) && error->code != EPIPE ? -1 : 0;
+	return show(opcalls_replay, dir, &options->for_replay, error) && error->code != EPIPE ? -1
+											      : 0;
 }
 
 int opcalls_live(int argc, char **argv, int *status, struct op_error *error)
@@ -51,7 +52,8 @@ int opcalls_live(int argc, char **argv, int *status, struct op_error *error)
 		return 0;
 	if (op_launch_check(options.command.at[0], error)) {
 		if (strcmp(options.command.at[0], argv[1]) == 0 && !strchr(argv[1], '/'))
-			op_error_append(error, "\nNor is it a verb; \"opcalls --help\" lists them.");
+			op_error_append(error,
+					"\nNor is it a verb; \"opcalls --help\" lists them.");
 		return -1;
 	}
 	if (options.dir)

@@ -95,8 +95,8 @@ static int prepare(struct recorder *recorder, const char *dir, struct op_error *
 				   recorder->server.variable, error) ||
 	    record_arena_open(&recorder->arena, settings_of(recorder), error))
 		return -1;
-	if (options->kernel_depth &&
-	    record_kernel_start(&recorder->kernel, options, recorder->command.child.pid, dir, error))
+	if (options->kernel_depth && record_kernel_start(&recorder->kernel, options,
+							 recorder->command.child.pid, dir, error))
 		return -1;
 	/* Arguments can hold secrets. */
 	writer->fd = op_calls_create(dir, options->rules.signatures ? 0600 : 0666, error);

@@ -27,8 +27,8 @@ enum {
 #define HIDDEN(type) ((type) | POPT_ARGFLAG_DOC_HIDDEN)
 
 static const struct poptOption shared_options[] = {
-	{ "data", 'd', POPT_ARG_STRING, NULL, 'd', "where the trace goes (" OP_CALLS_DEFAULT_DIR ")",
-	  "DIR" },
+	{ "data", 'd', POPT_ARG_STRING, NULL, 'd',
+	  "where the trace goes (" OP_CALLS_DEFAULT_DIR ")", "DIR" },
 	{ "auto-args", 'a', POPT_ARG_NONE, NULL, 'a', "all arguments and results that are known",
 	  NULL },
 	{ "argument", 'A', POPT_ARG_STRING, NULL, 'A', "these arguments, as in open@arg1/s",
@@ -143,7 +143,8 @@ static int handle(void *context, int key, const char *value, struct op_error *er
 	case 'U':
 		return op_patterns_add(&rules->unpatched, "-U", value, error);
 	case 'K':
-		return op_cli_number("-K", value, 1, MAX_KERNEL_DEPTH, &options->kernel_depth, error);
+		return op_cli_number("-K", value, 1, MAX_KERNEL_DEPTH, &options->kernel_depth,
+				     error);
 	case KEY_KERNEL_BUFFER:
 		if (op_parse_size(value, MAX_KERNEL_BUFFER, &options->kernel_buffer) &&
 		    options->kernel_buffer >= MIN_KERNEL_BUFFER)
@@ -153,7 +154,8 @@ static int handle(void *context, int key, const char *value, struct op_error *er
 	case KEY_RING:
 		if (op_parse_size(value, MAX_RING, &options->ring) && options->ring >= MIN_RING)
 			return 0;
-		return op_fail(error, EINVAL, "--ring needs a size from 64K to 1T, not \"%s\"", value);
+		return op_fail(error, EINVAL, "--ring needs a size from 64K to 1T, not \"%s\"",
+			       value);
 	case KEY_CLOCK:
 		options->avoids_tsc = true;
 		if (strcmp(value, "mono") == 0)
@@ -189,13 +191,17 @@ static const char *find_conflict(const struct record_options *options)
 		return "-k keeps the kernel's trace on disk until the end, so it does not go with "
 		       "--ring";
 #ifndef __x86_64__
-	if (options->rules.signatures || options->rules.patched.len || options->rules.all_library_calls)
+	if (options->rules.signatures || options->rules.patched.len ||
+	    options->rules.all_library_calls)
 		return "-a, -A, -R, -P and -l work only on x86-64";
 #endif
 	return NULL;
 }
 
-#define INCLUDE(table) { NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)(table), 0, NULL, NULL }
+#define INCLUDE(table)                                                                             \
+	{                                                                                          \
+		NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)(table), 0, NULL, NULL                    \
+	}
 
 int record_options_parse(struct record_options *options, bool is_live, int argc, char **argv,
 			 struct op_error *error)

@@ -116,7 +116,8 @@ static bool answer(struct recorder *recorder, int link)
 
 		record_socket_send(link, failure, strlen(failure) + 1, -1);
 	} else if (has_token(&recorder->server, &request) && !recorder->writer.failure) {
-		(request.kind == OPC_HELLO ? greet : send_table)(recorder, link, peer.pid, &request);
+		(request.kind == OPC_HELLO ? greet : send_table)(recorder, link, peer.pid,
+								 &request);
 	}
 	return true;
 }

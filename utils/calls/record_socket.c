@@ -8,7 +8,6 @@
 
 #include "libop/base/util.h"
 
-
 union one_file {
 	struct cmsghdr header;
 	char bytes[CMSG_SPACE(sizeof(int))];
@@ -50,7 +49,8 @@ int record_socket_connect(pid_t recorder)
 	socklen_t size = address_of(recorder, &address);
 	struct ucred peer;
 
-	if (fd < 0 || connect(fd, (struct sockaddr *)&address, size) || record_socket_peer(fd, &peer))
+	if (fd < 0 || connect(fd, (struct sockaddr *)&address, size) ||
+	    record_socket_peer(fd, &peer))
 		return -1;
 	errno = ECONNREFUSED;
 	return peer.pid == recorder ? op_take_fd(&fd) : -1;
