@@ -49,17 +49,21 @@ enum next {
 };
 
 static void *next_functions[NEXT_COUNT];
-static uintptr_t jump_secret;
 
-static __attribute__((noinline)) void find_jump_secret(void)
+/* This waits for the first jump, as ThreadSanitizer's _setjmp() is not ready when we start. */
+static __attribute__((noinline)) uintptr_t jump_secret(void)
 {
+	static uintptr_t secret;
 	uintptr_t position;
 	jmp_buf buffer;
 
-	if (_setjmp(buffer) == 0) { // NOLINT(cert-err52-cpp)
-		__asm__ volatile(READ_STACK_POINTER : "=r"(position));
-		jump_secret = JUMP_POSITION(buffer) ^ position;
+	if (!secret) {
+		if (_setjmp(buffer) == 0) { // NOLINT(cert-err52-cpp)
+			__asm__ volatile(READ_STACK_POINTER : "=r"(position));
+			secret = JUMP_POSITION(buffer) ^ position;
+		}
 	}
+	return secret;
 }
 
 void opc_find_next_functions(void)
@@ -73,7 +77,6 @@ void opc_find_next_functions(void)
 
 	for (size_t i = 0; i < NEXT_COUNT; i++)
 		next_functions[i] = find(RTLD_NEXT, names[i]);
-	find_jump_secret();
 }
 
 static void *next(enum next which)
@@ -140,7 +143,7 @@ void _mcleanup(void)
 static __attribute__((noreturn)) void jump(enum next which, jmp_buf buffer, int value)
 {
 	void (*real)(jmp_buf, int) = next(which);
-	uintptr_t target = JUMP_POSITION(buffer) ^ jump_secret;
+	uintptr_t target = JUMP_POSITION(buffer) ^ jump_secret();
 	struct track *track = claim_if_known(target);
 
 	if (track) {

@@ -153,6 +153,15 @@ def test_a_resolver_and_an_allocator_of_the_program_can_be_traced(work):
     assert outlines("--no-libcall")[1].startswith("chosen(malloc")
 
 
+@pytest.mark.parametrize("sanitizer", ["address", "thread"])
+def test_a_descendant_with_a_sanitizer_runs(sanitizer, work):
+    fib = make("calls.c", "-O0", "-pg", f"-fsanitize={sanitizer}")
+    if run(fib, 5, status=None).returncode:
+        pytest.skip("the sanitizer does not work here")
+    record_unchanged([], "sh", "-c", f"{fib} 5; exit")
+    assert counts()["fib"] == 15
+
+
 def test_the_program_gets_no_descriptor_and_no_signal_mask(work):
     record_unchanged([], "sh", "-c", "ls /proc/self/fd; grep ^Sig[BIC] /proc/self/status")
 

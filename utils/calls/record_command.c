@@ -39,7 +39,11 @@ static int preload_runtime(struct op_error *error)
 				       "the loader cannot preload %s; install Oprism under a path "
 				       "without blanks and colons",
 				       found);
-		return prepend("LD_PRELOAD", found) ? op_fail_memory(error) : 0;
+		/* In any descendant, AddressSanitizer would insist on being the first library. */
+		if (prepend("LD_PRELOAD", found) ||
+		    prepend("ASAN_OPTIONS", "verify_asan_link_order=0"))
+			return op_fail_memory(error);
+		return 0;
 	}
 	return op_fail(error, ENOENT, "%s is missing; it is built on x86-64 and arm64", path);
 }
@@ -99,10 +103,6 @@ int record_command_check(const char *program, struct op_error *error)
 			       "%s is set-user-ID, so no tracer can be loaded into it; trace it as "
 			       "its owner",
 			       program);
-	/* AddressSanitizer would insist on being the first library. */
-	if (op_probe_imports(&elf, "__asan_init") &&
-	    prepend("ASAN_OPTIONS", "verify_asan_link_order=0"))
-		return op_fail_memory(error);
 	return 0;
 }
 
