@@ -12,7 +12,7 @@ import pytest
 
 from calls import (HOOKS, counts, counts_in, make, make_library, outline, outlines, record, start,
                    trees, x86_only)
-from support import TESTS, WORKLOADS, needs, run
+from support import TESTS, WORKLOADS, needs, program, run
 
 pytestmark = x86_only
 
@@ -235,6 +235,13 @@ def test_a_snapshot_needs_a_traced_process(work):
 def test_orphans_are_traced_to_their_end(fib):
     record("sh", "-c", f"(sleep 0.2; {fib} 10) >/dev/null & exit 5", status=5)
     assert counts()["fib"] == 177
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/thread-self/children"), reason="no list of children")
+def test_the_children_of_the_shell_are_not_waited_for(fib):
+    done = run("bash", "-c", 'exec "$@" > >(cat)', "bash", program("opcalls"), "record",
+               "sh", "-c", f"(sleep 0.05; {fib} 10) &", timeout=30)
+    assert (done.stdout, counts()["fib"]) == ("55\n", 177)
 
 
 def test_deep_recursion_and_many_threads(ends):

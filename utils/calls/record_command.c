@@ -13,6 +13,10 @@
 #define OP_BIN_TO_LIB "../lib"
 #endif
 
+enum {
+	MAX_CHILDREN_TEXT = 1 << 26
+};
+
 static int prepend(const char *variable, const char *value)
 {
 	const char *former = getenv(variable) ?: "";
@@ -106,6 +110,36 @@ int record_command_check(const char *program, struct op_error *error)
 	return 0;
 }
 
+static int list_children(struct op_buf *list)
+{
+	return op_read_file(AT_FDCWD, "/proc/thread-self/children", MAX_CHILDREN_TEXT, list);
+}
+
+static bool is_listed(const char *list, long pid)
+{
+	char *rest = (char *)list;
+
+	for (long each; (each = strtol(rest, &rest, 10));)
+		if (each == pid)
+			return true;
+	return false;
+}
+
+/* A shell that has become opcalls leaves it children, such as that of "> >(tee log)". */
+static bool has_only_strangers(struct record_command *command)
+{
+	op_auto_buf struct op_buf children = { 0 };
+
+	if (command->child.pid || !command->strangers.len || list_children(&children))
+		return false;
+	char *rest = (char *)op_buf_text(&children);
+
+	for (long pid; (pid = strtol(rest, &rest, 10));)
+		if (!is_listed(op_buf_text(&command->strangers), pid))
+			return false;
+	return true;
+}
+
 int record_command_prepare(struct record_command *command, char **words, const char *recorder,
 			   struct op_error *error)
 {
@@ -129,6 +163,7 @@ int record_command_prepare(struct record_command *command, char **words, const c
 		  &(struct rlimit){ inherited.files.rlim_max, inherited.files.rlim_max });
 	command->former_mask = inherited.signal_mask;
 	command->words = words;
+	list_children(&command->strangers);
 	/* Orphans come to us, so we know when the last traced process has ended. */
 	if (command->signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) ||
 	    setenv(OPC_VARIABLE, recorder, 1))
@@ -170,7 +205,7 @@ void record_command_attend(struct record_command *command, record_ending_fn *end
 		command->child.pid = 0;
 		command->wait_status = status;
 	}
-	command->all_have_ended = pid < 0;
+	command->all_have_ended = pid < 0 || has_only_strangers(command);
 	command->is_over |= command->all_have_ended;
 }
 
@@ -190,6 +225,7 @@ int record_command_finish(struct record_command *command)
 	       sigtimedwait(&failed_writes, NULL, &(struct timespec){ 0 }) > 0)
 		;
 	op_close(&command->signals);
+	op_buf_free(&command->strangers);
 	sigprocmask(SIG_SETMASK, &command->former_mask, NULL);
 	if (WIFSIGNALED(command->wait_status))
 		return 128 + WTERMSIG(command->wait_status);

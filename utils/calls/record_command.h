@@ -2,6 +2,7 @@
 /* The traced program, its descendants, and the signals that reach the recorder. */
 #pragma once
 
+#include "libop/base/buf.h"
 #include "libop/base/launch.h"
 
 struct record_command {
@@ -11,6 +12,7 @@ struct record_command {
 	sigset_t former_mask;
 	bool is_released, is_over, all_have_ended;
 	int wait_status;
+	struct op_buf strangers; /* the children that we had at our start, as /proc lists them */
 };
 
 typedef void record_ending_fn(void *context, pid_t pid, int wait_status);
