@@ -104,8 +104,10 @@ void *opc_before_loader(uintptr_t *slot, int which)
 		if (track)
 			opc_release(track);
 	}
-	if (which == DLSYM && opc.state == OPC_RECORDING && !opc_is_inside)
-		opc_scan_objects();
+	if (which != DLSYM)
+		opc_fresh.has_loaded = true;
+	else if (!opc_is_inside)
+		opc_scan_own_objects();
 	return next((enum next)which);
 }
 
@@ -120,7 +122,7 @@ void __gmon_start__(void)
 
 OPC_EXPORT int dlclose(void *handle)
 {
-	opc_scan_objects();
+	opc_scan_own_objects();
 	int result = NEXT(DLCLOSE, dlclose)(handle);
 
 	opc_scan_objects();

@@ -7,7 +7,9 @@
 #include "libopcalls/runtime.h"
 
 enum {
-	MAX_OBJECTS = 16384
+	MAX_OBJECTS = 16384,
+	PAUSE_MICROSECONDS = 100,
+	MAX_PAUSES = 20000,
 };
 
 static struct object objects[MAX_OBJECTS];
@@ -123,6 +125,39 @@ static int visit(struct dl_phdr_info *info, size_t size, void *context)
 	return 0;
 }
 
+/*
+ * A scan holds a lock of the loader's, which would stay locked for ever in a child that is forked
+ * meanwhile. So scans and forks wait for each other. Either may hold a lock of the program's that
+ * the other needs, and so they give up in the end.
+ */
+void opc_before_fork(void)
+{
+	__atomic_add_fetch(&opc_fresh.forks, 1, __ATOMIC_SEQ_CST);
+	for (int i = 0; i < MAX_PAUSES && __atomic_load_n(&opc_fresh.scans, __ATOMIC_SEQ_CST); i++)
+		opc_sleep(PAUSE_MICROSECONDS);
+}
+
+void opc_after_fork(void)
+{
+	__atomic_sub_fetch(&opc_fresh.forks, 1, __ATOMIC_SEQ_CST);
+}
+
+static void end_scan(void)
+{
+	__atomic_sub_fetch(&opc_fresh.scans, 1, __ATOMIC_SEQ_CST);
+}
+
+static void begin_scan(void)
+{
+	for (int i = 0;; i++) {
+		__atomic_add_fetch(&opc_fresh.scans, 1, __ATOMIC_SEQ_CST);
+		if (i == MAX_PAUSES || !__atomic_load_n(&opc_fresh.forks, __ATOMIC_SEQ_CST))
+			return;
+		end_scan();
+		opc_sleep(PAUSE_MICROSECONDS);
+	}
+}
+
 void opc_scan_objects(void)
 {
 	struct scan scan = { 0 };
@@ -130,6 +165,7 @@ void opc_scan_objects(void)
 
 	if (opc.state != OPC_RECORDING || !opc_libc_begin(&saved))
 		return;
+	begin_scan();
 	if (dl_iterate_phdr(visit, &scan) == 0) {
 		for (size_t i = 0; i < object_count; i++)
 			if (!objects[i].was_seen && !objects[i].is_unloaded)
@@ -138,7 +174,15 @@ void opc_scan_objects(void)
 	}
 	if (scan.is_locked)
 		opc_unlock(scan.mask);
+	end_scan();
 	opc_libc_end(&saved);
+}
+
+/* A thread of the parent may have held that lock for the program. */
+void opc_scan_own_objects(void)
+{
+	if (opc_fresh.has_loaded)
+		opc_scan_objects();
 }
 
 static const struct object *find_object(uintptr_t address)

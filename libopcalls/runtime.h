@@ -142,6 +142,8 @@ extern struct opc_runtime {
 extern struct opc_fresh {
 	uint32_t epoch; /* the process's ID in the trace */
 	uint32_t lock;
+	uint32_t scans, forks; /* that are under way */
+	bool has_loaded;       /* it has begun with exec, or has called dlopen() */
 } __attribute__((aligned(65536))) opc_fresh;
 
 /* Starts the runtime if it is time to. Returns whether it records. */
@@ -172,6 +174,10 @@ struct object {
 
 /* Brings the list of loaded binaries up to date. */
 void opc_scan_objects(void);
+/* The same, unless this is a child of fork() that has loaded nothing. */
+void opc_scan_own_objects(void);
+void opc_before_fork(void);
+void opc_after_fork(void);
 /* The function at that address, or the library call whose trampoline is there. */
 const struct opc_symbol *opc_find_function(uintptr_t pc);
 /* The ID of the symbol at just that address, or 0. */

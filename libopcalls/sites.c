@@ -50,6 +50,9 @@ static bool add_stubs(void)
 	};
 	uint8_t *page = opc_stubs + (size_t)stub_count * STUB_SIZE;
 
+	/* Our process may have been forked while another thread was at the end of this. */
+	if (page[0] && opc_syscall(SYS_mprotect, page, OPC_PAGE, PROT_READ | PROT_WRITE))
+		return false;
 	memset(page, 0xcc, OPC_PAGE);
 	for (size_t i = 0; i < STUBS_IN_PAGE; i++) {
 		uint8_t *stub = memcpy(page + i * STUB_SIZE, code, sizeof(code));

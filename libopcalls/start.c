@@ -92,9 +92,10 @@ static bool find_recorder(void)
 	return true;
 }
 
-static void forget_epoch(void)
+static void wipe(void)
 {
-	opc_fresh.epoch = opc_fresh.lock = 0;
+	opc_fresh.epoch = opc_fresh.lock = opc_fresh.scans = opc_fresh.forks = 0;
+	opc_fresh.has_loaded = false;
 }
 
 static void find_main_stack(void)
@@ -143,8 +144,10 @@ static bool join(void)
 	if (!opc.settings.uses_tsc)
 		find_clock();
 	/* Unlike a handler, this also serves children that libc does not know of. */
-	if (opc_syscall(SYS_madvise, &opc_fresh, opc.page_size, MADV_WIPEONFORK))
-		pthread_atfork(NULL, NULL, forget_epoch);
+	bool is_wiped = opc_syscall(SYS_madvise, &opc_fresh, opc.page_size, MADV_WIPEONFORK) == 0;
+
+	pthread_atfork(opc_before_fork, opc_after_fork, is_wiped ? NULL : wipe);
+	opc_fresh.has_loaded = true;
 	opc_fresh.epoch = opc.process.id;
 	return true;
 }
@@ -186,5 +189,5 @@ static __attribute__((destructor)) void at_exit(void)
 		opc_settle(track, position);
 		opc_release(track);
 	}
-	opc_scan_objects();
+	opc_scan_own_objects();
 }

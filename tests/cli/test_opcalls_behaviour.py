@@ -107,6 +107,12 @@ def test_each_kind_of_child_has_a_stream_of_its_own(hook, work):
     assert "had not ended" not in info and "exited with status 4" in info
 
 
+def test_a_child_is_not_held_up_by_a_lock_of_the_loader(work):
+    library = make_library("-pg")
+    assert record(make("call_forks.c"), library, timeout=30).stdout == "1 30\n"
+    assert counts()["library_start"] == 30
+
+
 @pytest.mark.skipif(" avx " not in pathlib.Path("/proc/cpuinfo").read_text(), reason="no AVX")
 @builds("gcc -O0 mcount", "gcc -O2 mcount", "gcc -O2 fentry", "gcc -O2 patched", "gcc -O2 explicit",
         "clang -O2 mcount")
