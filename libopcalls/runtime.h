@@ -223,7 +223,7 @@ extern OPC_THREAD_LOCAL bool opc_is_inside;
 struct thread *opc_thread(void);
 /* The track for a hook at that position, or NULL. It is on the right fibre. */
 struct track *opc_claim(uintptr_t position);
-void opc_end_thread(void *thread);
+void opc_end_thread(void *context);
 /* Another task is about to run with this thread's TLS, on the stack with that top or else on ours.
  */
 void opc_share(uintptr_t stack);

@@ -272,7 +272,8 @@ def test_the_trace_states_what_had_no_instrumentation(work):
 
 
 def test_live_records_and_replays_and_leaves_nothing(fib, work):
-    done = run("opcalls", "--no-event", "-F", "fib", fib, 2, env={**os.environ, "TMPDIR": str(work)})
+    done = run("opcalls", "--no-event", "-F", "fib", fib, 2,
+               env={**os.environ, "TMPDIR": str(work)})
     assert done.stdout.startswith("1\n# DURATION     TID     FUNCTION\n")
     assert [outline(lines) for lines in trees(done.stdout).values()] == ["fib(fib fib)"]
     assert os.listdir() == []

@@ -37,6 +37,7 @@ int main()
 	std::vector<int> areas;
 
 	for (int i = 0; i < 20; i++)
+		// NOLINTNEXTLINE(performance-inefficient-vector-operation): it is to grow
 		all.push_back(std::make_unique<shapes::square>(i * 7 % 11));
 	for (const auto &each : all) {
 		try {

@@ -108,6 +108,6 @@ TRACED void outer(const char *how, int number)
 
 int main(int argc, char **argv)
 {
-	outer(argv[1], argc > 2 ? atoi(argv[2]) : 0);
+	outer(argv[1], argc > 2 ? atoi(argv[2]) : 1);
 	return 0;
 }

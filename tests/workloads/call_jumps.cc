@@ -20,7 +20,7 @@ TRACED void tidy(const char *what)
 }
 
 struct guard {
-	const char *what;
+	const char *what; // NOLINT(misc-non-private-member-variables-in-classes)
 
 	__attribute__((always_inline, no_instrument_function)) ~guard()
 	{

@@ -110,7 +110,8 @@ static struct stream *add_stream(struct record_arena *arena, const struct opc_bl
 	struct stream *stream = calloc(1, sizeof(*stream));
 	struct op_map_slot *slot = stream ? op_map_put(&arena->streams, head->stream) : NULL;
 
-	if (!check_memory(arena, slot)) {
+	if (!slot) {
+		arena->writer->failure = ENOMEM;
 		free(stream);
 		return NULL;
 	}

@@ -87,7 +87,7 @@ static bool is_static(const struct op_elf *elf)
 int record_command_check(const char *program, struct op_error *error)
 {
 	OP_GUARD(op_elf_close) struct op_elf elf = { 0 };
-	struct stat status;
+	struct stat status = { 0 };
 
 	if (op_launch_check(program, error) || preload_runtime(error))
 		return -1;
