@@ -271,6 +271,40 @@ def test_the_trace_states_what_had_no_instrumentation(work):
     assert "ran untraced" in notes or "perf_event was refused" in notes
 
 
+@pytest.fixture
+def heir(work):
+    """Its second thread outlives the first, and then loads a library and runs a command."""
+    pathlib.Path("heir.c").write_text("""
+        #include <dlfcn.h>
+        #include <pthread.h>
+        #include <unistd.h>
+        static pthread_t first;
+        static void *go_on(void *command)
+        {
+            pthread_join(first, 0);
+            usleep(10000);
+            dlopen("./libcall.so", RTLD_NOW);
+            return execvp(*(char **)command, command), command;
+        }
+        int main(int argc, char **argv)
+        {
+            pthread_t second;
+            first = pthread_self();
+            pthread_create(&second, 0, go_on, argv + 1);
+            pthread_exit(0);
+        }""")
+    return str(work / "heir.c")
+
+
+def test_only_the_programs_that_ran_untraced_are_said_to(heir):
+    make(heir, "-static", output="static")
+    run("opcalls", "record", make(heir), "./static", "true")
+    notes = run("opcalls", "replay").stderr
+    if "perf_event was refused" in notes:
+        pytest.skip("perf_event is not allowed")
+    assert re.findall(r"(\w+) \(PID \d+\) ran untraced", notes) == ["static"]
+
+
 def test_live_records_and_replays_and_leaves_nothing(fib, work):
     done = run("opcalls", "--no-event", "-F", "fib", fib, 2,
                env={**os.environ, "TMPDIR": str(work)})

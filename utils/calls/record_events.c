@@ -16,16 +16,12 @@ enum {
 	BUFFER_SIZE = 512 << 10, /* what an ordinary user may lock for each CPU */
 	MAX_EVENT_SIZE = 128,
 	MAX_UNTRACED = 20,
+	RUNTIME_STARTED = 1 << 16, /* a type of event that is ours */
 };
 
 struct record_event {
 	uint64_t time, lost;
 	uint32_t type, misc, pid, tid;
-	char name[16];
-};
-
-struct execs {
-	uint64_t seen, traced;
 	char name[16];
 };
 
@@ -146,46 +142,39 @@ static size_t drain(struct record_events *events, struct perf_event_mmap_page *b
 	return count;
 }
 
-static struct execs *execs_of(struct record_events *events, uint32_t pid)
-{
-	struct op_map_slot *slot = op_map_put(&events->execs, pid);
-
-	return slot ? slot->pointer = slot->pointer ?: calloc(1, sizeof(struct execs)) : NULL;
-}
-
 void record_events_expect(struct record_events *events, uint32_t pid)
 {
-	struct execs *execs = events->buffers.len ? execs_of(events, pid) : NULL;
+	struct record_event event = { .time = op_now(), .type = RUNTIME_STARTED, .pid = pid };
 
-	if (execs)
-		execs->traced++;
+	if (events->buffers.len && op_vec_push(&events->pending, event))
+		events->side.writer->failure = ENOMEM;
 }
 
-static void end_process(struct record_events *events, uint32_t pid)
+static void end_program(struct record_events *events, uint32_t pid)
 {
-	op_auto_free struct execs *execs = op_map_pointer(&events->execs, pid);
+	op_auto_free char *name = op_map_pointer(&events->execs, pid);
 	size_t known = events->untraced.entries.len;
 
 	op_map_remove(&events->execs, pid);
-	if (execs && execs->seen > execs->traced && known < MAX_UNTRACED &&
-	    op_pool_add(&events->untraced, execs->name, strlen(execs->name)) > known)
+	if (name && known < MAX_UNTRACED &&
+	    op_pool_add(&events->untraced, name, strlen(name)) > known)
 		op_calls_note(events->side.writer,
 			      "%s (PID %u) ran untraced: it is static or set-user-ID, or had its "
 			      "environment cleared or a network namespace of its own",
-			      execs->name, pid);
+			      name, pid);
 }
 
 static void rename_task(struct record_events *events, const struct record_event *event)
 {
-	struct execs *execs =
-		event->misc & PERF_RECORD_MISC_COMM_EXEC ? execs_of(events, event->pid) : NULL;
-
 	op_calls_define_numbers(events->side.writer, OP_DEFINE_NAME, event->name,
 				strlen(event->name) + 1, event->tid, event->time);
-	if (!execs)
+	if (!(event->misc & PERF_RECORD_MISC_COMM_EXEC))
 		return;
-	execs->seen++;
-	memcpy(execs->name, event->name, sizeof(execs->name));
+	end_program(events, event->pid);
+	struct op_map_slot *slot = op_map_put(&events->execs, event->pid);
+
+	if (slot)
+		slot->pointer = strdup(event->name);
 }
 
 static void apply(struct record_events *events, const struct record_event *event)
@@ -206,7 +195,11 @@ static void apply(struct record_events *events, const struct record_event *event
 	case PERF_RECORD_EXIT:
 		op_side_end_task(&events->side, event->tid);
 		if (event->tid == event->pid)
-			end_process(events, event->pid);
+			end_program(events, event->pid);
+		break;
+	case RUNTIME_STARTED:
+		free(op_map_pointer(&events->execs, event->pid));
+		op_map_remove(&events->execs, event->pid);
 		break;
 	case PERF_RECORD_LOST:
 		__atomic_add_fetch(events->lost, event->lost, __ATOMIC_RELAXED);

@@ -13,7 +13,8 @@ struct record_events {
 	OP_VEC(struct record_event) pending;
 	uint32_t waits, preempted; /* symbols */
 	uint64_t *lost;
-	struct op_map execs; /* by PID */
+	struct op_map
+		execs; /* by PID, the names of programs in which the runtime has not started */
 	struct op_pool untraced;
 };
 
