@@ -305,6 +305,23 @@ def test_only_the_programs_that_ran_untraced_are_said_to(heir):
     assert re.findall(r"(\w+) \(PID \d+\) ran untraced", notes) == ["static"]
 
 
+def test_a_library_has_its_names_after_the_first_thread_has_ended(heir):
+    make_library("-pg")
+    record(make(heir), "true")
+    assert counts()["library_start"] == 1
+
+
+@needs("unshare")
+def test_a_program_has_its_names_where_proc_is_an_outer_one(fib):
+    apart = ["unshare", "--map-root-user", "--pid", "--fork"]
+    if run(*apart, "true", status=None).returncode:
+        pytest.skip("namespaces are not allowed")
+    # LeakSanitizer needs a /proc of its own.
+    run(*apart, program("opcalls"), "record", "--no-event", fib, 5,
+        env={**os.environ, "LSAN_OPTIONS": "detect_leaks=0"})
+    assert counts()["fib"] == 15
+
+
 def test_live_records_and_replays_and_leaves_nothing(fib, work):
     done = run("opcalls", "--no-event", "-F", "fib", fib, 2,
                env={**os.environ, "TMPDIR": str(work)})

@@ -5,11 +5,16 @@
 #include <sys/mman.h>
 
 #include "libop/base/file.h"
+#include "libop/base/proc.h"
 #include "libop/calls_writer/table_probe.h"
+
+enum {
+	TASK_PATH_SIZE = 64
+};
 
 /* A file that may be the loaded one, and the name by which its process knows it. */
 struct candidate {
-	char path[PATH_MAX + 64], name[PATH_MAX];
+	char path[TASK_PATH_SIZE + 8 + PATH_MAX], name[PATH_MAX];
 	uint64_t key;
 };
 
@@ -41,11 +46,11 @@ static bool is_loaded_file(const struct record_images *images, const struct opc_
 		op_probe_fingerprint(&elf) == request->fingerprint);
 }
 
-static bool find_mapped_name(pid_t pid, uint64_t address, char name[PATH_MAX])
+static bool find_mapped_name(const char *task, uint64_t address, char name[PATH_MAX])
 {
-	char path[64], line[PATH_MAX + 128];
+	char path[TASK_PATH_SIZE + 8], line[PATH_MAX + 128];
 
-	snprintf(path, sizeof(path), "/proc/%d/maps", pid);
+	snprintf(path, sizeof(path), "%s/maps", task);
 	op_auto_fclose FILE *maps = fopen(path, "re");
 
 	while (maps && fgets(line, sizeof(line), maps)) {
@@ -59,23 +64,41 @@ static bool find_mapped_name(pid_t pid, uint64_t address, char name[PATH_MAX])
 	return false;
 }
 
+/* A thread that has ended has no mappings, and that can be the first. */
+static bool find_task(pid_t pid, uint64_t address, char task[TASK_PATH_SIZE], char name[PATH_MAX])
+{
+	op_auto_close int proc = op_proc_open((uint32_t)pid);
+	op_auto_list struct op_list tasks = { 0 };
+
+	if (proc < 0 || op_list_dir(proc, "task", &tasks))
+		return false;
+	op_vec_each(each, &tasks) {
+		snprintf(task, TASK_PATH_SIZE, "/proc/%s", *each);
+		if (find_mapped_name(task, address, name))
+			return true;
+	}
+	return false;
+}
+
 /* The loader's name may be relative to a former directory, or lie under another root. */
 static bool locate(const struct record_images *images, pid_t pid, const struct opc_request *request,
 		   struct candidate *found)
 {
+	char task[TASK_PATH_SIZE];
+
 	op_copy_text(found->name, sizeof(found->name), request->name);
 	op_copy_text(found->path, sizeof(found->path), request->name);
 	if (found->name[0] == '/' && is_loaded_file(images, request, found))
 		return true;
-	if (!find_mapped_name(pid, request->address, found->name))
+	if (!find_task(pid, request->address, task, found->name))
 		return false;
 	op_copy_text(found->path, sizeof(found->path), found->name);
 	if (is_loaded_file(images, request, found))
 		return true;
-	snprintf(found->path, sizeof(found->path), "/proc/%d/root%s", pid, found->name);
+	snprintf(found->path, sizeof(found->path), "%s/root%s", task, found->name);
 	if (is_loaded_file(images, request, found))
 		return true;
-	snprintf(found->path, sizeof(found->path), "/proc/%d/exe", pid);
+	snprintf(found->path, sizeof(found->path), "%s/exe", task);
 	return request->is_program && is_loaded_file(images, request, found);
 }
 
