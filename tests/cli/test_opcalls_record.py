@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What opcalls records, with which options, and what is left when things go wrong."""
+import fcntl
 import os
 import pathlib
 import re
 import resource
 import shutil
 import signal
+import termios
 import time
 
 import pytest
@@ -171,6 +173,19 @@ def test_a_signal_to_the_recorder_reaches_the_program(number, ends):
         recorder.send_signal(number)
         assert recorder.wait(30) == 128 + number
     assert OPEN_CALLS in run("opcalls", "replay").stdout
+
+
+def test_a_terminal_that_hangs_up_ends_the_program(ends):
+    terminal, line = os.openpty()
+    with start(ends, "wait", start_new_session=True,
+               preexec_fn=lambda: fcntl.ioctl(line, termios.TIOCSCTTY, 0)) as recorder:
+        recorder.stdout.readline()
+        os.close(line)
+        os.close(terminal)
+        try:
+            assert recorder.wait(30) == 128 + signal.SIGHUP
+        finally:
+            recorder.terminate()
 
 
 def test_the_program_and_the_trace_outlive_a_killed_recorder(ends):

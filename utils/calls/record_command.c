@@ -179,15 +179,20 @@ int record_command_release(struct record_command *command, struct op_error *erro
 	return 0;
 }
 
+/* A terminal signals the program too, but tells only the session's leader that it has hung up. */
+static bool is_for_us_alone(const struct signalfd_siginfo *info)
+{
+	return info->ssi_code != SI_KERNEL || (info->ssi_signo == SIGHUP && getsid(0) == getpid());
+}
+
 static void pass_on(struct record_command *command, const struct signalfd_siginfo *info)
 {
 	if (info->ssi_signo == SIGCHLD)
 		return;
 	if (!command->child.pid)
 		command->is_over |= info->ssi_signo != SIGUSR1 && info->ssi_signo != SIGUSR2;
-	else if (info->ssi_code != SI_KERNEL && (pid_t)info->ssi_pid != command->child.pid)
-		kill(command->child.pid,
-		     (int)info->ssi_signo); /* a terminal has signalled it too */
+	else if (is_for_us_alone(info) && (pid_t)info->ssi_pid != command->child.pid)
+		kill(command->child.pid, (int)info->ssi_signo);
 }
 
 void record_command_attend(struct record_command *command, record_ending_fn *ended, void *context)
