@@ -61,6 +61,7 @@ int opcalls_live(int argc, char **argv, int *status, struct op_error *error)
 	snprintf(dir, sizeof(dir), "%s/opcalls.XXXXXX", getenv("TMPDIR") ?: "/tmp");
 	if (!mkdtemp(dir))
 		return op_fail_errno(error, "cannot make %s; name a directory with -d", dir);
+	options.is_temporary = true;
 	int result = record_and_show(&options, dir, status, error);
 
 	snprintf(file, sizeof(file), "%s/" OP_CALLS_FILE, dir);

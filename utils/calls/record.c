@@ -74,11 +74,16 @@ static void state_facts(struct recorder *recorder)
 
 static int fail_to_write(const struct recorder *recorder, const char *dir, struct op_error *error)
 {
-	return op_fail(error, recorder->writer.failure, "cannot write %s/" OP_CALLS_FILE ": %s%s",
-		       dir, strerror(recorder->writer.failure),
-		       recorder->command.is_released
-			       ? ". The program ran on untraced, and the trace so far can be read."
-			       : "");
+	op_error_set(error, recorder->writer.failure, "cannot write %s/" OP_CALLS_FILE ": %s", dir,
+		     strerror(recorder->writer.failure));
+	if (recorder->options->is_temporary)
+		op_error_append(error, ". Name another place with -d or TMPDIR.");
+	else if (recorder->command.is_released && recorder->options->ring)
+		op_error_append(error, ". The trace lacks the latest calls.");
+	else if (recorder->command.is_released)
+		op_error_append(error,
+				". The program ran on untraced, and the trace so far can be read.");
+	return -1;
 }
 
 static int prepare(struct recorder *recorder, const char *dir, struct op_error *error)

@@ -22,7 +22,7 @@ struct record_options {
 
 	/* For live. */
 	struct op_list for_replay;
-	bool reports;
+	bool reports, is_temporary;
 };
 
 /* Free them after a failure too. */
