@@ -89,6 +89,7 @@ enum opc_trouble {
 	OPC_NO_STUBS = 2,
 	OPC_TOO_MANY_OBJECTS = 4,
 	OPC_HAS_WAITED = 8,
+	OPC_BOUND_APART = 16,
 };
 
 enum opc_symbol_flag {

@@ -94,9 +94,19 @@ static struct track *claim_if_known(uintptr_t position)
 	return opc.state == OPC_RECORDING && opc_own ? opc_claim(position) : NULL;
 }
 
-/* The loader takes the return address for the binary that asks, so it must not be a stub's. */
-void *opc_before_loader(uintptr_t *slot, int which)
+/* Such a library finds libc's hooks before ours. */
+static bool binds_apart(enum next which, const struct loader_arguments *arguments)
 {
+	if (which == DLMOPEN)
+		return arguments->first != LM_ID_BASE || arguments->third & RTLD_DEEPBIND;
+	return which == DLOPEN && arguments->second & RTLD_DEEPBIND;
+}
+
+/* The loader takes the return address for the binary that asks, so it must not be a stub's. */
+void *opc_before_loader(uintptr_t *slot, int which, const struct loader_arguments *arguments)
+{
+	if (opc.state == OPC_RECORDING && binds_apart((enum next)which, arguments))
+		opc_report_trouble(OPC_BOUND_APART);
 	if (opc_is_stub(*slot)) {
 		struct track *track = claim_if_known((uintptr_t)slot);
 

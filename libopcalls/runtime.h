@@ -317,8 +317,13 @@ void opc_unhook(struct track *track, uintptr_t *slot);
 
 /* notices.c and assembly */
 
+/* As x86_64.S saves them. */
+struct loader_arguments {
+	long third, second, first;
+};
+
 void opc_find_next_functions(void);
-void *opc_before_loader(uintptr_t *slot, int which);
+void *opc_before_loader(uintptr_t *slot, int which, const struct loader_arguments *arguments);
 int opc_after_vfork(long result);
 void opc_entry_hook(void);
 void opc_return_hook(void);

@@ -220,6 +220,7 @@ function \name, exported
 	save rdi, rsi, rdx
 	lea 24(%rsp), %rdi
 	mov $\which, %esi
+	mov %rsp, %rdx
 	call opc_before_loader
 	restore rdx, rsi, rdi
 	jmp *%rax

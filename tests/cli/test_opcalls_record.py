@@ -286,6 +286,22 @@ def test_the_trace_states_what_had_no_instrumentation(work):
     assert "ran untraced" in notes or "perf_event was refused" in notes
 
 
+def test_the_trace_states_what_hides_or_doubles_calls(work):
+    make_library("-pg")
+    pathlib.Path("deep.c").write_text("""
+        #include <dlfcn.h>
+        int main(int argc, char **argv)
+        {
+            return !dlopen("./libcall.so", RTLD_NOW | (argv[1] ? RTLD_DEEPBIND : 0));
+        }""")
+    deep = make(str(work / "deep.c"), "-pg", *HOOKS["patched"][0])
+    record(deep)
+    assert run("opcalls", "replay").stderr == ""
+    record("-P", "main", deep, "deep")
+    notes = run("opcalls", "replay").stderr
+    assert "RTLD_DEEPBIND" in notes and "appears twice" in notes
+
+
 @pytest.fixture
 def heir(work):
     """Its second thread outlives the first, and then loads a library and runs a command."""

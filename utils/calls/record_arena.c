@@ -265,6 +265,9 @@ static void state_losses(struct record_arena *arena)
 		"not every return address could be given a stub, so some returns are estimated",
 		"a process has loaded more than 16384 binaries, and the rest have no names",
 		"the program had to wait for the recorder, which has made some calls longer",
+		("a library was opened with RTLD_DEEPBIND or dlmopen(), so any functions that it "
+		 "has "
+		 "with -pg or -finstrument-functions are missing"),
 	};
 	uint32_t fresh = arena->shared->troubles & ~arena->stated_troubles;
 

@@ -112,6 +112,13 @@ static int seal(const struct op_buf *table)
 	return op_take_fd(&fd);
 }
 
+static bool has_two_kinds_of_hook(unsigned coverage)
+{
+	bool has_pg = coverage & (OP_COVER_MCOUNT | OP_COVER_FENTRY);
+
+	return has_pg + !!(coverage & OP_COVER_CYG) + !!(coverage & OP_COVER_PATCHED) > 1;
+}
+
 static int make_table(struct record_images *images, const struct candidate *file, bool is_found,
 		      bool is_program, struct record_image *image)
 {
@@ -129,6 +136,12 @@ static int make_table(struct record_images *images, const struct candidate *file
 			*file->name ? file->name : "a program");
 	if (op_table_make(&images->maker, &request, &table, &image->coverage))
 		return -1;
+	if (has_two_kinds_of_hook(image->coverage))
+		op_calls_note(
+			images->maker.writer,
+			"%s has two kinds of instrumentation, and each call of a function that "
+			"has both appears twice",
+			file->name);
 	image->size = table.len;
 	image->table = seal(&table);
 	return 0;
