@@ -160,7 +160,8 @@ static void end_program(struct record_events *events, uint32_t pid)
 	    op_pool_add(&events->untraced, name, strlen(name)) > known)
 		op_calls_note(events->side.writer,
 			      "%s (PID %u) ran untraced: it is static or set-user-ID, or had its "
-			      "environment cleared or a network namespace of its own",
+			      "environment cleared, a network namespace of its own or a low "
+			      "\"ulimit -v\"",
 			      name, pid);
 }
 
