@@ -33,6 +33,7 @@ void opc_fibre_init(struct fibre *fibre, uintptr_t low, uintptr_t high)
 	fibre->high = high;
 	fibre->top = fibre->frames;
 	fibre->owner = NULL;
+	fibre->host = NULL;
 	fibre->skipped = 0;
 	*fibre->top = (struct frame){ .slot = high,
 				      .budget = opc.settings.outer_budget,
@@ -49,9 +50,14 @@ void opc_fibre_free(struct fibre *fibre)
 	}
 }
 
+static struct frame *top_of(const struct fibre *fibre)
+{
+	return fibre->owner ? fibre->owner->top : fibre->top;
+}
+
 void opc_attach(struct track *track, struct fibre *fibre)
 {
-	track->top = fibre->owner ? fibre->owner->top : fibre->top;
+	track->top = top_of(fibre);
 	track->last_frame = fibre->frames + fibre->capacity - 1;
 	track->low = fibre->low;
 	track->fibre = fibre;
@@ -154,15 +160,44 @@ static void retire(size_t place)
 	spares = fibre;
 }
 
-void opc_declare_fibre(uintptr_t low, uintptr_t high)
+static void find_host(struct fibre *fibre, const struct track *track)
+{
+	const struct fibre *own = &track->thread->own;
+	const struct frame *frame = top_of(own);
+
+	if (fibre->low < (track->fibre == own ? track->busy : frame->slot) ||
+	    fibre->high > own->high)
+		return;
+	while (frame > own->frames && frame->slot < fibre->low)
+		frame--;
+	/* A function that reports its own return has its position below its arrays. */
+	if (frame < top_of(own) && frame[1].flags & FRAME_EXPLICIT)
+		frame++;
+	fibre->host = own;
+	fibre->host_depth = (size_t)(frame - own->frames);
+	fibre->host_time = frame->time;
+}
+
+/* Once the call that held it has returned, its addresses are the thread's again. */
+static bool is_gone(const struct fibre *fibre, const struct fibre *own)
+{
+	return fibre->host == own && (fibre->host_depth > (size_t)(top_of(own) - own->frames) ||
+				      own->frames[fibre->host_depth].time != fibre->host_time);
+}
+
+void opc_declare_fibre(const struct track *track, uintptr_t low, uintptr_t high)
 {
 	uint64_t mask = opc_lock();
 	size_t place = place_of(low);
 
-	if (place == fibre_count || fibres[place]->low != low || fibres[place]->high != high) {
+	if (place == fibre_count || fibres[place]->low != low || fibres[place]->high != high ||
+	    is_gone(fibres[place], &track->thread->own)) {
 		while (place < fibre_count && fibres[place]->low < high)
 			retire(place);
-		insert(place, low, high, true);
+		struct fibre *fibre = insert(place, low, high, true);
+
+		if (fibre)
+			find_host(fibre, track);
 	}
 	opc_unlock(mask);
 }
@@ -201,6 +236,10 @@ static struct fibre *find(struct thread *thread, uintptr_t position)
 	size_t place = place_of(position);
 	bool is_listed = place < fibre_count && opc_fibre_holds(fibres[place], position);
 
+	if (is_listed && is_gone(fibres[place], &thread->own)) {
+		retire(place);
+		is_listed = false;
+	}
 	if (is_listed && fibres[place]->is_exact)
 		return fibres[place];
 	if (reaches(&thread->own, position))

@@ -198,8 +198,9 @@ static void notice_context(const ucontext_t *context, bool may_unwind)
 
 	if (!track)
 		return;
+	/* An empty stack is at its end, where the next of an array begins. */
 	if (low < target && high - target < NEW_CONTEXT_DEPTH)
-		opc_declare_fibre(low, high + 1);
+		opc_declare_fibre(track, low + 1, high + 1);
 	if (track->level == OP_LEVEL_PROGRAM && !opc_follow(track, target) && may_unwind)
 		opc_unwind(track, target);
 	opc_release(track);

@@ -41,6 +41,10 @@ struct fibre {
 	uint32_t id;
 	bool is_exact;	     /* its bounds are not guesses */
 	struct track *owner; /* it has the true `top` */
+	/* If it is an array on a thread's stack: that stack, and the call that holds the array. */
+	const struct fibre *host;
+	size_t host_depth;
+	uint64_t host_time;
 	struct fibre *next_spare;
 	struct frame *frames, *top;
 	struct grown_frames *grown;
@@ -259,7 +263,7 @@ void opc_detach(struct track *track);
 bool opc_grow_frames(struct track *track);
 /* Moves the track to the fibre that holds the position. Returns whether that is another. */
 bool opc_follow(struct track *track, uintptr_t position);
-void opc_declare_fibre(uintptr_t low, uintptr_t high);
+void opc_declare_fibre(const struct track *track, uintptr_t low, uintptr_t high);
 
 static inline bool opc_fibre_holds(const struct fibre *fibre, uintptr_t position)
 {

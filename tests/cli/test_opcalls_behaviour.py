@@ -75,6 +75,15 @@ def test_each_fibre_has_a_stack_of_its_own(level, options, work):
     assert unwound == (0 if "-e" in options else 3)
 
 
+@pytest.mark.parametrize("hook", ["mcount", "explicit"])
+def test_the_stacks_of_fibres_may_adjoin_and_lie_on_the_threads(hook, work):
+    record(make("call_stacks.c", *HOOKS[hook][0]))
+    paths = run("opcalls", "export", "--format=folded", "--weight=calls", "--no-libcall").stdout
+    assert dict(re.findall(r"(\S*leaf) (\d+)", paths)) == {
+        "fibre;leaf": "6", "main;with_local;schedule;leaf": "8",
+        "main;with_static;schedule;leaf": "4"}
+
+
 @pytest.mark.parametrize("how", [[], ["aside"], ["jump"], ["aside", "jump"]], ids=" ".join)
 @pytest.mark.parametrize("hook", ["mcount", "explicit"])
 def test_no_call_of_a_signal_handler_is_lost(hook, how, work):
