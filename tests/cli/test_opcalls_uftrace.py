@@ -33,7 +33,7 @@ def uftrace(*arguments):
 def compare(options, *command):
     record(*options, *command)
     run("uftrace", "record", "--no-event", *options, *command)
-    ours = [their_spelling(each).replace("!", "") for each in outlines()]
+    ours = [re.sub(r"(?<!operator)!", "", their_spelling(each)) for each in outlines()]
     assert ours and sorted(ours) == sorted(map(outline, trees(uftrace("replay")).values()))
     # uftrace adds a library's function to the calls of it through the PLT.
     merged = collections.Counter()
