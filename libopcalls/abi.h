@@ -90,6 +90,7 @@ enum opc_trouble {
 	OPC_TOO_MANY_OBJECTS = 4,
 	OPC_HAS_WAITED = 8,
 	OPC_BOUND_APART = 16,
+	OPC_NO_TABLE = 32,
 };
 
 enum opc_symbol_flag {

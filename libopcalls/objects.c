@@ -77,8 +77,10 @@ static void add(struct object found, const char *name, bool is_program)
 	request.fingerprint = found.fingerprint;
 	strncpy(request.name, name, sizeof(request.name) - 1);
 	found.table = opc_ask(&request, &answer, PROT_READ);
-	if (!found.table)
+	if (!found.table) {
+		opc_report_trouble(OPC_NO_TABLE);
 		return;
+	}
 	if (object->table && object->table->image == found.table->image) {
 		opc_unmap(found.table, answer.size);
 		found.table = object->table;

@@ -7,6 +7,7 @@ import re
 import resource
 import shutil
 import signal
+import subprocess
 import termios
 import time
 
@@ -300,6 +301,20 @@ def test_the_trace_states_what_hides_or_doubles_calls(work):
     record("-P", "main", deep, "deep")
     notes = run("opcalls", "replay").stderr
     assert "RTLD_DEEPBIND" in notes and "appears twice" in notes
+
+
+def test_the_trace_states_why_a_library_has_no_names(work):
+    make_library("-pg")
+    pathlib.Path("few.c").write_text("""
+        #include <dlfcn.h>
+        #include <sys/resource.h>
+        int main(void)
+        {
+            setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 4, 4 });
+            return !dlopen("./libcall.so", RTLD_NOW);
+        }""")
+    record(make(str(work / "few.c"), "-pg"), stdin=subprocess.DEVNULL)
+    assert "out of descriptors" in run("opcalls", "replay").stderr
 
 
 @pytest.fixture

@@ -268,6 +268,9 @@ static void state_losses(struct record_arena *arena)
 		("a library was opened with RTLD_DEEPBIND or dlmopen(), so any functions that it "
 		 "has "
 		 "with -pg or -finstrument-functions are missing"),
+		("a library has no names, as its process was out of descriptors or memory, or had "
+		 "entered "
+		 "another network namespace"),
 	};
 	uint32_t fresh = arena->shared->troubles & ~arena->stated_troubles;
 
