@@ -89,6 +89,8 @@ enum opc_trouble {
 	OPC_NO_STUBS = 2,
 	OPC_TOO_MANY_OBJECTS = 4,
 	OPC_HAS_WAITED = 8,
+	OPC_BOUND_APART = 16,
+	OPC_NO_TABLE = 32,
 };
 
 enum opc_symbol_flag {
@@ -150,6 +152,7 @@ struct opc_answer {
 static inline uint64_t opc_fingerprint(uint64_t hash, const void *bytes, size_t size)
 {
 	for (size_t i = 0; i < size; i++)
+		// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): parts of words
 		hash = (hash ^ ((const uint8_t *)bytes)[i]) * UINT64_C(0x100000001b3);
 	return hash;
 }

@@ -1,18 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What opcalls records, with which options, and what is left when things go wrong."""
+import fcntl
 import os
 import pathlib
 import re
 import resource
 import shutil
 import signal
+import subprocess
+import termios
 import time
 
 import pytest
 
 from calls import (HOOKS, counts, counts_in, make, make_library, outline, outlines, record, start,
                    trees, x86_only)
-from support import TESTS, WORKLOADS, needs, run
+from support import TESTS, WORKLOADS, needs, program, run
 
 pytestmark = x86_only
 
@@ -173,6 +176,19 @@ def test_a_signal_to_the_recorder_reaches_the_program(number, ends):
     assert OPEN_CALLS in run("opcalls", "replay").stdout
 
 
+def test_a_terminal_that_hangs_up_ends_the_program(ends):
+    terminal, line = os.openpty()
+    with start(ends, "wait", start_new_session=True,
+               preexec_fn=lambda: fcntl.ioctl(line, termios.TIOCSCTTY, 0)) as recorder:
+        recorder.stdout.readline()
+        os.close(line)
+        os.close(terminal)
+        try:
+            assert recorder.wait(30) == 128 + signal.SIGHUP
+        finally:
+            recorder.terminate()
+
+
 def test_the_program_and_the_trace_outlive_a_killed_recorder(ends):
     with start("--no-event", ends, "serve") as recorder:
         ask(recorder, "b 10")
@@ -237,6 +253,13 @@ def test_orphans_are_traced_to_their_end(fib):
     assert counts()["fib"] == 177
 
 
+@pytest.mark.skipif(not os.path.exists("/proc/thread-self/children"), reason="no list of children")
+def test_the_children_of_the_shell_are_not_waited_for(fib):
+    done = run("bash", "-c", 'exec "$@" > >(cat)', "bash", program("opcalls"), "record",
+               "sh", "-c", f"(sleep 0.05; {fib} 10) &", timeout=30)
+    assert (done.stdout, counts()["fib"]) == ("55\n", 177)
+
+
 def test_deep_recursion_and_many_threads(ends):
     record(ends, "deep", 100000)
     assert counts()["descend"] == 100000
@@ -264,8 +287,90 @@ def test_the_trace_states_what_had_no_instrumentation(work):
     assert "ran untraced" in notes or "perf_event was refused" in notes
 
 
+def test_the_trace_states_what_hides_or_doubles_calls(work):
+    make_library("-pg")
+    pathlib.Path("deep.c").write_text("""
+        #include <dlfcn.h>
+        int main(int argc, char **argv)
+        {
+            return !dlopen("./libcall.so", RTLD_NOW | (argv[1] ? RTLD_DEEPBIND : 0));
+        }""")
+    deep = make(str(work / "deep.c"), "-pg", *HOOKS["patched"][0])
+    record(deep)
+    assert run("opcalls", "replay").stderr == ""
+    record("-P", "main", deep, "deep")
+    notes = run("opcalls", "replay").stderr
+    assert "RTLD_DEEPBIND" in notes and "appears twice" in notes
+
+
+def test_the_trace_states_why_a_library_has_no_names(work):
+    make_library("-pg")
+    pathlib.Path("few.c").write_text("""
+        #include <dlfcn.h>
+        #include <sys/resource.h>
+        int main(void)
+        {
+            setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 4, 4 });
+            return !dlopen("./libcall.so", RTLD_NOW);
+        }""")
+    record(make(str(work / "few.c"), "-pg"), stdin=subprocess.DEVNULL)
+    assert "out of descriptors" in run("opcalls", "replay").stderr
+
+
+@pytest.fixture
+def heir(work):
+    """Its second thread outlives the first, and then loads a library and runs a command."""
+    pathlib.Path("heir.c").write_text("""
+        #include <dlfcn.h>
+        #include <pthread.h>
+        #include <unistd.h>
+        static pthread_t first;
+        static void *go_on(void *command)
+        {
+            pthread_join(first, 0);
+            usleep(10000);
+            dlopen("./libcall.so", RTLD_NOW);
+            return execvp(*(char **)command, command), command;
+        }
+        int main(int argc, char **argv)
+        {
+            pthread_t second;
+            first = pthread_self();
+            pthread_create(&second, 0, go_on, argv + 1);
+            pthread_exit(0);
+        }""")
+    return str(work / "heir.c")
+
+
+def test_only_the_programs_that_ran_untraced_are_said_to(heir):
+    make(heir, "-static", output="static")
+    run("opcalls", "record", make(heir), "./static", "true")
+    notes = run("opcalls", "replay").stderr
+    if "perf_event was refused" in notes:
+        pytest.skip("perf_event is not allowed")
+    assert re.findall(r"(\w+) \(PID \d+\) ran untraced", notes) == ["static"]
+
+
+def test_a_library_has_its_names_after_the_first_thread_has_ended(heir):
+    make_library("-pg")
+    record(make(heir), "true")
+    assert counts()["library_start"] == 1
+
+
+@needs("unshare")
+def test_a_program_has_its_names_where_proc_is_an_outer_one(fib):
+    apart = ["unshare", "--map-root-user", "--pid", "--fork"]
+    if run(*apart, "true", status=None).returncode:
+        pytest.skip("namespaces are not allowed")
+    # LeakSanitizer needs a /proc of its own.
+    run(*apart, program("opcalls"), "record", "--no-event", fib, 5,
+        env={**os.environ, "LSAN_OPTIONS": "detect_leaks=0"})
+    assert counts()["fib"] == 15
+
+
 def test_live_records_and_replays_and_leaves_nothing(fib, work):
-    done = run("opcalls", "--no-event", "-F", "fib", fib, 2, env={**os.environ, "TMPDIR": str(work)})
+    done = run("opcalls", "--no-event", "-F", "fib", fib, 2,
+               env={**os.environ, "TMPDIR": str(work)})
     assert done.stdout.startswith("1\n# DURATION     TID     FUNCTION\n")
     assert [outline(lines) for lines in trees(done.stdout).values()] == ["fib(fib fib)"]
     assert os.listdir() == []
