@@ -81,26 +81,25 @@ static int find_automatic(struct op_signatures *signatures, const struct op_sign
 			  struct op_value_list lists[SIDES])
 {
 	struct op_dwarf_function function;
-	int found = 0;
+	bool was_open = signatures->is_open;
 
-	if (query->address && signatures->binary) {
-		bool was_open = signatures->is_open;
-
-		signatures->is_open = true;
-		signatures->types.shapes = &signatures->shapes;
-		signatures->types.functions = &signatures->functions;
-		if (!was_open &&
-		    op_dwarf_functions_open(&signatures->functions, signatures->binary))
-			return -1;
-		found = op_dwarf_functions_find(&signatures->functions, query->address, &function);
-	}
-	if (found < 0)
+	/* A program's own error() or index() need have nothing in common with that of libc. */
+	if (!query->address)
+		return op_libc_signature(&signatures->libc, &signatures->shapes, query->name,
+					 &lists[ARGUMENTS], &lists[RESULT]);
+	if (!signatures->binary)
+		return 0;
+	signatures->is_open = true;
+	signatures->types.shapes = &signatures->shapes;
+	signatures->types.functions = &signatures->functions;
+	if (!was_open && op_dwarf_functions_open(&signatures->functions, signatures->binary))
 		return -1;
-	if (found)
-		return op_dwarf_signature(&signatures->types, &function, query->name,
-					  &lists[ARGUMENTS], &lists[RESULT]);
-	return op_libc_signature(&signatures->libc, &signatures->shapes, query->name,
-				 &lists[ARGUMENTS], &lists[RESULT]);
+	int found = op_dwarf_functions_find(&signatures->functions, query->address, &function);
+
+	if (found <= 0)
+		return found;
+	return op_dwarf_signature(&signatures->types, &function, query->name, &lists[ARGUMENTS],
+				  &lists[RESULT]);
 }
 
 /* A list is printed only where there is a record of values, so one such as "?, ?" gets a filler. */

@@ -125,6 +125,14 @@ def test_values_by_hand(work):
     assert "letters(0x61) = true" in calls(program, "-a", "-A", "letters@arg1/x8")
 
 
+def test_a_function_without_dwarf_is_not_taken_for_its_namesake_in_libc(work):
+    (work / "own.c").write_text("""int puts(const char *);
+        void error(const char *text) { puts(text); }
+        int main(void) { error("hi"); }""")
+    run("gcc", "own.c", "-o", "own", *PLAIN)
+    assert calls(work / "own", "-a")[-3:] == ['puts("hi") = 3', "error()", "main()"]
+
+
 def test_a_bad_specification_is_explained(work):
     done = run("opcalls", "record", "-A", "main@arg1/q", "true", status=None)
     assert done.returncode and "-A 'main@arg1/q': the format is one of" in done.stderr
