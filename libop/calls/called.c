@@ -74,6 +74,10 @@ static int match(struct op_called_set *set, struct op_calls_symbol *symbol, cons
 		return -1;
 	symbol->is_only = op_patterns_match(&filter->only, symbol->name, brief);
 	symbol->is_never = op_patterns_match(&filter->never, symbol->name, brief);
+	if (set->style == OP_NAMES_FULL) {
+		symbol->is_only |= op_patterns_match(&filter->only, shown, brief);
+		symbol->is_never |= op_patterns_match(&filter->never, shown, brief);
+	}
 	return 0;
 }
 

@@ -5,12 +5,34 @@
 
 #include "libop/base/text.h"
 
+/* The length of a scope such as "operator[]", "$_0" or "{closure#0}" at `text`, or 0. */
+static size_t odd_scope_length(const char *text)
+{
+	size_t length = 0;
+	const char *end;
+
+	if (op_starts_with(text, "operator(cast)"))
+		length = strlen("operator(cast)");
+	else if (op_starts_with(text, "operator"))
+		length = strlen("operator") + op_operator_length(text + strlen("operator"));
+	else if (op_starts_with(text, "$_"))
+		length = 2 + strspn(text + 2, "0123456789");
+	else if (*text == '{' && (end = strchr(text, '}')))
+		length = (size_t)(end - text) + strspn(end, "}");
+	return !text[length] || text[length] == ':' ? length : 0;
+}
+
 static bool is_plain(const char *text)
 {
-	const char *word = strstr(text, "operator");
+	while (*text) {
+		text += odd_scope_length(text);
+		size_t length = strcspn(text, ":");
 
-	/* What follows "operator" is a part of the name. */
-	return strcspn(text, ".?*+^$|()[]{}\\") >= (word ? (size_t)(word - text) : strlen(text));
+		if (strcspn(text, ".?*+^$|()[]{}\\") < length)
+			return false;
+		text += length + strspn(text + length, ":");
+	}
+	return true;
 }
 
 int op_patterns_add(struct op_patterns *patterns, const char *option, const char *text,

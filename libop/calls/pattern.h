@@ -20,6 +20,8 @@ struct op_patterns {
 
 /* A name without parameters and template arguments, interned in `pool`; NULL without memory. */
 const char *op_short_name(struct op_pool *pool, const char *mangled);
+/* The length of the symbol that follows the word "operator". */
+size_t op_operator_length(const char *text);
 
 /* A pattern is a name; or, if it has a character that is special there, an extended regex. */
 int op_patterns_add(struct op_patterns *patterns, const char *option, const char *text,

@@ -29,8 +29,7 @@ static void put(struct op_buf *out, const char *text)
 	op_buf_put(out, text, strlen(text));
 }
 
-/* The length of the symbol that follows the word "operator". */
-static size_t operator_length(const char *text)
+size_t op_operator_length(const char *text)
 {
 	static const char *const longer[] = {
 		" new[]", " delete[]", " new", " delete", " co_await", "<=>", "<<=",
@@ -52,7 +51,7 @@ static const char *past_group(const char *text)
 
 	do {
 		if (take(&text, "operator")) {
-			text += operator_length(text);
+			text += op_operator_length(text);
 			continue;
 		}
 		char c = *text++;
@@ -74,7 +73,7 @@ static const char *past_group(const char *text)
 
 static const char *put_operator(struct op_buf *out, const char *text)
 {
-	size_t length = operator_length(text);
+	size_t length = op_operator_length(text);
 
 	put(out, "operator");
 	op_buf_put(out, text, length);

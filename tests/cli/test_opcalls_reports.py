@@ -151,7 +151,8 @@ def test_names_and_library_calls_of_instrumented_functions():
     trace.save()
     assert report() == {"a::b@plt": (50, 30, 1), "a::b": (25, 25, 2), "puts": (1, 1, 1)}
     assert report("--no-libcall") == {"a::b": (25, 25, 2)}
-    assert replay("--demangle=full", "-Fa::b", "-D1")[-1] == "a::b(double)();"
+    assert replay("--demangle=full", "-Fa::b", "-D1")[-1] == "a::b(double);"
+    assert replay("--demangle=full", "-Fa::b(double)", "-Fputs") == ["a::b(double);", "puts();"]
     assert replay("--demangle=no", "-F_ZN1a1bEd") == ["_ZN1a1bEd();"]
     assert "-N 'nope' matches no function" in opcalls("report", "-Nnope").stderr
 

@@ -101,6 +101,36 @@ TEST(test_short_names)
 		assert_string_equal(op_short_name(&pool, pairs[i][0]), pairs[i][1]);
 }
 
+static bool matches(const char *pattern, const char *name)
+{
+	OP_GUARD(op_patterns_free) struct op_patterns patterns = { 0 };
+	struct op_error error;
+
+	require(!op_patterns_add(&patterns, "-F", pattern, &error));
+	return op_patterns_match(&patterns, "", name);
+}
+
+TEST(test_a_name_is_told_from_a_regular_expression)
+{
+	static const char *const names[] = {
+		"a::operator*",	     "a::operator[]",	   "a::operator(cast)",
+		"operator new[]",    "f::$_0::operator[]", "r::f::{closure#0}",
+		"r::f::{{closure}}", "r::{shim:vtable#0}", "f::operator()::g",
+	};
+	char longer[64];
+
+	for (size_t i = 0; i < OP_COUNT(names); i++) {
+		snprintf(longer, sizeof(longer), "outer::%s", names[i]);
+		assert_true(matches(names[i], names[i]));
+		assert_false(matches(names[i], longer));
+	}
+	assert_true(matches("a::operator.*", "a::operator+"));
+	assert_true(matches("operator_.*", "operator_of"));
+	assert_true(matches("parse_operator|lex", "lex"));
+	assert_true(matches("operator|lex", "lex"));
+	assert_true(matches("a::b{2}", "a::bb"));
+}
+
 TEST(test_formats)
 {
 	assert_string_equal(shown_number("f@arg1", 100000), "100000");
@@ -283,6 +313,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_short_names),
+		cmocka_unit_test(test_a_name_is_told_from_a_regular_expression),
 		cmocka_unit_test(test_formats),
 		cmocka_unit_test(test_library_functions),
 		IN_SCRATCH(test_numbers_round_trip),

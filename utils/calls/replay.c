@@ -177,7 +177,9 @@ static void put_call(struct replay *replay, const uint64_t *duration)
 	begin_line(replay, &replay->entry, duration);
 	put_name(&replay->out, &replay->entry);
 	if (!replay->arguments.len) {
-		put(&replay->out, "()");
+		if (replay->view.functions.style != OP_NAMES_FULL ||
+		    !strchr(replay->entry.symbol->function->name, '('))
+			put(&replay->out, "()");
 		return;
 	}
 	put(&replay->out, "(");
