@@ -155,7 +155,7 @@ static struct pp_timed *end_call(struct pp_timeline *timeline, enum pp_record_ki
 		task->last_call = record->time;
 	} else {
 		entry->kind = PP_RECORD_ENTER_FOREVER;
-		record->amount = record->time - task->last_call;
+		record->amount = record->time - OP_MIN(task->last_call, record->time);
 	}
 	return record;
 }
@@ -168,6 +168,14 @@ void pp_timeline_leave(struct pp_timeline *timeline, const struct pp_when *when,
 
 	if (record)
 		record->details = intern(timeline, &timeline->details, details);
+}
+
+void pp_timeline_still_open(struct pp_timeline *timeline, const struct pp_when *when)
+{
+	struct pp_task *task = task_of(timeline, when);
+
+	if (task)
+		task->last_call = OP_MAX(task->last_call, when->time);
 }
 
 void pp_timeline_abandon(struct pp_timeline *timeline, const struct pp_when *when)

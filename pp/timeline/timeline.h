@@ -52,7 +52,9 @@ void pp_timeline_enter(struct pp_timeline *timeline, const struct pp_when *when,
 /* The task's innermost open call returns. */
 void pp_timeline_leave(struct pp_timeline *timeline, const struct pp_when *when,
 		       const char *details);
-/* Its return was lost, so it has no duration. Calls that are open at the end are treated so too. */
+/* The task's open calls are known to have lasted until then, which may be before the last time. */
+void pp_timeline_still_open(struct pp_timeline *timeline, const struct pp_when *when);
+/* The innermost has no return, and so no duration. Those open at the end are treated so too. */
 void pp_timeline_abandon(struct pp_timeline *timeline, const struct pp_when *when);
 
 /* It writes nothing before it refuses. The caller checks the stream when it closes it. */

@@ -229,6 +229,15 @@ def test_fork_exec_and_a_crash():
     assert opcalls("graph").stdout.count("# Function Call Graph") == 2
 
 
+def test_a_call_that_hangs_lasts_on_the_timeline_until_it_is_killed():
+    trace = Trace()
+    trace.stream().call(1 * US, "main").call(2 * US, "spin")
+    trace.ending(1, ct.KILLED, 9, 5 * S)
+    trace.save()
+    events = json.loads(opcalls("dump", "--chrome").stdout)["traceEvents"]
+    assert [event["ts"] for event in events if event["ph"] in "BE"] == [1, 2, 5e6, 5e6]
+
+
 def test_no_duration_spans_a_gap_without_proof():
     trace = Trace()
     main = trace.stream().call(0, "main").call(100, "f").leaf(110, "g", 10)
@@ -484,5 +493,7 @@ def test_the_timeline_has_lanes_and_arguments(page):
     page.wait("document.body.classList.contains('ready')")
     assert {"first", "prog", "fibre 1 of 100"} <= set(page.texts("#lanes .label .name"))
     assert "for lack of room: 7." in page.value("document.body.textContent")
+    assert page.texts("#verdicts .bad") == ["7 events lost"]
+    assert "Process 100 (prog) was killed by signal 9 (Killed)." in page.texts("#notices li")
     page.press("f", "Home", "*")
     assert ('find(5, "hi") = &table',) in cells(page, "#calls", "call")

@@ -56,6 +56,10 @@ static void leave(struct timeline *timeline, const struct pp_when *when,
 		pp_timeline_leave(timeline->timeline, when, op_buf_text(details));
 		return;
 	}
+	struct pp_when last_seen = *when;
+
+	last_seen.time = event->start + event->duration;
+	pp_timeline_still_open(timeline->timeline, &last_seen);
 	pp_timeline_abandon(timeline->timeline, when);
 	if (event->end >= OP_CALL_LOST)
 		return;
@@ -101,6 +105,35 @@ static int visit(void *context, const struct op_call_event *event, struct op_err
 	return details->failed || timeline->name.failed ? op_fail_memory(error) : 0;
 }
 
+static void state_losses(struct pp_timeline *timeline, const struct view *view)
+{
+	const struct op_calls_reader *reader = &view->reader;
+	uint64_t lost = 0;
+
+	for (size_t cause = OP_LOST_RECORDS; cause < OP_LOST_CAUSES; cause++)
+		lost = op_add_saturated(lost, reader->losses[cause]);
+	pp_timeline_total_loss(timeline, lost,
+			       reader->damages || !reader->has_end || (view->walk.gaps && !lost));
+}
+
+/* -1 without memory. */
+static int note_killings(struct pp_timeline *timeline, const struct op_calls_reader *reader)
+{
+	op_auto_buf struct op_buf note = { 0 };
+
+	op_vec_each(process, &reader->processes) {
+		if (process->how != OP_ENDED_BY_SIGNAL)
+			continue;
+		note.len = 0;
+		op_buf_printf(&note, "Process %" PRIu32 " (%s) ", process->pid,
+			      op_base_name(process->program));
+		view_put_ending(&note, process);
+		op_buf_printf(&note, ".");
+		pp_timeline_note(timeline, op_buf_text(&note));
+	}
+	return note.failed ? -1 : 0;
+}
+
 int export_timeline(struct view *view, enum pp_timeline_format format, FILE *out,
 		    struct op_error *error)
 {
@@ -115,8 +148,9 @@ int export_timeline(struct view *view, enum pp_timeline_format format, FILE *out
 		return op_fail_memory(error);
 	if (view_walk(view, visit, &timeline, error))
 		return -1;
-	if (view_caveats(view, false, &caveats))
+	if (view_caveats(view, false, &caveats) || note_killings(timeline.timeline, reader))
 		return op_fail_memory(error);
+	state_losses(timeline.timeline, view);
 	op_vec_each(caveat, &caveats)
 		pp_timeline_note(timeline.timeline, *caveat);
 	if (!pp_timeline_write(timeline.timeline, format, out, error))
