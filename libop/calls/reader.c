@@ -2,12 +2,21 @@
 #include "libop/calls/reader.h"
 
 #include <inttypes.h>
+#include <limits.h>
 
 #include "libop/base/file.h"
 
 enum {
 	SCAN_WINDOW = 16 << 10
 };
+
+static bool is_of_uftrace(const char *directory)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/task.txt", directory);
+	return !access(path, F_OK);
+}
 
 static int open_file(struct op_calls_reader *reader, const char *path, struct op_error *error)
 {
@@ -21,9 +30,11 @@ static int open_file(struct op_calls_reader *reader, const char *path, struct op
 	reader->fd = op_open_regular(AT_FDCWD, reader->path, 0, &status);
 	if (reader->fd < 0 && errno == ENOENT)
 		return op_fail(error, ENOENT,
-			       "there is no trace in %s. \"opcalls record PROGRAM\" makes one, and "
-			       "-d DIR names another.",
-			       path);
+			       "there is no trace in %s%s. \"opcalls record PROGRAM\" makes one, "
+			       "and -d DIR names another.",
+			       path,
+			       is_of_uftrace(path) ? " but one of uftrace, which only that reads"
+						   : "");
 	if (reader->fd < 0)
 		return op_fail_errno(error, "cannot open %s", reader->path);
 	reader->size = (uint64_t)status.st_size;

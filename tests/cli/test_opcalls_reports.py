@@ -391,6 +391,8 @@ def test_what_is_unknown_repeated_or_malformed():
 
 def test_refusals():
     assert "there is no trace in opcalls.data" in opcalls("replay", status=1).stderr
+    pathlib.Path("task.txt").touch()
+    assert "one of uftrace" in opcalls("replay", "-d.", status=1).stderr
     save(b"text, and more of it")
     assert "is no trace of opcalls" in opcalls("report", status=1).stderr
     simple().save(version=2)
