@@ -26,6 +26,7 @@ struct survey {
 	unsigned steps, scalars, long_doubles;
 	bool fills_vector; /* a part takes a whole vector register */
 	bool is_unknown, is_opaque, is_misaligned, needs_reference;
+	bool may_need_reference, has_bit_field;
 	bool is_gcc_cxx;
 	bool trusts_trivial; /* the compiler has said that it is passed by value */
 };
@@ -172,8 +173,9 @@ static void add_member(struct survey *survey, Dwarf_Die *member, uint64_t base)
 		survey->is_unknown = true;
 }
 
-/* The tag of the reference, if a method's only argument is a reference to its own class; or 0. */
-static int own_reference(struct survey *survey, Dwarf_Die *method, const char *class_name)
+/* The tag of the reference, if a method's first argument is a reference to its own class; or 0. */
+static int own_reference(struct survey *survey, Dwarf_Die *method, const char *class_name,
+			 bool *has_more)
 {
 	Dwarf_Die parameter, reference, target;
 	int tag = 0;
@@ -183,8 +185,10 @@ static int own_reference(struct survey *survey, Dwarf_Die *method, const char *c
 		if (dwarf_tag(&parameter) != DW_TAG_formal_parameter ||
 		    dwarf_hasattr(&parameter, DW_AT_artificial))
 			continue;
-		if (tag || !op_dwarf_peel(&parameter, &reference) ||
-		    !op_dwarf_peel(&reference, &target) ||
+		*has_more = tag;
+		if (tag)
+			break;
+		if (!op_dwarf_peel(&parameter, &reference) || !op_dwarf_peel(&reference, &target) ||
 		    strcmp(op_dwarf_name(&target), class_name) != 0)
 			return 0;
 		tag = dwarf_tag(&reference);
@@ -194,6 +198,7 @@ static int own_reference(struct survey *survey, Dwarf_Die *method, const char *c
 
 struct copying {
 	bool has_usable, lacks_implicit;
+	bool has_longer; /* which copies if its other arguments have defaults; DWARF does not say */
 };
 
 /* GCC does not say how a class is passed, so it has to follow from the special members. */
@@ -205,17 +210,19 @@ static void judge_method(struct survey *survey, Dwarf_Die *method, const char *c
 	bool is_deleted = dwarf_hasattr(method, DW_AT_deleted);
 	bool is_provided = !is_deleted && !dwarf_hasattr(method, DW_AT_artificial) &&
 			   op_entry_number(method, DW_AT_defaulted, 0) != DW_DEFAULTED_in_class;
+	bool has_more = false;
 
 	if (*name == '~') {
 		survey->needs_reference |= is_provided;
 	} else if (length && strncmp(name, class_name, length) == 0 && !name[length] &&
-		   own_reference(survey, method, class_name)) {
-		survey->needs_reference |= is_provided;
-		copying->has_usable |= !is_deleted;
-		copying->lacks_implicit |= is_deleted;
+		   own_reference(survey, method, class_name, &has_more)) {
+		survey->needs_reference |= is_provided && !has_more;
+		copying->has_usable |= !is_deleted && !has_more;
+		copying->lacks_implicit |= is_deleted && !has_more;
+		copying->has_longer |= has_more;
 	} else if (strcmp(name, "operator=") == 0 && !dwarf_hasattr(method, DW_AT_artificial)) {
-		copying->lacks_implicit |=
-			own_reference(survey, method, class_name) == DW_TAG_rvalue_reference_type;
+		copying->lacks_implicit |= own_reference(survey, method, class_name, &has_more) ==
+					   DW_TAG_rvalue_reference_type;
 	}
 }
 
@@ -255,6 +262,7 @@ static void add_class(struct survey *survey, struct part *part)
 	}
 	survey->needs_reference |=
 		copying.lacks_implicit && !copying.has_usable && !survey->is_unknown;
+	survey->may_need_reference |= copying.has_longer && !copying.has_usable;
 }
 
 static void add_part(struct survey *survey, struct part *part)
@@ -262,7 +270,7 @@ static void add_part(struct survey *survey, struct part *part)
 	struct op_scalar scalar;
 
 	if (part->is_bit_field) {
-		survey->is_opaque = true;
+		survey->is_opaque = survey->has_bit_field = true;
 		occupy(survey, part->offset, 1, OP_EIGHTBYTE_INTEGER);
 		return;
 	}
@@ -361,8 +369,12 @@ static void survey_type(struct op_dwarf_types *types, const struct op_dwarf_unit
 		add_part(&survey, &part);
 	}
 	op_vec_free(&survey.pending);
+	survey.is_unknown |= survey.may_need_reference;
 	if (type->size % type->alignment)
 		type->alignment = 1; /* packed */
+	/* A packed bit-field may reach into the second eightbyte. */
+	if (survey.has_bit_field && type->size > 8 && type->alignment < 16 && !type->eightbytes[1])
+		type->eightbytes[1] = OP_EIGHTBYTE_INTEGER;
 	qsort(type->fields, type->field_count, sizeof(*type->fields), compare_fields);
 	type->passing = passing_of(&survey, entry);
 	type->form = form_of(&survey, entry);
@@ -392,6 +404,12 @@ bool op_dwarf_type_of(struct op_dwarf_types *types, const struct op_dwarf_unit *
 	*type = (struct op_type){ .size = UINT64_MAX };
 	if (!op_dwarf_peel(owner, &entry))
 		return !is_void(owner);
+	/* Clang declares a result as "auto", and the definition gives its type unless that is void.
+	 */
+	if (unit->is_llvm && dwarf_tag(owner) == DW_TAG_subprogram &&
+	    dwarf_tag(&entry) == DW_TAG_unspecified_type && !dwarf_hasattr(owner, DW_AT_type) &&
+	    strcmp(op_dwarf_name(&entry), "auto") == 0)
+		return false;
 	struct op_map_slot *slot = op_map_put(&types->known, (uintptr_t)entry.addr);
 
 	if (slot && slot->number) {

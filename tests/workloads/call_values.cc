@@ -17,6 +17,11 @@ enum class Size : unsigned char {
 };
 
 struct Empty {
+	OPEN auto deduces_void(int value)
+	{
+		USE(this);
+		USE(value);
+	}
 };
 
 // NOLINTBEGIN(misc-non-private-member-variables-in-classes)
@@ -45,6 +50,21 @@ struct Holder {
 struct Pinned {
 	int value;
 	Pinned &operator=(Pinned &&) = default;
+};
+
+struct Copied {
+	int value;
+	explicit Copied(int start) : value(start)
+	{
+	}
+	Copied(const Copied &other, int more = 0) : value(other.value + more)
+	{
+	}
+};
+
+struct __attribute__((packed)) Straddling {
+	char first[7];
+	unsigned bits : 16;
 };
 
 struct Base {
@@ -90,6 +110,11 @@ KEPT int classes(Empty, Plain a, Owner b, Holder c, Pinned d, int e)
 	return a.value + b.value + c.owner.value + d.value + e;
 }
 
+KEPT int disguised(Straddling a, int b, Copied c)
+{
+	return static_cast<int>(a.bits) + b + c.value;
+}
+
 KEPT int unused(std::string, int last)
 {
 	return last;
@@ -130,9 +155,11 @@ int main()
 		return a + *b;
 	};
 
-	cart.add(4, Size::large); // => shop::Cart::add(&cart, 4, large) = 207
-	Cart::twice(21);	  // => shop::Cart::twice(21) = 42
-	cart(1.5);		  // => shop::Cart::operator()(&cart, 1.5) = 4
+	Empty().deduces_void(seven); // ~> shop::Empty::deduces_void(*, 7)
+	disguised({}, 2, Copied(3)); // => shop::disguised({...}, 2, {...}) = 5
+	cart.add(4, Size::large);    // => shop::Cart::add(&cart, 4, large) = 207
+	Cart::twice(21);	     // => shop::Cart::twice(21) = 42
+	cart(1.5);		     // => shop::Cart::operator()(&cart, 1.5) = 4
 	// => shop::strings("x", "a string too long to be stored in place", NULL, 33) = "xa *ce!"
 	strings("x", second, nullptr, '!');
 	// => shop::classes({}, {1}, {...}, {...}, {...}, 5) = 12
