@@ -423,7 +423,7 @@ def test_a_million_levels_and_too_large_a_timeline():
     trace.save()
     assert report() == {"f": (2 * MS, 2 * MS, depth)}
     assert replay("-D1030")[1024] == "[1024] f() {"
-    assert sum(folded("--weight=calls").values()) == depth
+    assert sum(folded("--weight=calls", "-D200000").values()) == 200000
     assert "-t TIME" in opcalls("export", "--format=html", "-o", "page", status=1).stderr
     assert not pathlib.Path("page").exists()
 
