@@ -404,11 +404,10 @@ bool op_dwarf_type_of(struct op_dwarf_types *types, const struct op_dwarf_unit *
 	*type = (struct op_type){ .size = UINT64_MAX };
 	if (!op_dwarf_peel(owner, &entry))
 		return !is_void(owner);
-	/* Clang declares a result as "auto", and the definition gives its type unless that is void.
+	/* If a result is declared "auto", the definition gives its type unless that is void.
 	 */
-	if (unit->is_llvm && dwarf_tag(owner) == DW_TAG_subprogram &&
-	    dwarf_tag(&entry) == DW_TAG_unspecified_type && !dwarf_hasattr(owner, DW_AT_type) &&
-	    strcmp(op_dwarf_name(&entry), "auto") == 0)
+	if (dwarf_tag(owner) == DW_TAG_subprogram && dwarf_tag(&entry) == DW_TAG_unspecified_type &&
+	    !dwarf_hasattr(owner, DW_AT_type) && strcmp(op_dwarf_name(&entry), "auto") == 0)
 		return false;
 	struct op_map_slot *slot = op_map_put(&types->known, (uintptr_t)entry.addr);
 
