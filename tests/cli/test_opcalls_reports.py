@@ -151,7 +151,8 @@ def test_names_and_library_calls_of_instrumented_functions():
     trace.save()
     assert report() == {"a::b@plt": (50, 30, 1), "a::b": (25, 25, 2), "puts": (1, 1, 1)}
     assert report("--no-libcall") == {"a::b": (25, 25, 2)}
-    assert replay("--demangle=full", "-Fa::b", "-D1")[-1] == "a::b(double)();"
+    assert replay("--demangle=full", "-Fa::b", "-D1")[-1] == "a::b(double);"
+    assert replay("--demangle=full", "-Fa::b(double)", "-Fputs") == ["a::b(double);", "puts();"]
     assert replay("--demangle=no", "-F_ZN1a1bEd") == ["_ZN1a1bEd();"]
     assert "-N 'nope' matches no function" in opcalls("report", "-Nnope").stderr
 
@@ -226,6 +227,15 @@ def test_fork_exec_and_a_crash():
                         "start": (300, 100, 1), "abort": (200, 200, 1)}
     assert "Calls that never returned: 3." in opcalls("report").stderr
     assert opcalls("graph").stdout.count("# Function Call Graph") == 2
+
+
+def test_a_call_that_hangs_lasts_on_the_timeline_until_it_is_killed():
+    trace = Trace()
+    trace.stream().call(1 * US, "main").call(2 * US, "spin")
+    trace.ending(1, ct.KILLED, 9, 5 * S)
+    trace.save()
+    events = json.loads(opcalls("dump", "--chrome").stdout)["traceEvents"]
+    assert [event["ts"] for event in events if event["ph"] in "BE"] == [1, 2, 5e6, 5e6]
 
 
 def test_no_duration_spans_a_gap_without_proof():
@@ -381,6 +391,8 @@ def test_what_is_unknown_repeated_or_malformed():
 
 def test_refusals():
     assert "there is no trace in opcalls.data" in opcalls("replay", status=1).stderr
+    pathlib.Path("task.txt").touch()
+    assert "one of uftrace" in opcalls("replay", "-d.", status=1).stderr
     save(b"text, and more of it")
     assert "is no trace of opcalls" in opcalls("report", status=1).stderr
     simple().save(version=2)
@@ -411,7 +423,7 @@ def test_a_million_levels_and_too_large_a_timeline():
     trace.save()
     assert report() == {"f": (2 * MS, 2 * MS, depth)}
     assert replay("-D1030")[1024] == "[1024] f() {"
-    assert sum(folded("--weight=calls").values()) == depth
+    assert sum(folded("--weight=calls", "-D200000").values()) == 200000
     assert "-t TIME" in opcalls("export", "--format=html", "-o", "page", status=1).stderr
     assert not pathlib.Path("page").exists()
 
@@ -483,5 +495,7 @@ def test_the_timeline_has_lanes_and_arguments(page):
     page.wait("document.body.classList.contains('ready')")
     assert {"first", "prog", "fibre 1 of 100"} <= set(page.texts("#lanes .label .name"))
     assert "for lack of room: 7." in page.value("document.body.textContent")
+    assert page.texts("#verdicts .bad") == ["7 events lost"]
+    assert "Process 100 (prog) was killed by signal 9 (Killed)." in page.texts("#notices li")
     page.press("f", "Home", "*")
     assert ('find(5, "hi") = &table',) in cells(page, "#calls", "call")
