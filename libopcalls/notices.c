@@ -49,17 +49,21 @@ enum next {
 };
 
 static void *next_functions[NEXT_COUNT];
-static uintptr_t jump_secret;
 
-static __attribute__((noinline)) void find_jump_secret(void)
+/* This waits for the first jump, as ThreadSanitizer's _setjmp() is not ready when we start. */
+static __attribute__((noinline)) uintptr_t jump_secret(void)
 {
+	static uintptr_t secret;
 	uintptr_t position;
 	jmp_buf buffer;
 
-	if (_setjmp(buffer) == 0) { // NOLINT(cert-err52-cpp)
-		__asm__ volatile(READ_STACK_POINTER : "=r"(position));
-		jump_secret = JUMP_POSITION(buffer) ^ position;
+	if (!secret) {
+		if (_setjmp(buffer) == 0) { // NOLINT(cert-err52-cpp)
+			__asm__ volatile(READ_STACK_POINTER : "=r"(position));
+			secret = JUMP_POSITION(buffer) ^ position;
+		}
 	}
+	return secret;
 }
 
 void opc_find_next_functions(void)
@@ -73,7 +77,6 @@ void opc_find_next_functions(void)
 
 	for (size_t i = 0; i < NEXT_COUNT; i++)
 		next_functions[i] = find(RTLD_NEXT, names[i]);
-	find_jump_secret();
 }
 
 static void *next(enum next which)
@@ -91,9 +94,19 @@ static struct track *claim_if_known(uintptr_t position)
 	return opc.state == OPC_RECORDING && opc_own ? opc_claim(position) : NULL;
 }
 
-/* The loader takes the return address for the binary that asks, so it must not be a stub's. */
-void *opc_before_loader(uintptr_t *slot, int which)
+/* Such a library finds libc's hooks before ours. */
+static bool binds_apart(enum next which, const struct loader_arguments *arguments)
 {
+	if (which == DLMOPEN)
+		return arguments->first != LM_ID_BASE || arguments->third & RTLD_DEEPBIND;
+	return which == DLOPEN && arguments->second & RTLD_DEEPBIND;
+}
+
+/* The loader takes the return address for the binary that asks, so it must not be a stub's. */
+void *opc_before_loader(uintptr_t *slot, int which, const struct loader_arguments *arguments)
+{
+	if (opc.state == OPC_RECORDING && binds_apart((enum next)which, arguments))
+		opc_report_trouble(OPC_BOUND_APART);
 	if (opc_is_stub(*slot)) {
 		struct track *track = claim_if_known((uintptr_t)slot);
 
@@ -101,8 +114,10 @@ void *opc_before_loader(uintptr_t *slot, int which)
 		if (track)
 			opc_release(track);
 	}
-	if (which == DLSYM && opc.state == OPC_RECORDING && !opc_is_inside)
-		opc_scan_objects();
+	if (which != DLSYM)
+		opc_fresh.has_loaded = true;
+	else if (!opc_is_inside)
+		opc_scan_own_objects();
 	return next((enum next)which);
 }
 
@@ -117,7 +132,7 @@ void __gmon_start__(void)
 
 OPC_EXPORT int dlclose(void *handle)
 {
-	opc_scan_objects();
+	opc_scan_own_objects();
 	int result = NEXT(DLCLOSE, dlclose)(handle);
 
 	opc_scan_objects();
@@ -140,7 +155,7 @@ void _mcleanup(void)
 static __attribute__((noreturn)) void jump(enum next which, jmp_buf buffer, int value)
 {
 	void (*real)(jmp_buf, int) = next(which);
-	uintptr_t target = JUMP_POSITION(buffer) ^ jump_secret;
+	uintptr_t target = JUMP_POSITION(buffer) ^ jump_secret();
 	struct track *track = claim_if_known(target);
 
 	if (track) {
@@ -183,8 +198,9 @@ static void notice_context(const ucontext_t *context, bool may_unwind)
 
 	if (!track)
 		return;
+	/* An empty stack is at its end, where the next of an array begins. */
 	if (low < target && high - target < NEW_CONTEXT_DEPTH)
-		opc_declare_fibre(low, high + 1);
+		opc_declare_fibre(track, low + 1, high + 1);
 	if (track->level == OP_LEVEL_PROGRAM && !opc_follow(track, target) && may_unwind)
 		opc_unwind(track, target);
 	opc_release(track);

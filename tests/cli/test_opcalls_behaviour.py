@@ -75,6 +75,15 @@ def test_each_fibre_has_a_stack_of_its_own(level, options, work):
     assert unwound == (0 if "-e" in options else 3)
 
 
+@pytest.mark.parametrize("hook", ["mcount", "explicit"])
+def test_the_stacks_of_fibres_may_adjoin_and_lie_on_the_threads(hook, work):
+    record(make("call_stacks.c", *HOOKS[hook][0]))
+    paths = run("opcalls", "export", "--format=folded", "--weight=calls", "--no-libcall").stdout
+    assert dict(re.findall(r"(\S*leaf) (\d+)", paths)) == {
+        "fibre;leaf": "6", "main;with_local;schedule;leaf": "8",
+        "main;with_static;schedule;leaf": "4"}
+
+
 @pytest.mark.parametrize("how", [[], ["aside"], ["jump"], ["aside", "jump"]], ids=" ".join)
 @pytest.mark.parametrize("hook", ["mcount", "explicit"])
 def test_no_call_of_a_signal_handler_is_lost(hook, how, work):
@@ -105,6 +114,12 @@ def test_each_kind_of_child_has_a_stream_of_its_own(hook, work):
          *([way] for way in ways if way not in ("beside_clone", "in_exec"))])
     info = run("opcalls", "info").stdout
     assert "had not ended" not in info and "exited with status 4" in info
+
+
+def test_a_child_is_not_held_up_by_a_lock_of_the_loader(work):
+    library = make_library("-pg")
+    assert record(make("call_forks.c"), library, timeout=30).stdout == "1 30\n"
+    assert counts()["library_start"] == 30
 
 
 @pytest.mark.skipif(" avx " not in pathlib.Path("/proc/cpuinfo").read_text(), reason="no AVX")
@@ -151,6 +166,15 @@ def test_a_resolver_and_an_allocator_of_the_program_can_be_traced(work):
         }""")
     record_unchanged([], make(str(work / "early.c"), "-O0", "-pg"))
     assert outlines("--no-libcall")[1].startswith("chosen(malloc")
+
+
+@pytest.mark.parametrize("sanitizer", ["address", "thread"])
+def test_a_descendant_with_a_sanitizer_runs(sanitizer, work):
+    fib = make("calls.c", "-O0", "-pg", f"-fsanitize={sanitizer}")
+    if run(fib, 5, status=None).returncode:
+        pytest.skip("the sanitizer does not work here")
+    record_unchanged([], "sh", "-c", f"{fib} 5; exit")
+    assert counts()["fib"] == 15
 
 
 def test_the_program_gets_no_descriptor_and_no_signal_mask(work):

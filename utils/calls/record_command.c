@@ -13,6 +13,10 @@
 #define OP_BIN_TO_LIB "../lib"
 #endif
 
+enum {
+	MAX_CHILDREN_TEXT = 1 << 26
+};
+
 static int prepend(const char *variable, const char *value)
 {
 	const char *former = getenv(variable) ?: "";
@@ -39,7 +43,11 @@ static int preload_runtime(struct op_error *error)
 				       "the loader cannot preload %s; install Oprism under a path "
 				       "without blanks and colons",
 				       found);
-		return prepend("LD_PRELOAD", found) ? op_fail_memory(error) : 0;
+		/* In any descendant, AddressSanitizer would insist on being the first library. */
+		if (prepend("LD_PRELOAD", found) ||
+		    prepend("ASAN_OPTIONS", "verify_asan_link_order=0"))
+			return op_fail_memory(error);
+		return 0;
 	}
 	return op_fail(error, ENOENT, "%s is missing; it is built on x86-64 and arm64", path);
 }
@@ -79,7 +87,7 @@ static bool is_static(const struct op_elf *elf)
 int record_command_check(const char *program, struct op_error *error)
 {
 	OP_GUARD(op_elf_close) struct op_elf elf = { 0 };
-	struct stat status;
+	struct stat status = { 0 };
 
 	if (op_launch_check(program, error) || preload_runtime(error))
 		return -1;
@@ -99,11 +107,37 @@ int record_command_check(const char *program, struct op_error *error)
 			       "%s is set-user-ID, so no tracer can be loaded into it; trace it as "
 			       "its owner",
 			       program);
-	/* AddressSanitizer would insist on being the first library. */
-	if (op_probe_imports(&elf, "__asan_init") &&
-	    prepend("ASAN_OPTIONS", "verify_asan_link_order=0"))
-		return op_fail_memory(error);
 	return 0;
+}
+
+static int list_children(struct op_buf *list)
+{
+	return op_read_file(AT_FDCWD, "/proc/thread-self/children", MAX_CHILDREN_TEXT, list);
+}
+
+static bool is_listed(const char *list, long pid)
+{
+	char *rest = (char *)list;
+
+	for (long each; (each = strtol(rest, &rest, 10));)
+		if (each == pid)
+			return true;
+	return false;
+}
+
+/* A shell that has become opcalls leaves it children, such as that of "> >(tee log)". */
+static bool has_only_strangers(struct record_command *command)
+{
+	op_auto_buf struct op_buf children = { 0 };
+
+	if (command->child.pid || !command->strangers.len || list_children(&children))
+		return false;
+	char *rest = (char *)op_buf_text(&children);
+
+	for (long pid; (pid = strtol(rest, &rest, 10));)
+		if (!is_listed(op_buf_text(&command->strangers), pid))
+			return false;
+	return true;
 }
 
 int record_command_prepare(struct record_command *command, char **words, const char *recorder,
@@ -129,6 +163,7 @@ int record_command_prepare(struct record_command *command, char **words, const c
 		  &(struct rlimit){ inherited.files.rlim_max, inherited.files.rlim_max });
 	command->former_mask = inherited.signal_mask;
 	command->words = words;
+	list_children(&command->strangers);
 	/* Orphans come to us, so we know when the last traced process has ended. */
 	if (command->signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) ||
 	    setenv(OPC_VARIABLE, recorder, 1))
@@ -144,15 +179,20 @@ int record_command_release(struct record_command *command, struct op_error *erro
 	return 0;
 }
 
+/* A terminal signals the program too, but tells only the session's leader that it has hung up. */
+static bool is_for_us_alone(const struct signalfd_siginfo *info)
+{
+	return info->ssi_code != SI_KERNEL || (info->ssi_signo == SIGHUP && getsid(0) == getpid());
+}
+
 static void pass_on(struct record_command *command, const struct signalfd_siginfo *info)
 {
 	if (info->ssi_signo == SIGCHLD)
 		return;
 	if (!command->child.pid)
 		command->is_over |= info->ssi_signo != SIGUSR1 && info->ssi_signo != SIGUSR2;
-	else if (info->ssi_code != SI_KERNEL && (pid_t)info->ssi_pid != command->child.pid)
-		kill(command->child.pid,
-		     (int)info->ssi_signo); /* a terminal has signalled it too */
+	else if (is_for_us_alone(info) && (pid_t)info->ssi_pid != command->child.pid)
+		kill(command->child.pid, (int)info->ssi_signo);
 }
 
 void record_command_attend(struct record_command *command, record_ending_fn *ended, void *context)
@@ -170,7 +210,7 @@ void record_command_attend(struct record_command *command, record_ending_fn *end
 		command->child.pid = 0;
 		command->wait_status = status;
 	}
-	command->all_have_ended = pid < 0;
+	command->all_have_ended = pid < 0 || has_only_strangers(command);
 	command->is_over |= command->all_have_ended;
 }
 
@@ -190,6 +230,7 @@ int record_command_finish(struct record_command *command)
 	       sigtimedwait(&failed_writes, NULL, &(struct timespec){ 0 }) > 0)
 		;
 	op_close(&command->signals);
+	op_buf_free(&command->strangers);
 	sigprocmask(SIG_SETMASK, &command->former_mask, NULL);
 	if (WIFSIGNALED(command->wait_status))
 		return 128 + WTERMSIG(command->wait_status);
