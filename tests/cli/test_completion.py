@@ -120,6 +120,20 @@ def test_a_command_that_is_given_by_its_path(shell):
     assert shell.offers(f"{BUILD}/bin/operf -e page-f") == {"page-faults"}
 
 
+def test_a_second_tab_lists_bare_names(shell):
+    assert shell.press("opreport image:src/\t\t") == "opreport image:src/"
+    assert re.search(r"\nprog +prog\.c +sub/", shell.shown)
+
+
+def test_cgroups(shell):
+    top = pathlib.Path("/sys/fs/cgroup")
+    top /= "" if (top / "cgroup.controllers").exists() else "unified"
+    names = sorted(path.parent.name for path in top.glob("*/cgroup.controllers"))
+    if not names:
+        pytest.skip("there is no cgroup of version 2 below the root")
+    assert f"/{names[0]}/" in shell.offers("opreport cgroup:/")
+
+
 def test_the_cursor_may_be_within_the_line(shell):
     assert shell.press("opreport session:p -l" + "\2" * 3 + "\t") == "opreport session:previous -l"
 

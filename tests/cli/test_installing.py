@@ -82,6 +82,8 @@ def test_uninstall_takes_all_of_ours_and_nothing_else(work):
         assert os.access(prefix / "bin" / command, os.X_OK)
         assert (prefix / f"share/man/man1/{command}.1").exists()
         assert (prefix / "share/bash-completion/completions" / command).exists()
+    (prefix / "lib/modules/6.1.0/extra").mkdir(parents=True, exist_ok=True)
+    (prefix / "lib/modules/6.1.0/extra/oprofile.ko").touch()
     make("uninstall", f"prefix={prefix}")
     assert sorted(prefix.rglob("*")) == [prefix / "share", prefix / "share/theirs"]
 
