@@ -22,6 +22,20 @@ static int prepend(const char *variable, const char *value)
 	return text.failed ? -1 : setenv(variable, op_buf_text(&text), 1);
 }
 
+/* A blank ends a path in LD_PRELOAD, but not in LD_LIBRARY_PATH. */
+static int preload_by_name(char *path, struct op_error *error)
+{
+	const char *former = getenv("LD_LIBRARY_PATH") ?: "";
+	op_auto_buf struct op_buf folders = { 0 };
+
+	*strrchr(path, '/') = '\0';
+	op_buf_printf(&folders, "%s%s%s", former, *former ? ":" : "", path);
+	if (folders.failed || setenv("LD_LIBRARY_PATH", op_buf_text(&folders), 1) ||
+	    prepend("LD_PRELOAD", OPC_LIBRARY))
+		return op_fail_memory(error);
+	return 0;
+}
+
 static int preload_runtime(struct op_error *error)
 {
 	static const char *const places[] = { "../obj/libopcalls", OP_BIN_TO_LIB "/oprofile" };
@@ -34,11 +48,15 @@ static int preload_runtime(struct op_error *error)
 		snprintf(path, sizeof(path), "%s/%s/" OPC_LIBRARY, self, places[i]);
 		if (!realpath(path, found))
 			continue;
-		if (strpbrk(found, " :"))
+		bool has_blank = strchr(found, ' ');
+
+		if (strpbrk(found, has_blank ? ":;" : ":"))
 			return op_fail(error, EINVAL,
 				       "the loader cannot preload %s; install Oprism under a path "
-				       "without blanks and colons",
+				       "without colons and semicolons",
 				       found);
+		if (has_blank)
+			return preload_by_name(found, error);
 		return prepend("LD_PRELOAD", found) ? op_fail_memory(error) : 0;
 	}
 	return op_fail(error, ENOENT, "%s is missing; it is built on x86-64 and arm64", path);
@@ -79,7 +97,7 @@ static bool is_static(const struct op_elf *elf)
 int record_command_check(const char *program, struct op_error *error)
 {
 	OP_GUARD(op_elf_close) struct op_elf elf = { 0 };
-	struct stat status;
+	struct stat status = { 0 };
 
 	if (op_launch_check(program, error) || preload_runtime(error))
 		return -1;
