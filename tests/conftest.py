@@ -2,11 +2,19 @@
 """Fixtures that every test can use."""
 import pathlib
 import shutil
+import signal
 import tempfile
 
 import pytest
 
 from browser import CHROMIUM, Browser
+
+TEST_SECONDS = 240
+
+# A shell's background job ignores these, and so would every program that a test interrupts.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 @pytest.fixture
@@ -35,6 +43,19 @@ def page(chromium, work):
     yield chromium
     assert not chromium.errors
     assert all(url.startswith(("file:", "data:", "blob:")) for url in chromium.requests)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_call(item):
+    """A test that hangs fails. The alarm repeats, in case the test's cleaning up hangs too."""
+    def give_up(*_):
+        pytest.fail(f"it has run for over {TEST_SECONDS} s")
+
+    if item.path.parent.name != "guest":
+        signal.signal(signal.SIGALRM, give_up)
+        signal.setitimer(signal.ITIMER_REAL, TEST_SECONDS, 10)
+    yield
+    signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 @pytest.hookimpl(trylast=True)
