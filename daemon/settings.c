@@ -39,6 +39,10 @@ const struct poptOption op_settings_options[] = {
 	  "sample through the kernel module or perf_event", "auto|module|perf" },
 	{ "keep-binaries", 0, POPT_ARG_STRING, NULL, OP_SET_KEEP_BINARIES,
 	  "keep copies of sampled binaries up to this size (default: 1G)", "SIZE" },
+	{ "keep", 0, POPT_ARG_STRING, NULL, OP_SET_KEEP,
+	  "delete samples that are older than this, such as 7d", "AGE|none" },
+	{ "max-size", 0, POPT_ARG_STRING, NULL, OP_SET_MAX_SIZE,
+	  "hold the samples and binaries to this size, such as 1G", "SIZE|none" },
 	POPT_TABLEEND
 };
 
@@ -63,6 +67,8 @@ const char *op_setting_option(enum op_setting setting)
 		[OP_SET_TIMESTAMPS] = "--timestamps",
 		[OP_SET_BACKEND] = "--backend",
 		[OP_SET_KEEP_BINARIES] = "--keep-binaries",
+		[OP_SET_KEEP] = "--keep",
+		[OP_SET_MAX_SIZE] = "--max-size",
 		[OP_SET_UNWIND] = "--unwind",
 		[OP_SET_UNWIND_MEMORY] = "--unwind-memory",
 	};
@@ -192,9 +198,9 @@ uint64_t op_settings_keep_limit(const struct op_settings *settings)
 	struct op_error unset;
 	uint64_t limit;
 
-	return op_keeper_parse_limit("", settings->keep_binaries, &limit, &unset)
-		       ? OP_DEFAULT_KEEP_LIMIT
-		       : limit;
+	if (op_keeper_parse_limit("", settings->keep_binaries, &limit, &unset))
+		limit = OP_DEFAULT_KEEP_LIMIT;
+	return settings->limits.size ? OP_MIN(limit, settings->limits.size / 2) : limit;
 }
 
 int op_settings_set(struct op_settings *settings, enum op_setting setting, const char *label,
@@ -244,6 +250,10 @@ int op_settings_set(struct op_settings *settings, enum op_setting setting, const
 		return op_backend_parse(&settings->backend, label, value, error);
 	case OP_SET_KEEP_BINARIES:
 		return set_keep_limit(settings, label, value, error);
+	case OP_SET_KEEP:
+		return op_limits_parse_age(label, value, &settings->limits.age, error);
+	case OP_SET_MAX_SIZE:
+		return op_limits_parse_size(label, value, &settings->limits.size, error);
 	case OP_SET_UNWIND:
 		return op_unwind_parse(&settings->unwind, label, value, error);
 	case OP_SET_UNWIND_MEMORY:
@@ -313,6 +323,12 @@ void op_settings_get(const struct op_settings *settings, enum op_setting setting
 		break;
 	case OP_SET_KEEP_BINARIES:
 		op_buf_printf(out, "%s", settings->keep_binaries);
+		break;
+	case OP_SET_KEEP:
+		op_limits_format_age(settings->limits.age, out);
+		break;
+	case OP_SET_MAX_SIZE:
+		op_limits_format_size(settings->limits.size, out);
 		break;
 	case OP_SET_UNWIND:
 		op_buf_printf(out, "%s", op_unwind_name(settings->unwind));
@@ -400,6 +416,16 @@ int op_settings_take_option(struct op_settings *settings, enum op_setting settin
 	return setting == OP_SET_GROUP ? op_access_restrict(&access, settings->group, error) : 0;
 }
 
+static void describe_if_set(const struct op_settings *settings, enum op_setting setting,
+			    const char *title, struct op_buf *out)
+{
+	op_auto_buf struct op_buf value = { 0 };
+
+	op_settings_get(settings, setting, &value);
+	if (value.len)
+		op_buf_printf(out, "%s: %s\n", title, op_buf_text(&value));
+}
+
 void op_settings_describe(const struct op_settings *settings, struct op_buf *out)
 {
 	unsigned separate = settings->separate;
@@ -427,6 +453,8 @@ void op_settings_describe(const struct op_settings *settings, struct op_buf *out
 		op_buf_printf(out, "Readable by group: %s\n", settings->group);
 	if (*settings->keep_binaries)
 		op_buf_printf(out, "Limit on kept binaries: %s\n", settings->keep_binaries);
+	describe_if_set(settings, OP_SET_KEEP, "Samples kept for", out);
+	describe_if_set(settings, OP_SET_MAX_SIZE, "Limit on samples and binaries", out);
 	if (settings->timestamps)
 		op_buf_printf(out, "Timestamps: on\n");
 	if (settings->stack_depth && settings->unwind)

@@ -8,6 +8,7 @@
 #include "libop/base/buf.h"
 #include "libop/base/cli.h"
 #include "libop/event/event.h"
+#include "libop/keep/limits.h"
 
 #define OP_VMLINUX_NONE "none"
 #define OP_VMLINUX_KALLSYMS "kallsyms"
@@ -20,6 +21,7 @@ struct op_settings {
 	enum op_unwind unwind;
 	uint64_t buffer_size, watershed, cpu_buffer_size;
 	uint64_t kernel_start, kernel_end;
+	struct op_limits limits;
 	bool timestamps;
 	enum op_backend backend;
 	char vmlinux[PATH_MAX];	   /* absolute, OP_VMLINUX_NONE, or "" for kallsyms */
@@ -48,6 +50,8 @@ enum op_setting {
 	OP_SET_TIMESTAMPS,
 	OP_SET_BACKEND,
 	OP_SET_KEEP_BINARIES,
+	OP_SET_KEEP,
+	OP_SET_MAX_SIZE,
 	OP_SET_UNWIND,
 	OP_SET_UNWIND_MEMORY,
 	OP_SET_END
@@ -68,7 +72,7 @@ void op_settings_get(const struct op_settings *settings, enum op_setting setting
 /* Sets one value as typed: paths become absolute, and the kernel image and group are checked. */
 int op_settings_take_option(struct op_settings *settings, enum op_setting setting,
 			    const char *value, struct op_error *error);
-/* The limit on kept binaries, in bytes. */
+/* The limit on kept binaries, in bytes. They get at most half of --max-size. */
 uint64_t op_settings_keep_limit(const struct op_settings *settings);
 /* Appends the lines of `opcontrol --status` that describe the settings. */
 void op_settings_describe(const struct op_settings *settings, struct op_buf *out);

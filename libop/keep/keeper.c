@@ -149,8 +149,9 @@ static bool is_kept(const struct op_keeper *keeper, const struct op_original *or
 /* Returns why the binary could not be kept, or NULL. */
 static const char *keep(struct op_keeper *keeper, const struct job *job, char *text, size_t size)
 {
-	static const char over_limit[] = "the copies would exceed their limit. Raise "
-					 "--keep-binaries, or delete saved sessions";
+	static const char over_limit[] =
+		"the copies would exceed their limit. Raise "
+		"--keep-binaries and any --max-size, or delete saved sessions";
 	struct op_original original = { .fd = job->fd, .identity = job->identity.text };
 	struct op_identity name = op_shelf_name(original.identity);
 	char magic[SELFMAG];
@@ -165,6 +166,7 @@ static const char *keep(struct op_keeper *keeper, const struct job *job, char *t
 	if (keeper->shelf < 0)
 		keeper->shelf = op_shelf_open(keeper->config.dir, &keeper->access);
 	if (keeper->shelf >= 0) {
+		op_shelf_claim(keeper->shelf, name.text);
 		if (is_kept(keeper, &original, name.text, &replaced))
 			return NULL;
 		if (bytes > keeper->config.limit ||

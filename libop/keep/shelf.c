@@ -6,9 +6,9 @@
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/keep/copy.h"
-#include "libop/store/chunk.h"
 #include "libop/store/reader.h"
 
+#define DROP_IN_PROGRESS ".drop.tmp"
 #define NEVER_NEEDED 0
 #define ALWAYS_NEEDED UINT64_MAX
 
@@ -59,6 +59,43 @@ int op_shelf_open(const struct op_session_dir *dir, const struct op_access *acce
 	return openat(dir->fd, OP_SHELF_NAME, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
+bool op_shelf_has(int shelf, const char *name, struct stat *status)
+{
+	return is_copy_name(name) && !fstatat(shelf, name, status, AT_SYMLINK_NOFOLLOW) &&
+	       S_ISREG(status->st_mode);
+}
+
+void op_shelf_claim(int shelf, const char *name)
+{
+	const struct timespec times[] = { { .tv_nsec = UTIME_NOW }, { .tv_nsec = UTIME_OMIT } };
+
+	utimensat(shelf, name, times, AT_SYMLINK_NOFOLLOW);
+}
+
+static bool is_unused(int shelf, const char *name, uint64_t used)
+{
+	struct stat status;
+
+	return !fstatat(shelf, name, &status, AT_SYMLINK_NOFOLLOW) &&
+	       op_nanoseconds(status.st_atim) == used;
+}
+
+/* A claim either comes before the renaming, and is seen, or finds no copy, and makes a new one. */
+bool op_shelf_drop(int shelf, const char *name, uint64_t used)
+{
+	if (!is_unused(shelf, name, used) || renameat(shelf, name, shelf, DROP_IN_PROGRESS))
+		return false;
+	if (is_unused(shelf, DROP_IN_PROGRESS, used))
+		return !unlinkat(shelf, DROP_IN_PROGRESS, 0);
+	renameat(shelf, DROP_IN_PROGRESS, shelf, name);
+	return false;
+}
+
+void op_shelf_tidy(int shelf)
+{
+	unlinkat(shelf, DROP_IN_PROGRESS, 0);
+}
+
 static int take_stock(struct stock *stock, int shelf)
 {
 	struct stat status;
@@ -66,8 +103,7 @@ static int take_stock(struct stock *stock, int shelf)
 	if (op_list_dir(shelf, ".", &stock->names))
 		return -1;
 	op_vec_each(name, &stock->names) {
-		if (!is_copy_name(*name) || fstatat(shelf, *name, &status, AT_SYMLINK_NOFOLLOW) ||
-		    !S_ISREG(status.st_mode))
+		if (!op_shelf_has(shelf, *name, &status))
 			continue;
 		/* The sessions of another user may be closed to us. */
 		bool ours = status.st_uid == geteuid() || geteuid() == 0;
@@ -127,11 +163,10 @@ static int mark_session(struct stock *stock, int samples, const char *name)
 	op_auto_close int session = openat(samples, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	op_auto_list struct op_list files = { 0 };
 
-	if (session < 0 || op_list_dir(session, ".", &files))
+	if (session < 0 || op_session_list(session, ".", &files))
 		return errno == ENOTDIR || errno == ENOENT || errno == EACCES ? 0 : -1;
 	op_vec_each(file, &files)
-		if (op_ends_with(*file, OP_SEGMENT_SUFFIX) &&
-		    mark_segment(stock, session, *file, op_session_is_put_aside(name)))
+		if (mark_segment(stock, session, *file, op_session_is_put_aside(name)))
 			return -1;
 	return 0;
 }
@@ -188,6 +223,7 @@ int op_shelf_reset(struct op_session_dir *dir, struct op_error *error)
 
 	if (op_session_reset(dir, error))
 		return -1;
+	op_shelf_tidy(shelf);
 	if (shelf < 0 || rank(&stock, dir, shelf))
 		return 0;
 	op_vec_each(copy, &stock.copies)

@@ -10,7 +10,8 @@ static const uint8_t segment_magic[8] = { 0x89, 'O', 'P', 'R', 'I', 'S', 'M', '\
 static const uint8_t chunk_magic[4] = { 0xc7, 'O', 'P', 'c' };
 
 enum {
-	ZSTD_LEVEL = 1
+	QUICK_LEVEL = 1,
+	TIGHT_LEVEL = 7
 };
 
 static uint32_t checksum(const uint8_t *bytes, size_t size)
@@ -76,10 +77,27 @@ static size_t pad(uint8_t *stored, size_t size, size_t unpacked_size)
 	return size + sizeof(header) + filler;
 }
 
-void op_chunk_encode(struct op_buf *out, struct op_chunk chunk, const struct op_buf *payload,
-		     ZSTD_CCtx *zstd)
+void op_chunk_encode_header(struct op_buf *out, const struct op_chunk *chunk)
 {
-	size_t start = out->len, room = ZSTD_compressBound(payload->len);
+	size_t start = out->len;
+
+	op_buf_put(out, chunk_magic, sizeof(chunk_magic));
+	op_buf_le(out, chunk->type, 2);
+	op_buf_le(out, chunk->flags, 2);
+	op_buf_le(out, chunk->sequence, 4);
+	op_buf_le(out, chunk->stored_size, 4);
+	op_buf_le(out, chunk->size, 4);
+	op_buf_le(out, chunk->checksum, 4);
+	op_buf_le(out, chunk->first_time, 8);
+	op_buf_le(out, chunk->last_time, 8);
+	op_buf_le(out, chunk->samples, 8);
+	seal(out, start);
+}
+
+static void encode(struct op_buf *out, struct op_chunk chunk, const struct op_buf *payload,
+		   ZSTD_CCtx *zstd, int level)
+{
+	size_t room = ZSTD_compressBound(payload->len);
 
 	out->failed |= payload->failed;
 	uint8_t *header = op_buf_reserve(out, OP_CHUNK_HEADER_SIZE + room);
@@ -87,9 +105,9 @@ void op_chunk_encode(struct op_buf *out, struct op_chunk chunk, const struct op_
 	if (!header)
 		return;
 	uint8_t *stored = header + OP_CHUNK_HEADER_SIZE;
-	size_t size = zstd ? ZSTD_compressCCtx(zstd, stored, room, payload->data, payload->len,
-					       ZSTD_LEVEL)
-			   : payload->len;
+	size_t size =
+		zstd ? ZSTD_compressCCtx(zstd, stored, room, payload->data, payload->len, level)
+		     : payload->len;
 
 	if (!ZSTD_isError(size) && size < payload->len) {
 		chunk.flags |= OP_CHUNK_ZSTD;
@@ -99,18 +117,23 @@ void op_chunk_encode(struct op_buf *out, struct op_chunk chunk, const struct op_
 		if (size)
 			memcpy(stored, payload->data, size);
 	}
-	op_buf_put(out, chunk_magic, sizeof(chunk_magic));
-	op_buf_le(out, chunk.type, 2);
-	op_buf_le(out, chunk.flags, 2);
-	op_buf_le(out, chunk.sequence, 4);
-	op_buf_le(out, size, 4);
-	op_buf_le(out, payload->len, 4);
-	op_buf_le(out, checksum(stored, size), 4);
-	op_buf_le(out, chunk.first_time, 8);
-	op_buf_le(out, chunk.last_time, 8);
-	op_buf_le(out, chunk.samples, 8);
-	seal(out, start);
+	chunk.stored_size = (uint32_t)size;
+	chunk.size = (uint32_t)payload->len;
+	chunk.checksum = checksum(stored, size);
+	op_chunk_encode_header(out, &chunk);
 	out->len += size;
+}
+
+void op_chunk_encode(struct op_buf *out, struct op_chunk chunk, const struct op_buf *payload,
+		     ZSTD_CCtx *zstd)
+{
+	encode(out, chunk, payload, zstd, QUICK_LEVEL);
+}
+
+void op_chunk_encode_tightly(struct op_buf *out, struct op_chunk chunk,
+			     const struct op_buf *payload, ZSTD_CCtx *zstd)
+{
+	encode(out, chunk, payload, zstd, TIGHT_LEVEL);
 }
 
 bool op_chunk_decode(const uint8_t bytes[OP_CHUNK_HEADER_SIZE], struct op_chunk *chunk)

@@ -60,6 +60,11 @@ uint32_t op_file_header_decode(const uint8_t bytes[OP_SEGMENT_HEADER_SIZE], cons
  */
 void op_chunk_encode(struct op_buf *out, struct op_chunk chunk, const struct op_buf *payload,
 		     ZSTD_CCtx *zstd);
+/* The same, for a writer that has time. */
+void op_chunk_encode_tightly(struct op_buf *out, struct op_chunk chunk,
+			     const struct op_buf *payload, ZSTD_CCtx *zstd);
+/* Appends only a header, with every field as it is given. */
+void op_chunk_encode_header(struct op_buf *out, const struct op_chunk *chunk);
 /* False unless the bytes are an intact chunk header within the limits. */
 bool op_chunk_decode(const uint8_t bytes[OP_CHUNK_HEADER_SIZE], struct op_chunk *chunk);
 /* Replaces `payload` with the unpacked one. False if it is damaged, or if payload->failed. */

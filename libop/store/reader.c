@@ -12,6 +12,7 @@
 #include "libop/base/file.h"
 #include "libop/base/progress.h"
 #include "libop/store/chunk.h"
+#include "libop/store/session.h"
 
 enum {
 	SCAN_WINDOW = 64 * 1024,
@@ -32,6 +33,9 @@ struct segment {
 	const char *title; /* for progress, or NULL */
 	bool growing;
 	unsigned skipped_kinds; /* a bit for each kind of definition that is not wanted */
+	struct op_selection selection;
+	uint64_t stacks_end; /* no selected sample needs a stack from beyond this offset */
+	bool first_chunk_only;
 	ZSTD_DCtx *zstd;
 
 	OP_VEC(struct located_chunk) chunks;
@@ -41,6 +45,7 @@ struct segment {
 
 	uint64_t samples_claimed, samples_read;
 	uint64_t samples_unknown; /* in chunks that only a later release can use */
+	uint64_t samples_skipped; /* in chunks that were not selected */
 	bool damaged, cut, ended, failed;
 	size_t unknown_chunks;
 };
@@ -107,8 +112,43 @@ static int locate_chunks(struct segment *segment, struct op_error *error)
 			op_add_saturated(segment->samples_claimed, chunk.header.samples);
 		if (!segment->cut && op_vec_push(&segment->chunks, chunk))
 			return op_fail_memory(error);
+		if (segment->first_chunk_only)
+			break;
 	}
 	return 0;
+}
+
+static bool is_selected(const struct segment *segment, const struct op_chunk *header)
+{
+	uint64_t last = OP_MAX(header->first_time, header->last_time);
+
+	if (!segment->selection.spans || !header->first_time ||
+	    header->type == OP_CHUNK_DEFINITIONS || header->type == OP_CHUNK_END)
+		return true;
+	/* A header tells when its waits begin, but not how long they last. */
+	if (header->type == OP_CHUNK_SAMPLES && !(header->flags & OP_CHUNK_BINNED))
+		last = OP_MAX(last, segment->selection.wait_end);
+	return op_spans_touch(segment->selection.spans, header->first_time, last);
+}
+
+/* Drops the other chunks. Returns where the last samples that remain are. */
+static uint64_t select_chunks(struct segment *segment)
+{
+	uint64_t last_samples = 0;
+	size_t kept = 0;
+
+	op_vec_each(chunk, &segment->chunks) {
+		if (!is_selected(segment, &chunk->header)) {
+			segment->samples_skipped =
+				op_add_saturated(segment->samples_skipped, chunk->header.samples);
+			continue;
+		}
+		if (chunk->header.type == OP_CHUNK_SAMPLES)
+			last_samples = chunk->payload_at;
+		segment->chunks.at[kept++] = *chunk;
+	}
+	segment->chunks.len = kept;
+	return last_samples;
 }
 
 /* Chunk readers return 0, EINVAL for a damaged chunk, or -1 with the error set. */
@@ -291,6 +331,8 @@ static int read_chunks(struct segment *segment, bool definitions, struct op_erro
 		op_step_advance(&step, 1);
 		if ((chunk->header.type == OP_CHUNK_DEFINITIONS) != definitions)
 			continue;
+		if (segment->selection.spans && chunk->payload_at > segment->stacks_end)
+			segment->skipped_kinds |= 1U << OP_STACK;
 		int result = read_chunk(segment, chunk, error);
 
 		if (result < 0)
@@ -303,8 +345,8 @@ static int read_chunks(struct segment *segment, bool definitions, struct op_erro
 static void account(struct segment *segment)
 {
 	struct op_reader *reader = segment->reader;
-	uint64_t lost = segment->samples_claimed -
-			op_add_saturated(segment->samples_read, segment->samples_unknown);
+	uint64_t unused = op_add_saturated(segment->samples_unknown, segment->samples_skipped);
+	uint64_t lost = segment->samples_claimed - op_add_saturated(segment->samples_read, unused);
 
 	reader->segments++;
 	reader->samples = op_add_saturated(reader->samples, segment->samples_read);
@@ -369,17 +411,18 @@ static int load_definitions(struct segment *segment, struct op_error *error)
 		return op_fail_memory(error);
 	if (read_header(segment, error) || locate_chunks(segment, error))
 		return -1;
+	segment->stacks_end = select_chunks(segment);
 	return read_chunks(segment, true, error);
 }
 
 /* Takes over `fd`, the result of opening `path`. */
 static int read_segment(struct op_reader *reader, const char *path, const char *title, int fd,
-			struct op_error *error)
+			const struct op_selection *selection, struct op_error *error)
 {
 	if (fd < 0)
 		return op_fail_errno(error, "cannot read %s", path);
 	OP_GUARD(segment_free)
-	struct segment segment = { .reader = reader, .path = path, .fd = fd, .title = title };
+	struct segment segment = { reader, path, fd, .title = title, .selection = *selection };
 
 	if (load_definitions(&segment, error) || read_chunks(&segment, false, error))
 		return -1;
@@ -387,42 +430,99 @@ static int read_segment(struct op_reader *reader, const char *path, const char *
 	return 0;
 }
 
-int op_reader_read_images(struct op_reader *reader, int fd, struct op_error *error)
+int op_reader_read_kinds(struct op_reader *reader, int fd, unsigned kinds, struct op_error *error)
 {
 	OP_GUARD(segment_free)
-	struct segment segment = { reader, "a segment", fd, .skipped_kinds = ~(1U << OP_IMAGE) };
+	struct segment segment = { reader, "a segment", fd, .skipped_kinds = ~kinds };
 
 	return load_definitions(&segment, error);
 }
 
+int op_reader_read_images(struct op_reader *reader, int fd, struct op_error *error)
+{
+	return op_reader_read_kinds(reader, fd, 1U << OP_IMAGE, error);
+}
+
+/* Frees a segment whose descriptor belongs to the caller. */
+static void segment_return(struct segment *segment)
+{
+	segment->fd = -1;
+	segment_free(segment);
+}
+
+int op_reader_read_recording(struct op_reader *reader, int fd, uint32_t *id, struct op_error *error)
+{
+	*id = 0;
+	for (int attempt = 0; attempt < 2 && !*id; attempt++) {
+		OP_GUARD(segment_return)
+		struct segment segment = { reader, "a segment", fd,
+					   .skipped_kinds = ~(1U << OP_RECORDING),
+					   .first_chunk_only = !attempt };
+
+		if (load_definitions(&segment, error))
+			return -1;
+		*id = op_id_map_get(&segment.ids, OP_RECORDING, 1);
+	}
+	return 0;
+}
+
+int op_segment_summarize(int fd, const char *path, struct op_summary *summary,
+			 struct op_error *error)
+{
+	OP_GUARD(op_reader_free) struct op_reader reader = { 0 };
+	OP_GUARD(segment_return) struct segment segment = { &reader, path, .fd = fd };
+	uint32_t id;
+
+	if (read_header(&segment, error))
+		return -1;
+	if (op_summary_read(fd, segment.size, summary))
+		return 0;
+	if (locate_chunks(&segment, error) || op_reader_read_recording(&reader, fd, &id, error))
+		return -1;
+	*summary = (struct op_summary){ segment.damaged || !id, .jit_pids = UINT64_MAX };
+	op_vec_each(chunk, &segment.chunks)
+		op_summary_add(summary, &chunk->header);
+	/* The daemon records no waits. */
+	if (!id || strcmp(op_catalog_recording(&reader.catalog, id)->tool, OP_DAEMON_TOOL) != 0)
+		summary->wait_end = UINT64_MAX;
+	return 0;
+}
+
+static const struct op_selection everything;
+
 int op_reader_read_segment(struct op_reader *reader, const char *path, struct op_error *error)
 {
-	return read_segment(reader, path, NULL, op_open_regular(AT_FDCWD, path, 0, NULL), error);
+	return read_segment(reader, path, NULL, op_open_regular(AT_FDCWD, path, 0, NULL),
+			    &everything, error);
+}
+
+int op_reader_read_listed(struct op_reader *reader, const char *path, const struct op_list *names,
+			  size_t index, const struct op_selection *selection,
+			  struct op_error *error)
+{
+	char file[OP_SEGMENT_PATH], title[OP_STEP_TEXT_SIZE];
+
+	snprintf(file, sizeof(file), "%s/%s", path, names->at[index]);
+	snprintf(title, sizeof(title), "session %.100s, file %zu of %zu", op_base_name(path),
+		 index + 1, names->len);
+	int fd = op_open_regular(AT_FDCWD, file, 0, NULL);
+
+	if (fd >= 0 || (errno != ENOENT && errno != EINVAL))
+		return read_segment(reader, file, title, fd, selection, error);
+	op_warn("warning: %s was skipped: it has gone, or is not a regular file.", file);
+	reader->flawed_segments++;
+	return 0;
 }
 
 int op_reader_read_session(struct op_reader *reader, const char *path, struct op_error *error)
 {
 	op_auto_list struct op_list names = { 0 };
-	char file[PATH_MAX + NAME_MAX + 2], title[OP_STEP_TEXT_SIZE];
 
-	if (op_list_dir(AT_FDCWD, path, &names))
+	if (op_session_list(AT_FDCWD, path, &names))
 		return op_fail_errno(error, "cannot read %s", path);
-	op_vec_each(name, &names) {
-		if (!op_ends_with(*name, OP_SEGMENT_SUFFIX))
-			continue;
-		snprintf(file, sizeof(file), "%s/%s", path, *name);
-		snprintf(title, sizeof(title), "session %.100s, file %zu of %zu",
-			 op_base_name(path), (size_t)(name - names.at) + 1, names.len);
-		int fd = op_open_regular(AT_FDCWD, file, 0, NULL);
-
-		if (fd < 0 && (errno == ENOENT || errno == EINVAL)) {
-			op_warn("warning: %s was skipped: it has gone, or is not a regular file.",
-				file);
-			reader->flawed_segments++;
-		} else if (read_segment(reader, file, title, fd, error)) {
+	for (size_t i = 0; i < names.len; i++)
+		if (op_reader_read_listed(reader, path, &names, i, &everything, error))
 			return -1;
-		}
-	}
 	return 0;
 }
 

@@ -9,6 +9,8 @@
 
 #include "libop/base/file.h"
 #include "libop/store/chunk.h"
+#include "libop/store/expired.h"
+#include "libop/store/rollup.h"
 
 #define PREVIOUS_SESSION "previous"
 #define LOCK_NAME "recorder.lock"
@@ -194,6 +196,35 @@ bool op_session_is_put_aside(const char *name)
 	       fnmatch("run-[0-9]*[0-9]-[0-9]?????*", name, 0) == 0;
 }
 
+int op_session_list(int dir, const char *path, struct op_list *names)
+{
+	size_t kept = 0;
+
+	/* On some file systems, a listing can miss a name that is renamed over meanwhile. */
+	for (int listing = 0; listing < 2; listing++)
+		if (op_list_dir(dir, path, names))
+			return -1;
+	op_vec_each(name, names) {
+		if (op_ends_with(*name, OP_SEGMENT_SUFFIX))
+			names->at[kept++] = *name;
+		else
+			free(*name);
+	}
+	names->len = kept;
+	return 0;
+}
+
+void op_session_tidy(int session)
+{
+	op_auto_list struct op_list names = { 0 };
+
+	op_list_dir(session, ".", &names);
+	op_vec_each(name, &names)
+		if (!fnmatch(OP_ROLLUP_PREFIX "[0-9]*.tmp", *name, 0) ||
+		    !fnmatch(OP_EXPIRED_NAME ".[0-9]*.tmp", *name, 0))
+			unlinkat(session, *name, 0);
+}
+
 int op_session_reset(struct op_session_dir *dir, struct op_error *error)
 {
 	op_auto_close int current = open_subdir(dir->samples, OP_CURRENT_SESSION);
@@ -210,6 +241,8 @@ int op_session_reset(struct op_session_dir *dir, struct op_error *error)
 					     "cannot delete %s/samples/" OP_CURRENT_SESSION "/%s",
 					     dir->path, *name);
 	}
+	op_session_tidy(current);
+	unlinkat(current, OP_EXPIRED_NAME, 0);
 	if (op_session_has_oprofile_data(current, "."))
 		op_warn("note: OProfile's own sample files in %s/samples/" OP_CURRENT_SESSION
 			" were left as they are.",
@@ -242,5 +275,8 @@ int op_session_save(struct op_session_dir *dir, const char *name, struct op_erro
 {
 	if (op_session_check_save(dir, name, error))
 		return -1;
+	op_auto_close int current = open_subdir(dir->samples, OP_CURRENT_SESSION);
+
+	op_session_tidy(current);
 	return rename_session(dir, OP_CURRENT_SESSION, name, error);
 }

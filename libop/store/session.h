@@ -12,6 +12,7 @@
 #include <sys/types.h>
 
 #include "libop/base/error.h"
+#include "libop/base/text.h"
 
 #define OP_SYSTEM_SESSION_DIR "/var/lib/oprofile"
 #define OP_LOCAL_SESSION_DIR "oprofile_data"
@@ -45,7 +46,7 @@ int op_session_dir_open(struct op_session_dir *dir, const char *path, struct op_
 int op_session_dir_lock(struct op_session_dir *dir, struct op_error *error);
 void op_session_dir_close(struct op_session_dir *dir);
 
-/* The rest needs the lock. */
+/* These need the lock. */
 
 /* Opens the current session for recording, creating it if need be. Returns its descriptor. */
 int op_session_open_current(struct op_session_dir *dir, const struct op_access *access,
@@ -57,6 +58,14 @@ int op_session_reset(struct op_session_dir *dir, struct op_error *error);
 /* Fails as op_session_save() would, but changes nothing. ENOENT means that there is no data. */
 int op_session_check_save(struct op_session_dir *dir, const char *name, struct op_error *error);
 int op_session_save(struct op_session_dir *dir, const char *name, struct op_error *error);
+
+/*
+ * Fills an empty list with a session's segments, in the order of reading. One that is being
+ * replaced is there once. -1 with errno.
+ */
+int op_session_list(int dir, const char *path, struct op_list *names);
+/* Removes the half-written files of a roll-up or a deletion that was killed. */
+void op_session_tidy(int session);
 
 /* Whether the name is one that op_session_rotate() gives, rather than a user. */
 bool op_session_is_put_aside(const char *name);

@@ -10,9 +10,12 @@
 #define MINUTE (60 * OP_SECOND)
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
+/* Times of day that would span more than this across midnight were more likely swapped. */
+#define LONGEST_NIGHT (12 * HOUR)
 
 enum {
-	MAX_LENGTH = 100
+	MAX_LENGTH = 100,
+	SECONDS_A_DAY = 24 * 60 * 60
 };
 
 /* The functions that take `text` move it past what they read, and return whether that was valid. */
@@ -99,21 +102,69 @@ static bool take_time_of_day(const char **text, uint64_t *time)
 	return *time <= DAY;
 }
 
-/* A time of day on a date, as a stored time. */
-static uint64_t on_date(struct tm date, uint64_t time, bool utc)
-{
-	date.tm_hour = (int)(time / HOUR);
-	date.tm_min = (int)(time % HOUR / MINUTE);
-	date.tm_sec = (int)(time % MINUTE / OP_SECOND);
-	date.tm_isdst = -1;
-	time_t seconds = utc ? timegm(&date) : mktime(&date);
+/* The stored times at which a clock shows some reading. They differ if it is put back past that. */
+struct showings {
+	uint64_t first, last;
+};
 
-	return seconds < 0 ? 0
-			   : op_add_saturated(op_mul_saturated((uint64_t)seconds, OP_SECOND),
-					      time % OP_SECOND);
+/* The seconds by which the local clock is ahead of UTC. */
+static time_t lead_at(time_t moment)
+{
+	struct tm local;
+
+	return localtime_r(&moment, &local) ? local.tm_gmtoff : 0;
 }
 
-static bool take_date(const char **text, uint64_t *time)
+static uint64_t stored(time_t seconds, uint64_t fraction)
+{
+	return seconds < 0
+		       ? 0
+		       : op_add_saturated(op_mul_saturated((uint64_t)seconds, OP_SECOND), fraction);
+}
+
+/* Days count from 1970. A reading that the clock jumps over stands for the moment of the jump. */
+static struct showings on_day(time_t day, uint64_t time, bool utc)
+{
+	time_t reading = day * SECONDS_A_DAY + (time_t)(time / OP_SECOND);
+	time_t before = utc ? 0 : lead_at(reading - SECONDS_A_DAY);
+	time_t after = utc ? 0 : lead_at(reading + SECONDS_A_DAY);
+	time_t first = reading - before, last = reading - after;
+	bool has_first = utc || lead_at(first) == before, has_last = utc || lead_at(last) == after;
+
+	if (has_first || has_last)
+		return (struct showings){ stored(has_first ? first : last, time % OP_SECOND),
+					  stored(has_last ? last : first, time % OP_SECOND) };
+	while (last + 1 < first) {
+		time_t middle = last + (first - last) / 2;
+
+		*(lead_at(middle) == before ? &last : &first) = middle;
+	}
+	return (struct showings){ stored(first, 0), stored(first, 0) };
+}
+
+static time_t reading_at(uint64_t time, bool utc)
+{
+	time_t seconds = (time_t)(time / OP_SECOND);
+
+	return seconds + (utc ? 0 : lead_at(seconds));
+}
+
+static time_t day_of(uint64_t time, bool utc)
+{
+	return (reading_at(time, utc) + SECONDS_A_DAY) / SECONDS_A_DAY - 1;
+}
+
+static uint64_t time_of_day(uint64_t time, bool utc)
+{
+	return stored(reading_at(time, utc) - day_of(time, utc) * SECONDS_A_DAY, time % OP_SECOND);
+}
+
+static bool take_zone(const char **text)
+{
+	return take(text, "Z") || take(text, "z");
+}
+
+static bool take_date(const char **text, struct pp_instant *instant)
 {
 	const char *start = *text;
 	uint64_t year, month, day, of_day = 0;
@@ -121,14 +172,18 @@ static bool take_date(const char **text, uint64_t *time)
 	if (!take_integer(text, &year) || *text != start + 4 || !take(text, "-") ||
 	    !take_integer(text, &month) || !take(text, "-") || !take_integer(text, &day) ||
 	    year < 1970 || month > 12 || day > 31 ||
-	    ((take(text, "T") || take(text, " ")) && !take_time_of_day(text, &of_day)))
+	    ((take(text, "T") || take(text, "t") || take(text, " ")) &&
+	     !take_time_of_day(text, &of_day)))
 		return false;
 	struct tm date = { .tm_year = (int)year - 1900,
 			   .tm_mon = (int)month - 1,
 			   .tm_mday = (int)day };
 
-	timegm(&date);
-	*time = on_date(date, of_day, take(text, "Z"));
+	instant->utc = take_zone(text);
+	struct showings times = on_day(timegm(&date) / SECONDS_A_DAY, of_day, instant->utc);
+
+	instant->earlier = times.first;
+	instant->nanoseconds = times.last;
 	return date.tm_mon + 1 == (int)month;
 }
 
@@ -142,12 +197,15 @@ static bool parse_instant(struct pp_instant *instant, const char *text)
 		return true;
 	}
 	if (strchr(text, '-'))
-		return take_date(&text, time) && !*text;
+		return take_date(&text, instant) && !*text;
 	if (!take(&text, "@"))
 		instant->kind = strchr(text, ':') ? PP_INSTANT_OF_DAY : PP_INSTANT_OFFSET;
-	return (instant->kind == PP_INSTANT_OF_DAY ? take_time_of_day(&text, time)
-						   : take_duration(&text, time)) &&
-	       !*text;
+	if (instant->kind == PP_INSTANT_OF_DAY ? !take_time_of_day(&text, time)
+					       : !take_duration(&text, time))
+		return false;
+	instant->earlier = *time;
+	instant->utc = instant->kind == PP_INSTANT_OF_DAY && take_zone(&text);
+	return !*text;
 }
 
 /* Dates have dashes too, so each is tried in turn. */
@@ -162,71 +220,125 @@ static bool split(struct pp_period *period, char *text)
 	return false;
 }
 
+/* From one time of day to another: 0 days, 1 across midnight, or -1 if they seem swapped. */
+static int days_between(uint64_t from, uint64_t to)
+{
+	return from < to ? 0 : from - to >= DAY - LONGEST_NIGHT && from - to < DAY ? 1 : -1;
+}
+
+static bool is_clock_time(const struct pp_instant *instant)
+{
+	return instant->kind == PP_INSTANT_OF_DAY || instant->kind == PP_INSTANT_ABSOLUTE;
+}
+
+static uint64_t shown(const struct pp_instant *instant, bool utc)
+{
+	return instant->kind == PP_INSTANT_OF_DAY ? instant->nanoseconds
+						  : time_of_day(instant->nanoseconds, utc);
+}
+
 int pp_period_parse(struct pp_period *period, const char *text, struct op_error *error)
 {
+	struct pp_instant *from = &period->from, *to = &period->to;
 	char copy[MAX_LENGTH + 1];
 
+	tzset();
 	if (!op_copy_text(copy, sizeof(copy), text) || !split(period, copy))
 		return op_fail(error, EINVAL,
 			       "time: takes FROM-TO, not \"%.100s\". Each is empty, an offset such "
 			       "as 2.5 or 1m30s, or a clock time such as 14:05:30 or "
 			       "2025-03-01T14:05",
 			       text);
-	if (period->from.kind == period->to.kind && period->from.kind != PP_INSTANT_OPEN &&
-	    period->from.nanoseconds >= period->to.nanoseconds &&
-	    (period->from.kind != PP_INSTANT_OF_DAY ||
-	     period->from.nanoseconds == period->to.nanoseconds))
-		return op_fail(error, EINVAL, "time:%s must end later than it begins", text);
+	if (from->kind != PP_INSTANT_OF_DAY && to->kind != PP_INSTANT_OF_DAY) {
+		if (from->kind == to->kind && from->kind != PP_INSTANT_OPEN &&
+		    from->earlier >= to->nanoseconds)
+			return op_fail(error, EINVAL, "time:%s must end later than it begins",
+				       text);
+		return 0;
+	}
+	if (to->utc && from->kind == PP_INSTANT_ABSOLUTE && !from->utc)
+		return op_fail(error, EINVAL, "time:%s mixes local time and UTC; put Z after both",
+			       text);
+	from->utc = to->utc = from->utc || to->utc;
+	if (is_clock_time(from) && is_clock_time(to) &&
+	    days_between(shown(from, from->utc), shown(to, to->utc)) < 0)
+		return op_fail(error, EINVAL,
+			       "time:%s must end later than it begins. To span more than 12 hours "
+			       "across midnight, give both dates, as in "
+			       "2025-03-01T18:00-2025-03-02T09:00",
+			       text);
 	return 0;
 }
 
-/* That time of day on the day of `near`, or so many days from it. */
-static uint64_t on_day(uint64_t near, int days, uint64_t time)
+/* The last time up to `limit` at which the clock shows that time of day. */
+static uint64_t last_showing(const struct pp_instant *instant, uint64_t limit)
 {
-	time_t seconds = (time_t)(near / OP_SECOND);
-	struct tm date;
+	for (time_t day = day_of(limit, instant->utc);; day--) {
+		struct showings times = on_day(day, instant->nanoseconds, instant->utc);
 
-	if (!localtime_r(&seconds, &date))
-		return 0;
-	date.tm_mday += days;
-	return on_date(date, time, false);
-}
-
-static uint64_t fix(struct pp_instant instant, uint64_t start, uint64_t open)
-{
-	if (instant.kind == PP_INSTANT_OFFSET)
-		return op_add_saturated(start, instant.nanoseconds);
-	return instant.kind == PP_INSTANT_ABSOLUTE ? instant.nanoseconds : open;
-}
-
-/* For a period with one end: a time far earlier in the day than the start is one of the next. */
-static bool is_after_midnight(uint64_t same_day, uint64_t start)
-{
-	return op_add_saturated(same_day, DAY / 2) < start;
-}
-
-/* Times of day stand for the first such period that is not over when the session begins. */
-struct pp_span pp_period_span(const struct pp_period *period, uint64_t start)
-{
-	struct pp_span span = { fix(period->from, start, 0), fix(period->to, start, UINT64_MAX) };
-	uint64_t from = period->from.nanoseconds, to = period->to.nanoseconds;
-
-	if (period->to.kind == PP_INSTANT_OF_DAY) {
-		uint64_t after = span.from ?: start;
-		uint64_t same_day = on_day(after, 0, to);
-
-		span.to = on_day(after,
-				 period->from.kind == PP_INSTANT_OPEN
-					 ? is_after_midnight(same_day, start)
-					 : same_day <= after,
-				 to);
+		if (times.first <= limit)
+			return times.last <= limit ? times.last : times.first;
 	}
-	if (period->from.kind != PP_INSTANT_OF_DAY)
-		return span;
-	if (period->to.kind != PP_INSTANT_OPEN) {
-		span.from = on_day(span.to, -(on_day(span.to, 0, from) >= span.to), from);
-		return span;
+}
+
+/* Where a span from `from` ends at a time of day; at `from` itself if that would be absurd. */
+static uint64_t end_after(const struct pp_instant *to, uint64_t from, uint64_t from_shown)
+{
+	int days = days_between(from_shown % DAY, to->nanoseconds);
+	struct showings times = on_day(day_of(from, to->utc) + days, to->nanoseconds, to->utc);
+
+	return days < 0 ? from : times.first > from ? times.first : times.last;
+}
+
+static uint64_t beginning_before(const struct pp_instant *from, uint64_t to)
+{
+	return days_between(from->nanoseconds, time_of_day(to, from->utc)) < 0
+		       ? to
+		       : last_showing(from, to - !!to);
+}
+
+/* The one end of an open span: the last showing in the session, or else the nearest to it. */
+static uint64_t lone_end(const struct pp_instant *instant, uint64_t start, uint64_t end)
+{
+	uint64_t before = last_showing(instant, end);
+	uint64_t after = last_showing(instant, op_add_saturated(before, DAY + DAY / 2));
+
+	return before >= start || after <= end || start - before <= after - end ? before : after;
+}
+
+/* Of an instant that is no time of day. */
+static uint64_t fix(const struct pp_instant *instant, uint64_t start, bool early, uint64_t open)
+{
+	if (instant->kind == PP_INSTANT_OFFSET)
+		return op_add_saturated(start, instant->nanoseconds);
+	if (instant->kind == PP_INSTANT_ABSOLUTE)
+		return early ? instant->earlier : instant->nanoseconds;
+	return open;
+}
+
+struct op_span pp_period_span(const struct pp_period *period, uint64_t start, uint64_t end)
+{
+	const struct pp_instant *from = &period->from, *to = &period->to;
+	bool early = from->nanoseconds > end ||
+		     (to->kind == PP_INSTANT_ABSOLUTE && from->nanoseconds >= to->nanoseconds);
+	struct op_span span = { .from = fix(from, start, early, 0) };
+
+	span.to = fix(to, start, to->earlier > span.from, UINT64_MAX);
+	if (from->kind == PP_INSTANT_OF_DAY && to->kind == PP_INSTANT_OF_DAY) {
+		span.from = last_showing(from, end);
+		span.to = end_after(to, span.from, from->nanoseconds);
+		if (span.to <= span.from && span.from) { /* the clock jumped over all of it */
+			span.from = last_showing(from, span.from - 1);
+			span.to = end_after(to, span.from, from->nanoseconds);
+		}
+	} else if (from->kind == PP_INSTANT_OF_DAY) {
+		span.from = to->kind == PP_INSTANT_OPEN ? lone_end(from, start, end)
+							: beginning_before(from, span.to);
+	} else if (to->kind == PP_INSTANT_OF_DAY) {
+		span.to = from->kind == PP_INSTANT_OPEN
+				  ? lone_end(to, start, end)
+				  : end_after(to, span.from, time_of_day(span.from, to->utc));
 	}
-	span.from = on_day(start, is_after_midnight(on_day(start, 0, from), start), from);
+	span.to = OP_MAX(span.from, span.to);
 	return span;
 }

@@ -78,17 +78,15 @@ static int bin(struct binner *binner, const struct op_sample *sample, bool arc,
 	return pp_tracer_add(&binner->tracer, sample, id, offset, end, error);
 }
 
-static int bin_wait(struct binner *binner, uint32_t recording, const struct op_sample *wait,
-		    struct op_error *error)
+static int bin_wait(struct binner *binner, const struct op_sample *wait, struct op_error *error)
 {
 	const struct op_reader *reader = &binner->profile->reader;
 
 	for (uint64_t done = 0; done < wait->count;) {
-		uint64_t edge = pp_window_next_edge(&binner->window, reader, recording,
-						    pp_wait_time(wait, done));
+		uint64_t edge = pp_window_next_edge(&binner->window, pp_wait_time(wait, done));
 		struct op_sample piece = pp_wait_piece(wait, done, edge);
 
-		if (pp_window_admits(&binner->window, reader, recording, &piece) &&
+		if (pp_window_admits(&binner->window, reader, &piece) &&
 		    bin(binner, &piece, false, error))
 			return -1;
 		done += piece.count;
@@ -101,10 +99,10 @@ static int bin_sample(void *context, uint32_t recording, const struct op_sample 
 {
 	struct binner *binner = context;
 
+	(void)recording;
 	if (binner->window.spans.len && pp_is_wait(sample, binner->profile->reader.slice_end))
-		return bin_wait(binner, recording, sample, error);
-	if (!sample->count ||
-	    !pp_window_admits(&binner->window, &binner->profile->reader, recording, sample))
+		return bin_wait(binner, sample, error);
+	if (!sample->count || !pp_window_admits(&binner->window, &binner->profile->reader, sample))
 		return 0;
 	return bin(binner, sample, false, error);
 }
@@ -130,13 +128,16 @@ static int read_sessions(struct binner *binner, const struct pp_request *request
 	pp_window_free(&binner->window);
 	if (pp_window_begin(&binner->window, &request->spec))
 		return op_fail_memory(error);
-	op_vec_each(path, &profile->sessions) {
-		pp_window_next_session(&binner->window);
-		if (pp_session_read(&profile->reader, &hooks, *path, error))
+	op_vec_each(path, &profile->sessions)
+		if (pp_session_read(&profile->reader, &binner->window, &hooks, *path, error))
 			return -1;
-	}
-	return pp_sessions_check(&profile->reader, request->session_dir, &profile->sessions, error)
-		       ?: pp_window_check(&binner->window, error);
+	if (!binner->window.start &&
+	    pp_sessions_check(&profile->reader, request->session_dir, &profile->sessions, error))
+		return -1;
+	/* The losses are those of the spans, and must be set against the samples of the same. */
+	if (binner->window.start)
+		profile->reader.samples = binner->window.admitted;
+	return pp_window_check(&binner->window, error);
 }
 
 /* A name may be stored long after its samples, so these are read again once all are known. */

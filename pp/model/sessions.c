@@ -169,12 +169,12 @@ int pp_sessions_list_kept(struct op_list *kept, const char *dir, const struct pp
 	return add_kept(kept, dir, "binaries");
 }
 
-int pp_session_read(struct op_reader *reader, const struct op_legacy_hooks *hooks, const char *path,
-		    struct op_error *error)
+int pp_session_read(struct op_reader *reader, struct pp_window *window,
+		    const struct op_legacy_hooks *hooks, const char *path, struct op_error *error)
 {
 	uint64_t before = reader->samples;
 
-	if (op_reader_read_session(reader, path, error))
+	if (pp_window_read(window, reader, path, error))
 		return explain_denial(error);
 	uint64_t with_segments = reader->samples;
 
@@ -182,7 +182,7 @@ int pp_session_read(struct op_reader *reader, const struct op_legacy_hooks *hook
 	    op_legacy_read_session(reader, hooks, path, error))
 		return -1;
 	/* A reset leaves OProfile's files, so they may be far older than the user thinks. */
-	if (before < with_segments && with_segments < reader->samples)
+	if (!window->spans.len && before < with_segments && with_segments < reader->samples)
 		op_warn("warning: %s also holds %" PRIu64 " samples that OProfile wrote, and they "
 			"are counted too. To leave them out, move its {root} and {kern} away.",
 			path, reader->samples - with_segments);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "libop/legacy/session.h"
-#include "pp/model/spec.h"
+#include "pp/model/window.h"
 
 /*
  * The directory to use when none is given: ./oprofile_data if there is one, or else `system_dir`.
@@ -19,8 +19,8 @@ int pp_sessions_list_kept(struct op_list *kept, const char *dir, const struct pp
 int pp_sessions_choose(const char *dir, const struct pp_spec *spec, struct op_list *chosen,
 		       struct op_error *error);
 /* Reads one of them: its segments, and any sample files of OProfile's. */
-int pp_session_read(struct op_reader *reader, const struct op_legacy_hooks *hooks, const char *path,
-		    struct op_error *error);
+int pp_session_read(struct op_reader *reader, struct pp_window *window,
+		    const struct op_legacy_hooks *hooks, const char *path, struct op_error *error);
 /* Fails unless the reader has found a sample in those sessions. */
 int pp_sessions_check(const struct op_reader *reader, const char *dir, const struct op_list *chosen,
 		      struct op_error *error);

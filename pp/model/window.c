@@ -4,6 +4,26 @@
 #include <inttypes.h>
 
 #include "libop/base/clock.h"
+#include "libop/base/file.h"
+#include "libop/store/expired.h"
+#include "libop/store/range.h"
+
+#define LONGEST_FRESH_SLICE (10 * OP_SECOND)
+
+struct date {
+	char text[48];
+};
+
+static struct date date_of(uint64_t time)
+{
+	time_t seconds = (time_t)(time / OP_SECOND);
+	struct date date = { "an unknown time" };
+	struct tm local;
+
+	if (localtime_r(&seconds, &local))
+		strftime(date.text, sizeof(date.text), "%FT%T %Z", &local);
+	return date;
+}
 
 int pp_window_begin(struct pp_window *window, const struct pp_spec *spec)
 {
@@ -13,40 +33,113 @@ int pp_window_begin(struct pp_window *window, const struct pp_spec *spec)
 	return !count || op_vec_extend(&window->spans, count) ? 0 : -1;
 }
 
-void pp_window_next_session(struct pp_window *window)
+/* The last span of the period that begins by `limit` and in which something was recorded. */
+static bool find_latest(const struct pp_period *period, const struct op_survey *survey,
+			uint64_t limit, struct op_span *latest)
 {
-	window->start = 0;
+	bool found = false;
+
+	for (size_t i = survey->summaries.len; i--;) {
+		const struct op_summary *segment = &survey->summaries.at[i];
+		uint64_t last = OP_MIN(segment->last, limit);
+
+		if (!last || segment->first > last || (found && last <= latest->from))
+			continue;
+		struct op_span span = pp_period_span(period, survey->start, last);
+
+		if (span.from <= last && span.to > segment->first &&
+		    (!found || span.from > latest->from)) {
+			*latest = span;
+			found = true;
+		}
+	}
+	return found;
 }
 
-/* Places the spans, if this time is the first of its session. */
-static void place_spans(struct pp_window *window, const struct op_reader *reader,
-			uint32_t recording, uint64_t time)
+static struct op_span place(const struct pp_value *value, const struct op_survey *survey)
 {
-	const struct pp_value *values = window->spec->values[PP_TAG_TIME].at;
+	const struct pp_period *period = &value->period;
+	struct op_span span = pp_period_span(period, survey->start, survey->last), other;
+	bool recurs = period->from.kind == PP_INSTANT_OF_DAY
+			      ? period->to.kind == PP_INSTANT_OF_DAY
+			      : period->from.earlier != period->from.nanoseconds;
 
-	if (window->start)
-		return;
-	if (recording)
-		time = op_catalog_recording(&reader->catalog, recording)->start_time ?: time;
-	window->start = time;
-	window->first_start = window->first_start ?: time;
+	if (recurs && find_latest(period, survey, UINT64_MAX, &span) && span.from &&
+	    find_latest(period, survey, span.from - 1, &other))
+		op_warn("note: time:%s occurs more than once in the recording. This is the latest, "
+			"from %s. For another, give its date, or its time in UTC with Z.",
+			value->text, date_of(span.from).text);
+	return span;
+}
+
+static int read_spans(struct pp_window *window, struct op_reader *reader, const char *path,
+		      struct op_error *error)
+{
+	OP_GUARD(op_survey_free) struct op_survey survey = { 0 };
+
+	if (op_survey_session(&survey, reader, path, error))
+		return -1;
 	for (size_t i = 0; i < window->spans.len; i++)
-		window->spans.at[i] = pp_period_span(&values[i].period, time);
+		window->spans.at[i] = place(&window->spec->values[PP_TAG_TIME].at[i], &survey);
+	if (!window->start) {
+		window->start = survey.start;
+		window->first = survey.first;
+		window->last = survey.last;
+		window->asked = window->spans.at[0];
+	}
+	return op_reader_read_range(reader, &survey, &window->spans, error);
 }
 
-uint64_t pp_window_next_edge(struct pp_window *window, const struct op_reader *reader,
-			     uint32_t recording, uint64_t time)
+static int state_expiry(const struct pp_window *window, const char *path, struct op_error *error)
+{
+	op_auto_close int session = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct op_spans expired = { 0 };
+	struct op_span gone = { UINT64_MAX, 0 };
+	int result = op_expired_read(session, &expired);
+
+	op_vec_each(span, &expired)
+		if (!window->spans.len || op_spans_touch(&window->spans, span->from, span->to - 1))
+			gone = (struct op_span){ OP_MIN(gone.from, span->from),
+						 OP_MAX(gone.to, span->to) };
+	op_vec_free(&expired);
+	if (gone.to)
+		op_warn("%s samples from %s to %s have been deleted from %s, to stay within "
+			"opcontrol's --keep or --max-size.",
+			window->spans.len ? "warning: time: asks for more than is left. The"
+					  : "note: the",
+			date_of(gone.from).text, date_of(gone.to).text, path);
+	return result ? op_fail_memory(error) : 0;
+}
+
+int pp_window_read(struct pp_window *window, struct op_reader *reader, const char *path,
+		   struct op_error *error)
+{
+	if (window->spans.len ? read_spans(window, reader, path, error)
+			      : op_reader_read_session(reader, path, error))
+		return -1;
+	/* Afterwards, so that it covers what was deleted during the reading. */
+	return state_expiry(window, path, error);
+}
+
+uint64_t pp_window_next_edge(const struct pp_window *window, uint64_t time)
 {
 	uint64_t edge = UINT64_MAX;
 
-	place_spans(window, reader, recording, time);
 	op_vec_each(span, &window->spans)
 		if (span->to > time)
 			edge = OP_MIN(edge, span->from > time ? span->from : span->to);
 	return edge;
 }
 
-bool pp_window_admits(struct pp_window *window, const struct op_reader *reader, uint32_t recording,
+static void note_cut(struct pp_window *window, uint64_t first, uint64_t last, uint64_t edge)
+{
+	if (edge <= first || edge > last)
+		return;
+	window->widest_cut = OP_MAX(window->widest_cut, last - first);
+	window->worst_miss = OP_MAX(window->worst_miss, OP_MIN(edge - first, last - edge));
+}
+
+bool pp_window_admits(struct pp_window *window, const struct op_reader *reader,
 		      const struct op_sample *sample)
 {
 	if (!window->spans.len)
@@ -55,20 +148,17 @@ bool pp_window_admits(struct pp_window *window, const struct op_reader *reader, 
 		window->timeless = op_add_saturated(window->timeless, sample->count);
 		return false;
 	}
-	place_spans(window, reader, recording, sample->time);
 	uint64_t first = sample->time, last = OP_MAX(first, reader->slice_end);
 	uint64_t middle = first + (last - first) / 2;
 	bool admitted = false;
 
-	if (last > window->start)
-		window->longest = OP_MAX(window->longest, last - window->start);
 	op_vec_each(span, &window->spans) {
 		admitted |= span->from <= middle && middle < span->to;
-		if ((first < span->from && span->from <= last) ||
-		    (first < span->to && span->to <= last))
-			window->widest_cut = OP_MAX(window->widest_cut, last - first);
+		note_cut(window, first, last, span->from);
+		note_cut(window, first, last, span->to);
 	}
-	window->admitted += admitted;
+	if (admitted)
+		window->admitted = op_add_saturated(window->admitted, sample->count);
 	return admitted;
 }
 
@@ -79,29 +169,33 @@ static double seconds(uint64_t nanoseconds)
 
 static int fail_empty(const struct pp_window *window, struct op_error *error)
 {
-	time_t start = (time_t)(window->first_start / OP_SECOND);
-	char began[64] = "an unknown time";
-	struct tm date;
-
-	if (!window->first_start)
+	if (!window->start)
 		return op_fail(error, PP_NO_MATCH,
 			       PP_TOO_STRICT
 			       "\ntime: cannot be used, as these samples have no times.");
-	if (localtime_r(&start, &date))
-		strftime(began, sizeof(began), "%FT%T", &date);
-	return op_fail(error, PP_NO_MATCH,
-		       PP_TOO_STRICT "\nNothing matches time:. The recording began at %s, and its "
-				     "last sample came %.3f s later.",
-		       began, seconds(window->longest));
+	op_error_set(error, PP_NO_MATCH,
+		     PP_TOO_STRICT "\nNothing matches time:%s. The recording began at %s, and its "
+				   "last sample came %.3f s later. Its samples run from %s to %s.",
+		     window->asked.from == window->asked.to
+			     ? ", which does not end later than it begins"
+			     : "",
+		     date_of(window->start).text,
+		     seconds(window->last - OP_MIN(window->last, window->start)),
+		     date_of(window->first).text, date_of(window->last).text);
+	return -1;
 }
 
 int pp_window_check(const struct pp_window *window, struct op_error *error)
 {
 	if (window->widest_cut)
 		op_warn("note: these samples are summed in slices of up to %.3g s, and time: takes "
-			"or leaves each slice whole. Record with opcontrol --timestamps for exact "
-			"times.",
-			seconds(window->widest_cut));
+			"or leaves each slice whole, so an end of the range is off by up to %.3g "
+			"s. "
+			"%s",
+			seconds(window->widest_cut), seconds(window->worst_miss),
+			window->widest_cut > LONGEST_FRESH_SLICE
+				? "Old slices are rolled up to whole minutes, or to tens of them."
+				: "Record with opcontrol --timestamps for exact times.");
 	if (window->spans.len && !window->admitted)
 		return fail_empty(window, error);
 	if (window->timeless)

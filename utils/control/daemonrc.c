@@ -29,6 +29,8 @@ static const struct key {
 	{ "TIMESTAMPS", OP_SET_TIMESTAMPS },
 	{ "BACKEND", OP_SET_BACKEND },
 	{ "KEEP_BINARIES", OP_SET_KEEP_BINARIES },
+	{ "KEEP", OP_SET_KEEP },
+	{ "MAX_SIZE", OP_SET_MAX_SIZE },
 };
 
 /* OProfile writes these, which mean nothing here. */

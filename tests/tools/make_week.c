@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Writes what the daemon would on 16 busy CPUs at 99 Hz with stacks, for benchmarks.
+ *
+ *   make_week write SESSION FIRST COUNT    that many ten-minute segments, from the FIRST of a week
+ *   make_week roll SESSION SECONDS         rolls each segment up
+ *
+ * The load is 16 programs of 4 threads each, which move between CPUs. They share 20,000 stacks of
+ * about 20 frames, whose shares fall as 1/rank, and each stack has 64 addresses that do the same.
+ * One segment is recorded through the writer. The others are copies of it at other times.
+ */
+#include <math.h>
+
+#include "libop/base/cli.h"
+#include "libop/base/clock.h"
+#include "libop/base/file.h"
+#include "libop/base/random.h"
+#include "libop/store/reader.h"
+#include "libop/store/rollup.h"
+#include "libop/store/writer.h"
+
+#define START (UINT64_C(1700006400) * OP_SECOND) /* 2023-11-15T00:00Z */
+#define SLICE (5 * OP_SECOND)
+
+enum {
+	CPUS = 16,
+	RATE = 99,
+	SLICES = 120,
+	PROGRAMS = 16,
+	THREADS = 4,
+	STACKS = 20000,
+	ADDRESSES = 64,
+	FUNCTIONS = 2000,
+	FUNCTION_SIZE = 512,
+	SHARED_FRAMES = 15,
+	OWN_FRAMES = 5,
+};
+
+static struct op_random dice = { 1 };
+
+/* Below `count`, with a chance that falls as 1/rank. */
+static uint64_t ranked(uint64_t count)
+{
+	return (uint64_t)pow((double)count + 1, (double)(op_random_next(&dice) >> 11) * 0x1p-53) -
+	       1;
+}
+
+static uint32_t stack_of(struct op_catalog *catalog, uint32_t image, uint64_t rank)
+{
+	uint32_t id =
+		op_catalog_add(catalog, OP_STACK, &(struct op_stack){ .offset = OP_STACK_ROOT });
+
+	for (uint64_t depth = 0; depth < SHARED_FRAMES + OWN_FRAMES; depth++) {
+		uint64_t path =
+			depth < SHARED_FRAMES ? rank % ((uint64_t)PROGRAMS << depth / 3) : rank;
+		uint64_t site = op_mix(path << 8 | depth) % (UINT64_C(4) * FUNCTIONS);
+
+		id = op_catalog_add(catalog, OP_STACK,
+				    &(struct op_stack){ id, image, .offset = site * 125 + 5 });
+	}
+	return id;
+}
+
+static struct op_place some_place(struct op_catalog *catalog, uint32_t cpu)
+{
+	static struct op_place known[STACKS];
+	static uint32_t threads[PROGRAMS][THREADS];
+	uint64_t rank = ranked(STACKS), program = rank % PROGRAMS;
+	uint64_t number = op_random_next(&dice) % THREADS;
+	struct op_place *first = &known[rank];
+	char name[32];
+
+	if (!first->image) {
+		snprintf(name, sizeof(name), "service%u", (unsigned)program);
+		first->image = op_catalog_add(catalog, OP_IMAGE,
+					      &(struct op_image){ OP_IMAGE_NAMES, .path = name });
+		first->stack = stack_of(catalog, first->image, rank);
+		first->offset = op_mix(rank) % FUNCTIONS * FUNCTION_SIZE;
+		snprintf(name, sizeof(name), "function%u",
+			 (unsigned)(first->offset / FUNCTION_SIZE));
+		op_catalog_add(
+			catalog, OP_SYMBOL,
+			&(struct op_symbol){ first->image, first->offset, FUNCTION_SIZE, name });
+	}
+	if (!threads[program][number]) {
+		struct op_process process = { 1000 + 10 * program, .program = first->image };
+		struct op_thread thread = { op_catalog_add(catalog, OP_PROCESS, &process),
+					    process.pid + number, "worker" };
+
+		threads[program][number] = op_catalog_add(catalog, OP_THREAD, &thread);
+	}
+	return (struct op_place){ first->offset +
+					  op_mix(rank << 8 | ranked(ADDRESSES)) % FUNCTION_SIZE,
+				  first->image,
+				  first->stack,
+				  1,
+				  threads[program][number],
+				  .cpu = cpu };
+}
+
+static int record(struct op_writer *writer, struct op_error *error)
+{
+	struct op_catalog *catalog = op_writer_catalog(writer);
+	uint64_t ticks = SLICE / OP_SECOND * RATE;
+
+	op_catalog_add(catalog, OP_EVENT,
+		       &(struct op_event){ "TIMER", .period = OP_SECOND / RATE, .flags = 15 });
+	for (uint64_t tick = 0; tick < SLICES * ticks; tick++) {
+		for (uint32_t cpu = 0; cpu < CPUS; cpu++) {
+			struct op_sample sample = { some_place(catalog, cpu),
+						    START + tick * OP_SECOND / RATE, .count = 1 };
+
+			if (op_writer_add(writer, &sample, error))
+				return -1;
+		}
+		if ((tick + 1) % ticks == 0 && op_writer_flush(writer, error))
+			return -1;
+	}
+	return op_writer_finish(writer, OP_END_CONTINUED, NULL, error);
+}
+
+/* Only headers and the summary hold times, so the rest is copied as it is stored. */
+static void shift(const struct op_buf *from, uint64_t by, struct op_buf *to)
+{
+	op_auto_buf struct op_buf end = { 0 };
+	struct op_summary summary = { 0 };
+	struct op_chunk chunk;
+	uint64_t samples = 0;
+
+	op_segment_header_encode(to);
+	for (size_t at = OP_SEGMENT_HEADER_SIZE;
+	     op_chunk_decode(from->data + at, &chunk) && chunk.type != OP_CHUNK_END;
+	     at += OP_CHUNK_HEADER_SIZE + chunk.stored_size) {
+		chunk.first_time += chunk.first_time ? by : 0;
+		chunk.last_time += chunk.last_time ? by : 0;
+		samples += chunk.samples;
+		op_summary_add(&summary, &chunk);
+		op_chunk_encode_header(to, &chunk);
+		op_buf_put(to, from->data + at + OP_CHUNK_HEADER_SIZE, chunk.stored_size);
+	}
+	op_buf_varint(&end, OP_END_CONTINUED);
+	op_buf_varint(&end, samples);
+	op_buf_put(&end, "", 1);
+	op_summary_encode(&end, &summary);
+	op_chunk_encode(to, chunk, &end, NULL);
+}
+
+static int write_week(int dir, uint64_t first, uint64_t count, struct op_error *error)
+{
+	struct op_recording recording = { START, .scope = OP_SCOPE_MACHINE, .cpu_count = CPUS,
+					  .tool = OP_DAEMON_TOOL };
+	struct op_writer *writer =
+		op_writer_open(dir, &(struct op_access){ 0 }, true, &recording, error);
+	int result = writer ? record(writer, error) : -1;
+	op_auto_list struct op_list names = { 0 };
+	op_auto_buf struct op_buf model = { 0 }, copy = { 0 };
+	char name[32];
+
+	op_writer_free(writer);
+	if (result)
+		return -1;
+	if (op_session_list(dir, ".", &names) || names.len != 1 ||
+	    op_read_file(dir, names.at[0], INT_MAX, &model) || unlinkat(dir, names.at[0], 0))
+		return op_fail(error, EEXIST, "the session must be empty");
+	for (uint64_t index = first; index < first + count; index++) {
+		snprintf(name, sizeof(name), "%06u" OP_SEGMENT_SUFFIX, (unsigned)index);
+		copy.len = 0;
+		shift(&model, index * SLICES * SLICE, &copy);
+		if (copy.failed || op_replace_file(dir, name, copy.data, copy.len, 0644))
+			return op_fail_errno(error, "cannot write %s", name);
+	}
+	return 0;
+}
+
+static int roll(int dir, uint64_t seconds, struct op_error *error)
+{
+	op_auto_list struct op_list names = { 0 };
+
+	if (op_session_list(dir, ".", &names))
+		return op_fail_errno(error, "cannot list the session");
+	op_vec_each(name, &names)
+		if (op_segment_roll_up(dir, *name, seconds * OP_SECOND, error) < 0)
+			return -1;
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	struct op_error error;
+	uint64_t first, count = 0;
+
+	if (argc < 4 || argc != (strcmp(argv[1], "write") == 0 ? 5 : 4) ||
+	    !op_parse_number(argv[3], INT_MAX, &first) ||
+	    (argc == 5 ? !op_parse_number(argv[4], INT_MAX, &count) : !first))
+		return 2;
+	op_make_dirs(argv[2], 0777);
+	op_auto_close int dir = open(argv[2], O_RDONLY | O_DIRECTORY);
+	int result = argc == 5 ? write_week(dir, first, count, &error) : roll(dir, first, &error);
+
+	return result ? op_cli_fail("make_week: ", &error, 1) : 0;
+}
