@@ -197,10 +197,23 @@ static void roll_up(struct pass *pass, struct op_holding *holding, uint64_t widt
 	holding->size = (uint64_t)status.st_size;
 }
 
+/* By size, since restarts leave many small segments. The oldest is always in it. */
+static size_t end_of_older_half(const struct pass *pass)
+{
+	size_t end = pass->gone;
+
+	for (uint64_t size = 0; end < pass->segments->len; end++) {
+		size += pass->segments->at[end]->size;
+		if (size > pass->size / 2 && end > pass->gone)
+			break;
+	}
+	return end;
+}
+
 static void fit(struct pass *pass, uint64_t limit)
 {
 	const struct op_holdings *segments = pass->segments;
-	size_t middle = pass->gone + (segments->len - pass->gone + 1) / 2;
+	size_t middle = end_of_older_half(pass);
 
 	for (size_t i = pass->gone; i < segments->len && size_of(pass) > limit; i++)
 		if (i < middle || segments->at[i]->age >= RECENT)

@@ -313,6 +313,8 @@ static int read_chunk(struct segment *segment, const struct located_chunk *chunk
 	case OP_CHUNK_SAMPLES:
 		return read_samples(segment, &chunk->header, payload, error);
 	case OP_CHUNK_LOSSES:
+		segment->reader->timeless_losses |=
+			segment->selection.spans && !chunk->header.first_time;
 		return read_losses(segment, payload);
 	case OP_CHUNK_END:
 		return read_end(segment, payload);

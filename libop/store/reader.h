@@ -32,6 +32,7 @@ struct op_reader {
 	struct op_catalog catalog;
 	uint64_t samples;
 	uint64_t losses[OP_LOSSES];
+	bool timeless_losses; /* some were counted for a range in which they may not lie */
 	size_t segments;
 	size_t flawed_segments; /* those that drew a warning */
 };

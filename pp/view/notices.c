@@ -54,6 +54,9 @@ void pp_state_losses(const struct op_reader *reader)
 
 	for (uint32_t id = 1; id <= op_catalog_count(&reader->catalog, OP_NOTE); id++)
 		op_warn("note: %s", op_catalog_note(&reader->catalog, id)->text);
+	if (reader->timeless_losses)
+		op_warn("note: this recording's losses have no times. All are counted, although "
+			"time: takes only some of the samples, so their share is overstated.");
 	for (enum op_loss cause = 0; op_loss_is_fault(cause); cause++)
 		taken = op_add_saturated(taken, losses[cause]);
 	bool alarming = pp_percent(taken - reader->samples, taken) > ALARMING_LOSS_PERCENT;

@@ -12,6 +12,7 @@ OPREPORT = str(BUILD / "bin/opreport")
 A_DAY, A_WEEK = 144, 1008  # segments
 ASKED = 3 * A_DAY + 18  # the one from 03:00 on the fourth day
 GIB = 2**30
+MAX_ROUNDS = 7
 
 
 def write(directory: str, first: int, count: int) -> None:
@@ -30,7 +31,7 @@ def week_range(rounds: int) -> None:
     write("week", 0, A_WEEK)
     os.sync()
     row("the week", f"{A_WEEK:8} segments, {size('week') / MB:.0f} MB")
-    for view in [], ["-l"], ["--tree"]:
+    for view in map(str.split, ["", "-l", "--tree"]):
         week = [OPREPORT, "--session-dir=week", *view]
         commands = {"alone": [OPREPORT, "--session-dir=alone", *view],
                     "one segment": [*week, "time:2023-11-18T03:00-03:10"],
@@ -38,8 +39,8 @@ def week_range(rounds: int) -> None:
         commands = {name: ["env", "TZ=UTC", *command] for name, command in commands.items()}
         if len({output(command) for command in commands.values()}) != 1:
             raise Failure("the reports of the same ten minutes differ")
-        times = {name: [cost.wall for cost in costs]
-                 for name, costs in interleave(commands, rounds, lambda: None).items()}
+        costs = interleave(commands, min(rounds, MAX_ROUNDS), lambda: None)
+        times = {name: [cost.wall for cost in each] for name, each in costs.items()}
         alone = times.pop("alone")
         row(" ".join(["opreport", *view]), spread([1000 * time for time in alone], " ms"))
         for name, each in times.items():

@@ -1,8 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Choosing samples by time and thread name, and separating them when the report is made."""
+import pathlib
+import resource
+from datetime import datetime
+
 import pytest
 
-from reports import TOO_STRICT, Session, counts, opannotate, opreport, rows
+from reports import ANONYMOUS, BLOCKED, TOO_STRICT, Session, counts, opannotate, opreport, rows
+from support import needs, run
+from test_format import Session as SecondReader
 
 pytestmark = pytest.mark.usefixtures("work")
 SECOND = 10**9
@@ -32,7 +38,8 @@ def test_time(term, taken, monkeypatch):
 
 @pytest.mark.parametrize("term", [
     "5", "2-1", "1-1", "x-", "1-2-3", "1h5-", "25:00-", "1:60-", "2023-02-30-", "2023-13-01-", ".-",
-    "1e3-", "@-", "9" * 200 + "-"])
+    "1e3-", "@-", "9" * 200 + "-", "03:10-03:00", "03:00-03:00", "18:00-09:00",
+    "2023-11-14T23:20-23:10", "23:20-2023-11-14T23:10", "2023-11-14T23:10-23:20Z"])
 def test_a_bad_time_is_explained(term):
     timeline(1)
     assert opreport(f"time:{term}", status=1).stderr.startswith("opreport error: time:")
@@ -57,6 +64,122 @@ def test_slices_go_whole_by_their_middle():
     assert counts("time:4-11") == {"app": 20} and counts("time:2-13") == {"app": 222}
     assert "slices of up to 4.9 s" in opreport("time:4-11").stderr
     assert not opreport("time:5-10").stderr
+
+
+def segments(*moments):
+    """A segment for each time in UTC. The nth has 2**n samples."""
+    times = [int(datetime.fromisoformat(f"{moment}+00:00").timestamp()) * SECOND
+             for moment in moments]
+    for index, time in enumerate(times):
+        session = Session(start=times[0])
+        session.sample(session.image("/opt/app"), 0, 2**index, time=time).write()
+
+
+def test_a_clock_time_is_its_latest_occurrence_with_samples(monkeypatch):
+    monkeypatch.setenv("TZ", "CET-1")
+    segments("2025-03-01T02:05", "2025-03-01T22:59", "2025-03-01T23:01", "2025-03-02T02:05",
+             "2025-03-03T11:00")
+    for term, taken in {"03:00-03:10": 8, "3:00-3:10": 8, "02:00-02:10Z": 8, "23:50-00:10": 6,
+                        "23:50-24:00": 2, "00:00-00:10": 4, "2025-03-01T03:00-03:10": 1,
+                        "2025-03-01 02:00Z-02:10": 1, "03:00-2025-03-01T03:10": 1,
+                        "2025-03-01T23:50-00:10": 6, "11:00-": 16, "13:00-": 16, "-13:00": 15,
+                        "2025-03-01-2025-03-02": 3}.items():
+        assert counts(f"time:{term}") == {"app": taken}, term
+    assert "This is the latest, from 2025-03-02T03:00:00 CET" in opreport("time:3:00-3:10").stderr
+    assert not opreport("time:23:50-00:10").stderr
+    assert "does not end later" in opreport("time:5m-03:06", status=1).stderr
+
+
+@pytest.mark.parametrize("term, taken", [
+    ("2025-03-30T01:50-03:10", 2 + 4), ("2025-03-30T01:50-02:30", 2), ("2025-03-30T02:30-03:10", 4),
+    ("02:00-02:10", 32), ("2025-10-26T02:00-02:10", 32), ("2025-10-26T00:00Z-00:10", 16),
+    ("01:50-02:10", 8 + 16), ("01:50-03:10", 8 + 16 + 32 + 64), ("2025-10-26-2025-10-27", 120)])
+def test_summer_time(term, taken, monkeypatch):
+    monkeypatch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+    segments("2025-03-29T01:05", "2025-03-30T00:55", "2025-03-30T01:05", "2025-10-25T23:55",
+             "2025-10-26T00:05", "2025-10-26T01:05", "2025-10-26T02:05")
+    assert counts(f"time:{term}") == {"app": taken}
+
+
+def test_a_time_that_the_clock_skipped_is_that_of_the_day_before(monkeypatch):
+    monkeypatch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+    segments("2025-03-29T01:05", "2025-03-30T00:55", "2025-03-30T01:05")
+    assert counts("time:02:00-02:10") == {"app": 1}
+
+
+def test_only_the_losses_and_notes_of_the_range_are_stated():
+    for hour in range(2):
+        session = Session().add("note", f"of hour {hour}")
+        for minute in range(2):
+            time = START + (3600 * hour + 60 * minute + 1) * SECOND
+            session.sample(session.image("/opt/app"), 0, 90, time=time)
+            session.add("loss", 1, 10 + 2 * hour + minute, time).add("flush")
+        session.write()
+    said = opreport("time:1h-1h1m").stderr
+    assert "12 of 102 samples" in said and "of hour 1" in said and "of hour 0" not in said
+    run("oparchive", "--session-dir=data", "-o", "packed", "time:1h-")
+    said = run("opreport", "archive:packed", "time:1h-1h1m").stderr
+    assert "25 of 115 samples" in said and "losses have no times" in said
+
+
+def test_a_wait_and_a_late_name_are_found_outside_the_range():
+    for index in range(3):
+        session = Session()
+        memory = session.image("anon", ANONYMOUS, where=(100, 0x1000, 0x2000))
+        thread = session.thread(session.image("/opt/app"))
+        time = START + (1 + 100 * index) * SECOND
+        if index == 0:
+            session.sample(memory, 0, 120, thread, weight=120 * SECOND, state=BLOCKED, time=time)
+        else:
+            session.sample(memory, 0, 1000, thread, time=time)
+        if index == 2:
+            session.add("code", 1, 0x1000, 16, 0, 0, "late")
+        session.write()
+    assert counts("-l", "time:100-110") == {"late": 1010}
+    assert counts("-l", "time:1-2") == {"late": 1}
+
+
+def test_rolled_up_and_deleted_times_are_pointed_out(monkeypatch):
+    monkeypatch.setenv("TZ", "UTC")
+    session = Session(binned=True)
+    for second in range(40, 220):  # from 22:14
+        session.sample(session.image("/opt/app"), 0, 1, time=START + second * SECOND)
+        if second % 5 == 4:
+            session.add("flush")
+    session.write()
+    run("make_week", "roll", "data/samples/current", "60")
+    assert counts("time:22:15-22:16") == counts("time:22:14:50-22:16:10") == {"app": 60}
+    said = opreport("time:22:14:50-22:16:10").stderr
+    assert "slices of up to 59 s" in said and "off by up to 10 s" in said
+    pathlib.Path("data/samples/current/expired").write_text(f"{START} {START + 40 * SECOND}\n")
+    gone = "samples from 2023-11-14T22:13:20 UTC to 2023-11-14T22:14:00 UTC have been deleted"
+    assert gone in opreport().stderr and gone in opreport("time:22:10-22:15").stderr
+    assert gone in opreport("time:22:13-22:14", status=1).stderr
+    assert not opreport("time:22:14-22:16").stderr
+
+
+@needs("zstd")
+def test_a_rolled_up_segment_follows_the_specification(work):
+    session = Session(binned=True)
+    for second in range(40, 160, 5):
+        session.sample(session.image("/opt/app"), 0, 1, time=START + second * SECOND)
+        session.add("loss", 1, 2, START + second * SECOND).add("flush")
+    session.write()
+    run("make_week", "roll", "data/samples/current", "60")
+    read = SecondReader(work / "data/samples/current")
+    assert [(row[1], row[8]) for row in read.samples] == [(START + 40 * SECOND, 12),
+                                                          (START + 100 * SECOND, 12)]
+    assert read.losses == {1: 48}
+
+
+def test_more_segments_than_descriptors():
+    timeline(1)
+    original, = pathlib.Path("data/samples/current").iterdir()
+    for index in range(1100):
+        original.with_name(f"{index}.oprism").hardlink_to(original)
+    for terms in [], ["time:0-2"]:
+        assert "1101 " in opreport(*terms, preexec_fn=lambda: resource.setrlimit(
+            resource.RLIMIT_NOFILE, (32, 32))).stdout
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@
  *   code      PROCESS ADDRESS SIZE TIME ORDER NAME
  *   stack     PARENT IMAGE OFFSET FLAGS   without a parent, OFFSET is an op_stack_end
  *   sample    EVENT THREAD CPU IMAGE OFFSET COUNT [WEIGHT STACK STATE TIME]
- *   loss      CAUSE COUNT
+ *   loss      CAUSE COUNT [TIME]
  *   flush
  *
  * Distinct definitions get the IDs 1, 2, ... within their kind. A sample's TIME is by default
@@ -136,8 +136,9 @@ static int obey(struct op_writer *writer, const char *verb, uint64_t time, struc
 	}
 	if (strcmp(verb, "loss") == 0) {
 		enum op_loss cause = number() % OP_LOSSES;
+		uint64_t count = number();
 
-		op_writer_lose(writer, cause, number(), time);
+		op_writer_lose(writer, cause, count, number() ?: time);
 		return 0;
 	}
 	if (strcmp(verb, "flush") == 0)
