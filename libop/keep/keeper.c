@@ -110,7 +110,7 @@ static bool make_room(struct op_keeper *keeper, uint64_t bytes)
 	if (total <= limit)
 		return true;
 	/* A search for room reads every session, so it is not repeated in vain. */
-	if (keeper->hopeless && total - limit >= keeper->hopeless)
+	if (keeper->config.tended || (keeper->hopeless && total - limit >= keeper->hopeless))
 		return false;
 	uint64_t freed = op_shelf_make_room(keeper->config.dir, keeper->shelf, total - limit,
 					    is_sampled, keeper);

@@ -11,6 +11,7 @@ struct op_keeper_config {
 	const struct op_session_dir *dir; /* locked by the time of the first binary */
 	uint64_t limit;			  /* on all the copies together; 0 keeps none */
 	bool sync;			  /* a copy must survive a power cut */
+	bool tended; /* retention.h removes the spare copies, so none is sought */
 };
 
 /* Reads a limit, such as 500M. Errors call it `label`. */

@@ -40,10 +40,11 @@ def test_the_limits_are_stored_and_shown(site):
 def test_the_daemon_holds_its_session_to_the_size(site):
     current = site.path / "samples/current"
     log = site.path / "samples/oprofiled.log"
-    run("make_week", "write", current, "0", "2")
+    run("make_week", "write", current, "0", "2", "18")
+    limit = (current / "000001.oprism").stat().st_size * 5 // 4
     log.write_text("an old line\n" * 200000)
-    site.start("--max-size=6M", "--keep-binaries=0")
-    kept = "time:2023-11-15T00:12Z-00:13"
+    site.start(f"--max-size={limit}", "--keep-binaries=0")
+    kept = "time:2023-11-15T00:10Z-00:11"
     before = site.rows(kept)
     assert sum(before.values()) == 16 * 99 * 60
 
@@ -52,8 +53,8 @@ def test_the_daemon_holds_its_session_to_the_size(site):
         assert site.rows(kept) == before
         return not (current / "000000.oprism").exists() and "Segments rolled up" in log.read_text()
     wait_until(done, 120)
-    assert sum(path.stat().st_size for path in current.iterdir()) <= 6 << 20
-    assert "more than is left" in site.run("opreport", "time:2023-11-15T00:05Z-00:13").stderr
+    assert sum(path.stat().st_size for path in current.iterdir()) <= limit
+    assert "more than is left" in site.run("opreport", "time:2023-11-15T00:01Z-00:11").stderr
     assert log.stat().st_size < 2**16
     assert 2**20 <= log.with_suffix(".log.old").stat().st_size < 2**20 + 2**16
 

@@ -2,8 +2,10 @@
 /*
  * Writes what the daemon would on 16 busy CPUs at 99 Hz with stacks, for benchmarks.
  *
- *   make_week write SESSION FIRST COUNT    that many ten-minute segments, from the FIRST of a week
- *   make_week roll SESSION SECONDS         rolls each segment up
+ *   make_week write SESSION FIRST COUNT [SLICES]
+ *       that many segments, ten minutes apart, from the FIRST of a week
+ *   make_week roll SESSION SECONDS
+ *       rolls each segment up
  *
  * The load is 16 programs of 4 threads each, which move between CPUs. They share 20,000 stacks of
  * about 20 frames, whose shares fall as 1/rank, and each stack has 64 addresses that do the same.
@@ -37,6 +39,7 @@ enum {
 };
 
 static struct op_random dice = { 1 };
+static uint64_t slices = SLICES;
 
 /* Below `count`, with a chance that falls as 1/rank. */
 static uint64_t ranked(uint64_t count)
@@ -105,7 +108,7 @@ static int record(struct op_writer *writer, struct op_error *error)
 
 	op_catalog_add(catalog, OP_EVENT,
 		       &(struct op_event){ "TIMER", .period = OP_SECOND / RATE, .flags = 15 });
-	for (uint64_t tick = 0; tick < SLICES * ticks; tick++) {
+	for (uint64_t tick = 0; tick < slices * ticks; tick++) {
 		for (uint32_t cpu = 0; cpu < CPUS; cpu++) {
 			struct op_sample sample = { some_place(catalog, cpu),
 						    START + tick * OP_SECOND / RATE, .count = 1 };
@@ -189,13 +192,16 @@ int main(int argc, char **argv)
 	struct op_error error;
 	uint64_t first, count = 0;
 
-	if (argc < 4 || argc != (strcmp(argv[1], "write") == 0 ? 5 : 4) ||
+	bool writes = argc > 4 && argc < 7 && strcmp(argv[1], "write") == 0;
+
+	if (!(writes || (argc == 4 && strcmp(argv[1], "roll") == 0)) ||
 	    !op_parse_number(argv[3], INT_MAX, &first) ||
-	    (argc == 5 ? !op_parse_number(argv[4], INT_MAX, &count) : !first))
+	    (writes ? !op_parse_number(argv[4], INT_MAX, &count) : !first) ||
+	    (argc == 6 && !op_parse_number(argv[5], SLICES, &slices)))
 		return 2;
 	op_make_dirs(argv[2], 0777);
 	op_auto_close int dir = open(argv[2], O_RDONLY | O_DIRECTORY);
-	int result = argc == 5 ? write_week(dir, first, count, &error) : roll(dir, first, &error);
+	int result = writes ? write_week(dir, first, count, &error) : roll(dir, first, &error);
 
 	return result ? op_cli_fail("make_week: ", &error, 1) : 0;
 }
