@@ -128,6 +128,8 @@ static int run(int argc, char **argv, struct op_error *error)
 	op_auto_close int channel = -1;
 	struct op_reply reply;
 
+	if (op_retainer_is_asked_for(argc, argv))
+		return op_retainer_run(argv, error);
 	if (op_cli_parse(&command, argc, argv, &arguments, &operands, error))
 		return -1;
 	if (operands.len)

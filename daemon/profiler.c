@@ -86,7 +86,8 @@ static int configure(struct op_profiler *profiler, struct op_error *error)
 			    .no_names = strcmp(settings->vmlinux, OP_VMLINUX_NONE) == 0,
 			    .start = settings->kernel_start,
 			    .end = settings->kernel_end },
-		.keep = { &profiler->dir, op_settings_keep_limit(settings), .sync = true },
+		.keep = { &profiler->dir, op_settings_keep_limit(settings), .sync = true,
+			  .tended = settings->limits.age || settings->limits.size },
 		.images = &profiler->images,
 		.separate = settings->separate,
 		.binned = !settings->timestamps,
@@ -120,9 +121,10 @@ int op_profiler_open(struct op_profiler *profiler, const struct op_profiler_conf
 	op_warn_to(take_warning, profiler);
 	if (configure(profiler, error) ||
 	    op_session_dir_open(&profiler->dir, config->session_dir, error) ||
-	    op_session_dir_lock(&profiler->dir, error))
+	    op_session_dir_lock(&profiler->dir, error) || open_log(profiler, error))
 		return -1;
-	return open_log(profiler, error);
+	op_retainer_start(&profiler->retainer, &profiler->dir, config->settings.limits);
+	return 0;
 }
 
 static void log_totals(struct op_profiler *profiler)
@@ -180,8 +182,11 @@ static int between_segments(struct op_profiler *profiler, change_fn *change, con
 	if (profiler->recorder && op_recorder_close(profiler->recorder, &cause))
 		give_up(profiler, &cause);
 	/* This goes ahead even so: a reset is one remedy for a full disk. */
+	if (change)
+		op_retainer_stop(&profiler->retainer);
 	int result = change ? change(&profiler->dir, name, error) : 0;
 
+	op_retainer_start(&profiler->retainer, &profiler->dir, profiler->config->settings.limits);
 	if (profiler->recorder && change && !result)
 		op_recorder_renew(profiler->recorder);
 	if (profiler->recorder && begin_segment(profiler, &cause))
@@ -311,6 +316,7 @@ void op_profiler_step(struct op_profiler *profiler)
 {
 	struct op_error error;
 
+	op_retainer_watch(&profiler->retainer);
 	if (op_recorder_step(profiler->recorder, &error))
 		give_up(profiler, &error);
 	else if (op_now() >= profiler->next_sync)
@@ -330,6 +336,7 @@ void op_profiler_reopen(struct op_profiler *profiler)
 
 void op_profiler_close(struct op_profiler *profiler)
 {
+	op_retainer_stop(&profiler->retainer);
 	op_warn_to(NULL, NULL);
 	if (profiler->log)
 		fclose(profiler->log);

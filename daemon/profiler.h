@@ -4,6 +4,7 @@
 
 #include "daemon/control.h"
 #include "daemon/recorder.h"
+#include "daemon/retainer.h"
 #include "daemon/settings.h"
 #include "libop/base/clock.h"
 
@@ -26,6 +27,7 @@ struct op_profiler {
 	struct op_recorder *recorder; /* NULL while paused */
 	struct op_error failure;      /* why sampling ended by itself; code 0 if it did not */
 	struct op_buf warnings;	      /* that no reply has carried yet */
+	struct op_retainer retainer;
 	FILE *log;
 	uint64_t next_sync;
 };

@@ -269,8 +269,7 @@ static int finish(struct perfdata *perf, struct op_error *error)
 	/* Both count the same samples, but the last loss of a buffer has no record. */
 	losses[OP_LOSS_BUFFER] = OP_MAX(losses[OP_LOSS_BUFFER], perf->counts.lost_by_counters);
 	for (enum op_loss cause = 0; import->writer && cause < OP_LOSSES; cause++)
-		op_writer_lose(import->writer, cause, losses[cause],
-			       perf->delivered + perf->facts.recording.clock_offset);
+		op_writer_lose(import->writer, cause, losses[cause], 0);
 	return op_import_finish(import, error);
 }
 

@@ -34,7 +34,7 @@ void op_samples_encode(struct op_buf *out, const struct op_samples *rows, bool b
 	uint64_t previous_time = first_time;
 
 	op_vec_each(row, rows) {
-		uint64_t period = op_catalog_event(catalog, row->place.event)->period;
+		uint64_t period = catalog ? op_catalog_event(catalog, row->place.event)->period : 0;
 		uint64_t cells[COLUMN_END] = {
 			[TIME] = binned ? 0 : zigzag(row->time - previous_time),
 			[EVENT] = row->place.event,
@@ -44,9 +44,10 @@ void op_samples_encode(struct op_buf *out, const struct op_samples *rows, bool b
 			[OFFSET] = row->place.offset,
 			[STACK] = row->place.stack,
 			[COUNT] = row->count - 1,
-			[WEIGHT] = row->weight == op_mul_saturated(row->count, period ?: 1)
-					   ? 0
-					   : row->weight,
+			[WEIGHT] =
+				catalog && row->weight == op_mul_saturated(row->count, period ?: 1)
+					? 0
+					: row->weight,
 			[STATE] = row->place.state,
 		};
 

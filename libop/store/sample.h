@@ -66,7 +66,10 @@ static inline bool op_loss_is_fault(enum op_loss cause)
 	return cause < OP_LOSS_FILTERED;
 }
 
-/* `first_time` is the chunk's. Binned rows are stored without times. */
+/*
+ * `first_time` is the chunk's. Binned rows are stored without times. Without a catalog, the weights
+ * are as op_samples_decode() gave them.
+ */
 void op_samples_encode(struct op_buf *out, const struct op_samples *rows, bool binned,
 		       uint64_t first_time, const struct op_catalog *catalog);
 /*

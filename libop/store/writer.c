@@ -6,6 +6,7 @@
 
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
+#include "libop/store/summary.h"
 
 /* Definitions are cut into chunks of about this size, well below the format's limit. */
 enum {
@@ -28,6 +29,7 @@ struct op_writer {
 	struct progress {
 		uint32_t chunks;
 		uint32_t definitions[OP_KINDS];
+		struct op_summary summary;
 	} written;
 	struct op_writer_totals totals;
 
@@ -67,7 +69,9 @@ static void end_chunk(struct batch *batch, struct op_chunk chunk)
 	if (!batch->payload.len && !batch->payload.failed)
 		return;
 	chunk.sequence = batch->progress.chunks++;
-	op_chunk_encode(&batch->bytes, chunk, &batch->payload, batch->writer->zstd);
+	op_summary_add(&batch->progress.summary, &chunk);
+	op_chunk_encode(&batch->bytes, chunk, &batch->payload,
+			chunk.type == OP_CHUNK_END ? NULL : batch->writer->zstd);
 	batch->payload.len = 0;
 }
 
@@ -125,6 +129,8 @@ static void add_samples(struct batch *batch, struct pending *pending, bool binne
 		return;
 	if (binned)
 		op_vec_sort(&pending->rows, compare_bins);
+	else
+		op_summary_add_waits(&batch->progress.summary, &pending->rows);
 	op_samples_encode(&batch->payload, &pending->rows, binned, pending->span.first,
 			  &batch->writer->catalog);
 	end_chunk(batch, (struct op_chunk){
@@ -320,6 +326,8 @@ int op_writer_finish(struct op_writer *writer, enum op_segment_end end, const ch
 	op_buf_varint(&batch.payload, end);
 	op_buf_varint(&batch.payload, writer->totals.samples);
 	op_buf_put(&batch.payload, reason ?: "", reason ? strlen(reason) + 1 : 1);
+	op_summary_add_code(&batch.progress.summary, &writer->catalog);
+	op_summary_encode(&batch.payload, &batch.progress.summary);
 	end_chunk(&batch, (struct op_chunk){ .type = OP_CHUNK_END });
 	return commit(&batch, error);
 }

@@ -141,7 +141,7 @@ static int take_sample(void *context, uint32_t recording, const struct op_sample
 	struct copier *copier = context;
 	struct op_place key = sample->place;
 
-	if (!pp_window_admits(&copier->window, &copier->reader, recording, sample))
+	if (!pp_window_admits(&copier->window, &copier->reader, sample))
 		return 0;
 	key.stack = 0;
 	key = pp_translate_place(&copier->into_profile, key);
@@ -240,7 +240,7 @@ static int copy_session(struct copier *copier, const struct pp_request *request,
 	if (pp_window_begin(&copier->window, &request->spec))
 		return op_fail_memory(error);
 	if (survey_segments(copier, error) ||
-	    op_reader_read_session(&copier->reader, copier->path, error))
+	    pp_window_read(&copier->window, &copier->reader, copier->path, error))
 		return -1;
 	for (enum op_loss cause = 0; copier->writer && cause < OP_LOSSES; cause++)
 		if (copier->reader.losses[cause])

@@ -30,7 +30,7 @@ static void try_side(const struct op_list *terms)
 	}
 	op_vec_each(value, &spec.values[PP_TAG_TIME])
 		for (size_t i = 0; i < OP_COUNT(starts); i++)
-			pp_period_span(&value->period, starts[i]);
+			pp_period_span(&value->period, starts[i], starts[i]);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
