@@ -92,6 +92,16 @@ AS_IF([test "$with_ncurses" != no],
 LIBS=$saved_LIBS
 AC_MSG_RESULT([${CURSES_LIBS:-no}])
 
+dnl It is loaded on demand, so only its header is needed here.
+AC_ARG_WITH([microhttpd],
+  [AS_HELP_STRING([--without-microhttpd], [leave out opexport --serve])])
+have_microhttpd=no
+AS_IF([test "$with_microhttpd" != no],
+  [AC_CHECK_TYPE([enum MHD_Result],
+    [have_microhttpd=yes
+     AC_DEFINE([HAVE_MICROHTTPD], [1], [libmicrohttpd 0.9.71 or later serves opexport --serve])], [],
+    [[#include <microhttpd.h>]])])
+
 AC_MSG_CHECKING([for libtracefs, libtraceevent and libtracecmd])
 trace_modules="libtracecmd libtracefs libtraceevent"
 AS_IF([${PKG_CONFIG:=pkg-config} --exists $trace_modules 2>&AS_MESSAGE_LOG_FD && test "$cross_compiling" != yes],
@@ -144,6 +154,8 @@ AS_IF([test "$have_libopcodes" = no],
   [AC_MSG_NOTICE([left out: opannotate --assembly; binutils-dev brings it])])
 AS_IF([test -z "$CURSES_LIBS"],
   [AC_MSG_NOTICE([left out: opreport --tui; libncurses-dev brings it])])
+AS_IF([test "$have_microhttpd" = no],
+  [AC_MSG_NOTICE([left out: opexport --serve; libmicrohttpd-dev brings it])])
 AS_IF([test "$have_bpf" = no],
   [AC_MSG_NOTICE([left out: the BPF unwinder, so stacks are copied; on x86-64, clang and libbpf-dev bring it])])
 AS_IF([test -z "$TRACE_LIBS"],

@@ -3,11 +3,13 @@
 #include <signal.h>
 #include <string.h>
 
+#include "libop/base/progress.h"
 #include "pp/command.h"
 #include "pp/diff_operands.h"
 #include "pp/export/export.h"
 #include "pp/export/output.h"
 #include "pp/model/verdicts.h"
+#include "pp/serve/serve.h"
 #include "pp/view/source_files.h"
 #include "pp/view/stack_notices.h"
 
@@ -38,6 +40,7 @@ struct opexport {
 	double drift;
 	bool no_source;
 	struct pp_source_search sources;
+	struct pp_door_options door;
 };
 
 enum {
@@ -47,6 +50,9 @@ enum {
 	DIFF,
 	DRIFT,
 	NO_SOURCE,
+	SERVE,
+	TOKEN_FILE,
+	ALLOW_HOST,
 };
 
 static const struct poptOption options[] = {
@@ -65,18 +71,29 @@ static const struct poptOption options[] = {
 	  "colour a flame graph by the change from OLD to NEW", NULL },
 	{ "drift", 0, POPT_ARG_STRING, NULL, DRIFT,
 	  "how much the machine's speed varies between runs (8)", "PERCENT" },
+	{ "serve", 0, POPT_ARG_STRING, NULL, SERVE,
+	  "serve pprof and HTML over HTTP, by default on loopback", "[ADDR:]PORT" },
+	{ "token-file", 0, POPT_ARG_STRING, NULL, TOKEN_FILE,
+	  "demand this token, or that in $" PP_TOKEN_VARIABLE, "FILE" },
+	{ "allow-host", 0, POPT_ARG_STRING, NULL, ALLOW_HOST, "answer to these host names too",
+	  "NAMES" },
 	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)pp_common_options, 0, "Common options:", NULL },
 	POPT_TABLEEND
 };
 
+static const struct format *format_named(const char *name)
+{
+	for (size_t i = 0; i < OP_COUNT(formats); i++)
+		if (strcmp(name, formats[i].name) == 0)
+			return &formats[i];
+	return NULL;
+}
+
 static int set_format(struct opexport *export, const char *value, struct op_error *error)
 {
-	for (size_t i = 0; i < OP_COUNT(formats); i++) {
-		if (strcmp(value, formats[i].name) == 0) {
-			export->format = &formats[i];
-			return 0;
-		}
-	}
+	export->format = format_named(value);
+	if (export->format)
+		return 0;
 	return op_fail(error, EINVAL, "--format takes " FORMATS ", not \"%s\"", value);
 }
 
@@ -108,6 +125,14 @@ static int handle_option(void *context, int key, const char *value, struct op_er
 	case DRIFT:
 		export->drift_given = true;
 		return pp_option_percent(&export->drift, "--drift", value, 100, error);
+	case SERVE:
+		free(export->door.address);
+		export->door.address = strdup(value);
+		return export->door.address ? 0 : op_fail_memory(error);
+	case TOKEN_FILE:
+		return pp_option_path(&export->door.token_file, "--token-file", value, error);
+	case ALLOW_HOST:
+		return pp_option_list(&export->door.hosts, value, error);
 	default:
 		return pp_command_option(&export->command, key, value, error);
 	}
@@ -128,8 +153,31 @@ static bool shows_code(const struct opexport *export)
 	return export->format->has_code && !export->no_source;
 }
 
+/* The other options are then those of the page, which has code only from directories named. */
+static int check_serving(struct opexport *export, struct op_error *error)
+{
+	const char *other = export->format	  ? "--format"
+			    : export->output_file ? "--output-file"
+			    : export->diff	  ? "--diff"
+			    : export->weights	  ? "--weights"
+						  : NULL;
+
+	if (other)
+		return op_fail(error, EINVAL, "%s cannot go with --serve", other);
+	op_vec_each(term, &export->command.terms)
+		if (pp_tag_of(*term) == PP_TAG_TIME)
+			return op_fail(error, EINVAL,
+				       "time: cannot go with --serve; ask for /?time=FROM-TO");
+	export->format = format_named("html");
+	export->no_source |= !export->sources.dirs.len;
+	export->sources.confined = true;
+	return 0;
+}
+
 static int check_options(const struct opexport *export, struct op_error *error)
 {
+	if (!export->door.address && (export->door.token_file || export->door.hosts.len))
+		return op_fail(error, EINVAL, "--token-file and --allow-host need --serve");
 	if (!export->format)
 		return op_fail(error, EINVAL, "you must specify --format, which takes " FORMATS);
 	if (export->weights && export->format->weighted)
@@ -181,7 +229,9 @@ static int parse(struct opexport *export, int argc, char **argv, bool old, struc
 {
 	static const struct op_command_line line = {
 		.name = "opexport",
-		.synopsis = "--format=FORMAT [OPTION...] [--diff OLD NEW] [PROFILE-SPECIFICATION]",
+		.synopsis =
+			"--format=FORMAT [OPTION...] [--diff OLD NEW] [PROFILE-SPECIFICATION]\n"
+			"   or: opexport --serve=[ADDR:]PORT [OPTION...] [PROFILE-SPECIFICATION]",
 		.options = options,
 		.handle = handle_option,
 	};
@@ -195,7 +245,7 @@ static int parse(struct opexport *export, int argc, char **argv, bool old, struc
 		return -1;
 	if (command->answered)
 		return 0;
-	if (check_options(export, error))
+	if ((export->door.address && check_serving(export, error)) || check_options(export, error))
 		return -1;
 	complete_request(export);
 	return export->diff ? select_side(command, old, error)
@@ -251,6 +301,35 @@ static int run(struct opexport *export, struct pp_command *old, struct op_error 
 	return export->output_file ? pp_output_close(&output, result, error) : result;
 }
 
+static void fit_request(void *context, bool html)
+{
+	struct opexport *export = context;
+
+	export->format = format_named(html ? "html" : "pprof");
+	complete_request(export);
+}
+
+static int serve(struct opexport *export, struct op_error *error)
+{
+	struct pp_command *command = &export->command;
+	struct pp_service service = {
+		.door = export->door,
+		.request = &command->request,
+		.terms = &command->terms,
+		.sources = shows_code(export) ? &export->sources : NULL,
+		.inlines = !export->no_inlines,
+		.fit = fit_request,
+		.context = export,
+	};
+
+	op_progress_divert();
+	command->request.depth = PP_DEPTH_INLINES; /* the search for files must suit both formats */
+	if (pp_command_prepare(command, error))
+		return -1;
+	export->sources.root = command->request.search.root;
+	return pp_serve(&service, error);
+}
+
 int main(int argc, char **argv)
 {
 	struct opexport export = { 0 }, old = { 0 };
@@ -262,7 +341,8 @@ int main(int argc, char **argv)
 		result =
 			parse(&old, argc, argv, true, &error) ?: run(&export, &old.command, &error);
 	else if (!result && !export.command.answered)
-		result = run(&export, NULL, &error);
+		result = export.door.address ? serve(&export, &error) : run(&export, NULL, &error);
+	pp_door_options_free(&export.door);
 	free(old.output_file);
 	pp_command_free(&old.command);
 	free(export.output_file);

@@ -8,6 +8,13 @@
 
 struct pp_source_search;
 
+/* What a served profile states even without samples, so that all of a series fit together. */
+struct pp_coverage {
+	uint64_t from, to;
+	const struct op_event *events[PP_MAX_CLASSES]; /* at least one */
+	size_t event_count;
+};
+
 struct pp_export {
 	const struct pp_profile *profile;
 	const struct op_list *notices; /* what a reader must know to judge it */
@@ -20,6 +27,8 @@ struct pp_export {
 	const struct pp_request *request;
 	const struct op_list *terms;		/* of the specification */
 	const struct pp_source_search *sources; /* NULL to leave code out */
+	const struct pp_coverage
+		*coverage; /* for pprof, whose profile may then be zeroed; or NULL */
 };
 
 /* None writes anything before it refuses a profile. */

@@ -73,6 +73,10 @@ struct writer {
 	struct op_buf part, detail; /* a field of the profile, and a field of that */
 	bool failed;		    /* for lack of memory, which is checked at the end */
 
+	const struct op_event *events[PP_MAX_CLASSES]; /* each has two sample types */
+	size_t event_count;
+	size_t event_of[PP_MAX_CLASSES]; /* by class */
+
 	struct op_pool strings; /* an index in the table is an ID less 1 */
 	struct op_map known;	/* those IDs, by the address of a text or symbol */
 	struct op_pool functions;
@@ -133,17 +137,62 @@ static void put_type(struct writer *writer, unsigned field, uint32_t word, bool 
 	put_part(writer, field);
 }
 
+static bool is_same_event(const struct op_event *a, const struct op_event *b)
+{
+	return strcmp(a->name, b->name) == 0 && a->count == b->count &&
+	       a->unit_mask == b->unit_mask && a->flags == b->flags;
+}
+
+static int choose_events(struct writer *writer, struct op_error *error)
+{
+	const struct pp_coverage *coverage = writer->export->coverage;
+
+	if (coverage) {
+		memcpy(writer->events, coverage->events, sizeof(writer->events));
+		writer->event_count = coverage->event_count;
+	}
+	for (size_t class = 0; class < writer->profile->classes.len; class ++) {
+		const struct op_event *event = writer->profile->classes.at[class].event;
+		size_t i = 0;
+
+		while (i < writer->event_count && !is_same_event(writer->events[i], event))
+			i++;
+		if (i == PP_MAX_CLASSES)
+			return op_fail(error, E2BIG,
+				       "there are too many events; select with event:");
+		if (i == writer->event_count)
+			writer->events[writer->event_count++] = event;
+		writer->event_of[class] = i;
+	}
+	return 0;
+}
+
+/* The servers that scrape know CPU time by the name that Go gives it. */
+static void name_columns(struct writer *writer, struct pp_columns *columns)
+{
+	static const struct op_event cpu = { .name = "cpu" };
+	struct pp_class classes[PP_MAX_CLASSES] = { 0 };
+	struct pp_profile named = { .classes = { classes, writer->event_count, 0 } };
+
+	for (size_t i = 0; i < writer->event_count; i++) {
+		const struct op_event *event = writer->events[i];
+		bool is_cpu = event->flags & OP_EVENT_TIMER && strcmp(event->name, "WALL") != 0;
+
+		classes[i].event = writer->export->coverage && is_cpu ? &cpu : event;
+	}
+	writer->failed |= pp_name_columns(&writer->strings, &named, false, columns) != 0;
+}
+
 static void put_types(struct writer *writer)
 {
-	const struct pp_profile *profile = writer->profile;
-	const struct op_event *first = profile->classes.at->event;
+	const struct op_event *first = writer->events[0];
 	struct pp_columns columns[PP_MAX_CLASSES] = { 0 };
 
-	writer->failed |= pp_name_columns(&writer->strings, profile, false, columns) != 0;
-	for (size_t i = 0; i < profile->classes.len; i++) {
+	name_columns(writer, columns);
+	for (size_t i = 0; i < writer->event_count; i++) {
 		put_type(writer, PROFILE_SAMPLE_TYPE, columns[i].count, false);
 		put_type(writer, PROFILE_SAMPLE_TYPE, columns[i].weight,
-			 profile->classes.at[i].event->flags & OP_EVENT_NANOSECONDS);
+			 writer->events[i]->flags & OP_EVENT_NANOSECONDS);
 	}
 	put_type(writer, PROFILE_PERIOD_TYPE, columns->weight, first->flags & OP_EVENT_NANOSECONDS);
 	pp_proto_number(&writer->file.message, PROFILE_PERIOD,
@@ -159,6 +208,10 @@ static void put_times(struct writer *writer)
 	op_vec_each(entry, &writer->profile->entries) {
 		first = OP_MIN(first, entry->first_time ?: UINT64_MAX);
 		last = OP_MAX(last, entry->last_time);
+	}
+	if (writer->export->coverage) {
+		first = writer->export->coverage->from;
+		last = writer->export->coverage->to;
 	}
 	if (first > last || last > INT64_MAX)
 		return;
@@ -284,9 +337,11 @@ static void put_sample(struct writer *writer, const struct pp_trace *trace)
 			op_buf_varint(&writer->detail, location_id(writer, call));
 	}
 	pp_proto_nest(&writer->part, SAMPLE_LOCATION_ID, &writer->detail);
-	for (size_t i = 0; i < writer->profile->classes.len; i++) {
-		op_buf_varint(&writer->detail, i == trace->entry->class ? trace->tally.count : 0);
-		op_buf_varint(&writer->detail, i == trace->entry->class ? trace->tally.weight : 0);
+	for (size_t i = 0; i < writer->event_count; i++) {
+		bool own = i == writer->event_of[trace->entry->class];
+
+		op_buf_varint(&writer->detail, own ? trace->tally.count : 0);
+		op_buf_varint(&writer->detail, own ? trace->tally.weight : 0);
 	}
 	pp_proto_nest(&writer->part, SAMPLE_VALUE, &writer->detail);
 	add_labels(writer, trace->entry);
@@ -400,7 +455,7 @@ int pp_export_pprof(const struct pp_export *export, struct op_error *error)
 	const struct pp_profile *profile = export->profile;
 	OP_GUARD(writer_free) struct writer writer = { export, profile, .file.out = export->out };
 
-	if (refuse_overflow(profile, error))
+	if (refuse_overflow(profile, error) || choose_events(&writer, error))
 		return -1;
 	string(&writer, ""); /* it must be the first */
 	put_types(&writer);
