@@ -6,6 +6,7 @@
 
 #include "libop/base/cli.h"
 #include "libop/event/listing.h"
+#include "utils/help/doctor.h"
 
 #define COUNTER_KINDS ((unsigned)(OP_KIND_HARDWARE | OP_KIND_CACHE | OP_KIND_CPU))
 /* The edge, any-thread, invert and threshold fields of an x86 counter's control register. */
@@ -13,6 +14,7 @@
 
 enum {
 	CALLGRAPH = 256,
+	DOCTOR,
 	CALLGRAPH_FACTOR = 15
 };
 
@@ -30,6 +32,8 @@ static const struct poptOption table[] = {
 	  NULL },
 	{ "callgraph", 0, POPT_ARG_STRING, NULL, CALLGRAPH,
 	  "check counts for a call graph of this depth", "DEPTH" },
+	{ "doctor", 0, POPT_ARG_NONE, NULL, DOCTOR,
+	  "say what this machine allows, and how to unlock the rest", NULL },
 	{ "xml", 'X', POPT_ARG_NONE, NULL, 'X', "list in XML", NULL },
 	{ "version", 'v', POPT_ARG_NONE, NULL, 'v', "print the version", NULL },
 	{ "help", '?', POPT_ARG_NONE, NULL, '?', "print this help", NULL },
@@ -53,7 +57,7 @@ static const struct op_keyword kinds[] = {
 
 struct request {
 	int question; /* the option's key, or 0 */
-	bool xml, ignore_count;
+	bool xml, ignore_count, doctor;
 	uint64_t callgraph;
 	char model[64]; /* empty for this machine */
 	char cpu_type[128];
@@ -76,6 +80,8 @@ static int handle(void *context, int key, const char *value, struct op_error *er
 				     error);
 	if (key == 'c')
 		op_copy_text(request->model, sizeof(request->model), value);
+	else if (key == DOCTOR)
+		request->doctor = true;
 	else if (key == 'X')
 		request->xml = true;
 	else if (key == 'i')
@@ -274,10 +280,25 @@ static int find_cpu_type(struct request *request, struct op_error *error)
 	return 0;
 }
 
+static int diagnose(const struct request *request, struct op_error *error)
+{
+	struct op_facts facts;
+
+	if (request->question || request->operands.len || request->xml || request->ignore_count ||
+	    request->callgraph || *request->model)
+		return op_fail(error, EINVAL, "--doctor takes no other option or operand.");
+	if (op_facts_gather(&facts, error))
+		return -1;
+	op_doctor_print(&facts, stdout);
+	return 0;
+}
+
 static int answer(struct request *request, struct op_error *error)
 {
 	unsigned wanted = OP_KINDS_LISTED;
 
+	if (request->doctor && request->question != '?' && request->question != 'v')
+		return diagnose(request, error);
 	if (find_cpu_type(request, error))
 		return -1;
 	switch (request->question) {
