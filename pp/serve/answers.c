@@ -166,7 +166,7 @@ static void put_chooser(struct op_buf *page, const char *range)
 {
 	op_buf_printf(
 		page,
-		"<form id=\"served\" style=\"white-space:nowrap\"><label>Time "
+		"<form id=\"served\" style=\"margin:0;white-space:nowrap\"><label>Time "
 		"<input name=\"time\" size=\"12\" autocomplete=\"off\" title=\"The last 10m or "
 		"2h; 03:00-03:10 by the server's clock; or all\" value=\"");
 	put_escaped(page, range);

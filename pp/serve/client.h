@@ -30,6 +30,7 @@ enum pp_wish {
 struct pp_client {
 	struct pp_server *server;
 	struct MHD_Connection *connection;
+	void **link; /* where the connection points back here */
 	int socket;
 	enum pp_stage stage;
 	uint64_t since; /* when the stage began */

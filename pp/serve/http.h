@@ -9,7 +9,8 @@
 #define PP_HTTP_FUNCTIONS(X)                                                                       \
 	X(start_daemon)                                                                            \
 	X(stop_daemon)                                                                             \
-	X(run) X(get_timeout) X(get_daemon_info) X(get_connection_info) X(get_connection_values)   \
+	X(run)                                                                                     \
+	X(get_timeout) X(get_daemon_info) X(get_connection_info) X(get_connection_values)          \
 		X(lookup_connection_value) X(suspend_connection) X(resume_connection)              \
 			X(create_response_from_buffer) X(create_response_from_fd64)                \
 				X(add_response_header) X(queue_response) X(destroy_response)

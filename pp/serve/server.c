@@ -19,6 +19,26 @@ enum {
 	REQUEST_MEMORY = 32 << 10,
 };
 
+/* Connections that send nothing must not keep others out, so the oldest gives way. */
+static struct pp_client *find_room(struct pp_server *server)
+{
+	struct pp_client *oldest = NULL;
+
+	for (size_t i = 0; i < PP_MAX_CLIENTS; i++) {
+		struct pp_client *client = &server->clients[i];
+
+		if (client->stage == PP_STAGE_UNUSED)
+			return client;
+		if (client->stage == PP_STAGE_ASKING && (!oldest || client->since < oldest->since))
+			oldest = client;
+	}
+	if (oldest) {
+		pp_client_drop(oldest);
+		*oldest->link = NULL;
+	}
+	return oldest;
+}
+
 static void note_connection(void *context, struct MHD_Connection *connection, void **own,
 			    enum MHD_ConnectionNotificationCode code)
 {
@@ -31,18 +51,16 @@ static void note_connection(void *context, struct MHD_Connection *connection, vo
 	}
 	int fd = pp_http.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)
 			 ->connect_fd;
+	struct pp_client *client = find_room(server);
 
-	op_net_watch_peer(fd);
-	for (size_t i = 0; i < PP_MAX_CLIENTS; i++) {
-		if (server->clients[i].stage != PP_STAGE_UNUSED)
-			continue;
-		server->clients[i] =
-			(struct pp_client){ server,	     connection, fd,
-					    PP_STAGE_ASKING, op_now(),	 .worker.output = -1 };
-		*own = &server->clients[i];
+	if (!client) {
+		shutdown(fd, SHUT_RDWR);
 		return;
 	}
-	shutdown(fd, SHUT_RDWR);
+	op_net_watch_peer(fd);
+	*client = (struct pp_client){ server,	connection,	    own, fd, PP_STAGE_ASKING,
+				      op_now(), .worker.output = -1 };
+	*own = client;
 }
 
 static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *path,
@@ -58,23 +76,6 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
 	return client && pp_client_handle(client, method, path) ? MHD_YES : MHD_NO;
 }
 
-/* Connections that send nothing must not keep others out. */
-static void make_room(struct pp_server *server)
-{
-	struct pp_client *oldest = NULL;
-
-	for (size_t i = 0; i < PP_MAX_CLIENTS; i++) {
-		struct pp_client *client = &server->clients[i];
-
-		if (client->stage == PP_STAGE_UNUSED || client->stage == PP_STAGE_DROPPED)
-			return;
-		if (client->stage == PP_STAGE_ASKING && (!oldest || client->since < oldest->since))
-			oldest = client;
-	}
-	if (oldest)
-		pp_client_drop(oldest);
-}
-
 static bool is_told_to_end(int signals)
 {
 	struct signalfd_siginfo info;
@@ -85,7 +86,7 @@ static bool is_told_to_end(int signals)
 	return false;
 }
 
-/* libmicrohttpd does not watch a suspended connection, so its end is noticed here. */
+/* libmicrohttpd misses the end of a suspended connection, and one that follows half a request. */
 static void await_events(struct pp_server *server, struct MHD_Daemon *daemon, int signals)
 {
 	struct pollfd watched[PP_MAX_CLIENTS + 2] = {
@@ -98,7 +99,9 @@ static void await_events(struct pp_server *server, struct MHD_Daemon *daemon, in
 	for (size_t i = 0; i < PP_MAX_CLIENTS; i++) {
 		const struct pp_client *client = &server->clients[i];
 
-		watched[i].fd = pp_client_is_suspended(client) ? client->socket : -1;
+		watched[i].fd = client->stage == PP_STAGE_ASKING || pp_client_is_suspended(client)
+					? client->socket
+					: -1;
 		watched[i].events = POLLRDHUP;
 		if (client->stage != PP_STAGE_UNUSED)
 			patience = STEP_MILLISECONDS;
@@ -115,10 +118,9 @@ static void run(struct pp_server *server, struct MHD_Daemon *daemon, int signals
 {
 	while (!is_told_to_end(signals)) {
 		pp_http.run(daemon);
-		make_room(server);
 		for (size_t i = 0; i < PP_MAX_CLIENTS; i++)
 			pp_client_step(&server->clients[i]);
-		/* It takes up the resumed connections; and listens again, if it had been full. */
+		/* It takes up the resumed connections. */
 		pp_http.run(daemon);
 		await_events(server, daemon, signals);
 	}
@@ -165,7 +167,7 @@ static int listen_and_run(struct pp_server *server, struct op_error *error)
 	struct MHD_Daemon *daemon = pp_http.start_daemon(
 		MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, handle, NULL,
 		MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_NOTIFY_CONNECTION, note_connection,
-		server, MHD_OPTION_CONNECTION_LIMIT, (unsigned)PP_MAX_CLIENTS,
+		server, MHD_OPTION_CONNECTION_LIMIT, 2U * PP_MAX_CLIENTS,
 		MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
 		MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)REQUEST_MEMORY, MHD_OPTION_END);
 

@@ -1,14 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """ophelp and op-check-perfevents."""
+import ctypes
 import errno
+import os
+import pathlib
 import platform
 import re
+import resource
+import shutil
+import struct
 from xml.etree import ElementTree
 
 import pytest
 
 from events import counted, may_profile, with_counters, with_tracepoints, without_counters
-from support import BUILD, run
+from recorders import IS_ROOT, NOBODY, PARANOID, as_root
+from support import BUILD, needs, program, run
 
 pytestmark = pytest.mark.usefixtures("work")
 
@@ -141,3 +148,115 @@ def test_a_machine_with_counters():
 def test_a_wrong_option_is_not_taken_for_an_errno():
     assert "--verbose" in run("op-check-perfevents", "-h").stdout
     assert "Unknown option" in run("op-check-perfevents", "-x", status=255).stderr
+
+
+AS_USER = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []} if IS_ROOT else {}
+CALLS = {"x86_64": {"perf_event_open": 298, "bpf": 321, "ptrace": 101},
+         "aarch64": {"perf_event_open": 241, "bpf": 280, "ptrace": 117}}
+REFUSE, KILL, ALLOW = 0x50000, 0x80000000, 0x7fff0000
+
+
+def doctor(*prefix, **options):
+    """Each topic's verdict, with the lines below it."""
+    done = run(*prefix, shutil.copy(program("ophelp"), os.getcwd()), "--doctor", **options)
+    found = dict(re.findall(r"^(\S.*?)  +(.*(?:\n    .*)*)", done.stdout, re.M))
+    assert len(found) == 11 and not done.stderr
+    for text in found.values():
+        assert text.startswith(("yes", "unknown")) or re.search(r"cost: .*\n +unlock: ", text)
+    return found
+
+
+def filtering(action, *names):
+    """For preexec_fn."""
+    if platform.machine() not in CALLS:
+        pytest.skip("the numbers of this machine's system calls are not known")
+    steps = [(0x20, 0, 0, 0)]
+    for name in names:
+        steps += [(0x15, 0, 1, CALLS[platform.machine()][name]), (6, 0, 0, action)]
+    steps.append((6, 0, 0, ALLOW))
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    prctl = ctypes.CDLL(None).prctl
+
+    def install():
+        resource.setrlimit(resource.RLIMIT_CORE, (resource.getrlimit(resource.RLIMIT_CORE)[1],) * 2)
+        assert prctl(38, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0  # PR_SET_NO_NEW_PRIVS
+        assert prctl(22, ctypes.c_ulong(2), struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+    return install
+
+
+@pytest.mark.sampling
+@pytest.mark.parametrize("who", [{}, AS_USER], ids=["self", "user"])
+def test_the_doctor_agrees_with_the_recorder(who, work):
+    found = doctor(**who)
+    work.chmod(0o777)
+    operf = shutil.copy(program("operf"), work)
+    for topic, options in {"user code": "-e TIMER", "kernel code": "-e TIMER:1000000:0:k",
+                           "counters": "-e instructions:1000000", "BPF unwinder": "-g --unwind=bpf",
+                           "tracefs": "-e sched:sched_switch:1"}.items():
+        done = run(operf, "--backend=perf", *options.split(), "true", status=None, **who)
+        if not found[topic].startswith("partly") and (topic != "tracefs" or not who):
+            assert found[topic].startswith("yes") == (done.returncode == 0), (found, done.stderr)
+
+
+@pytest.mark.skipif(PARANOID != 2, reason="kernel.perf_event_paranoid is not 2")
+def test_the_doctor_of_an_ordinary_user():
+    found = doctor(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0)), **AS_USER)
+    if "seccomp" in found["user code"]:
+        pytest.skip("a filter refuses perf_event_open here")
+    assert found["user code"] == "yes"
+    assert "sudo sysctl kernel.perf_event_paranoid=1" in found["kernel code"]
+    assert "sudo sysctl kernel.perf_event_paranoid=0" in found["whole machine"]
+    assert "sudo sysctl kernel.perf_event_mlock_kb=" in found["locked memory"]
+
+
+@pytest.mark.parametrize("who", [{}, AS_USER], ids=["self", "user"])
+@pytest.mark.parametrize("action", [REFUSE | errno.EPERM, REFUSE | errno.EACCES,
+                                    REFUSE | errno.ENOSYS, KILL])
+def test_the_doctor_under_a_seccomp_filter(who, action, work):
+    work.chmod(0o777)
+    found = doctor(preexec_fn=filtering(action, "perf_event_open", "bpf", "ptrace"), **who)
+    for topic in "user code", "kernel code", "whole machine", "ptrace", "ptrace attach":
+        assert found[topic].startswith("no: a seccomp filter refuses"), found[topic]
+        assert "no command can" in found[topic]
+    assert found["BPF unwinder"].startswith("no") and found["locked memory"].startswith("unknown")
+    assert os.listdir() == ["ophelp"]
+
+
+def test_the_doctor_does_not_blame_an_innocent_filter():
+    plain, found = doctor(**AS_USER), doctor(preexec_fn=filtering(KILL, "ptrace"), **AS_USER)
+    for topic in "user code", "kernel code", "whole machine":
+        assert found[topic] == plain[topic]
+
+
+READING = """execve brk mmap munmap mremap mprotect madvise arch_prctl set_tid_address rseq
+    prlimit64 getrandom futex access faccessat faccessat2 openat open close read pread64 lseek fstat
+    newfstatat statx stat statfs fstatfs getdents64 readlink readlinkat uname geteuid getuid getpid
+    gettid getcpu sched_getaffinity capget rt_sigaction rt_sigprocmask sigaltstack clock_gettime
+    clone wait4 exit_group pipe2 prctl fcntl dup3 memfd_create ioctl write perf_event_open bpf
+    ptrace set_robust_list""".split()
+
+
+@needs("strace")
+@pytest.mark.parametrize("prefix", [[], pytest.param(["unshare", "-m", "sh", "-c", """
+    umount -R /sys/kernel/tracing /sys/kernel/debug; mount -t debugfs none /sys/kernel/debug
+    cat /proc/self/mounts >before && "$@" && cat /proc/self/mounts | cmp - before""", "sh"],
+                                                     marks=as_root)], ids=["as is", "unmounted"])
+def test_the_doctor_changes_nothing(prefix):
+    if prefix and run("unshare", "-m", "true", status=None).returncode:
+        pytest.skip("root may make no mount namespace here")
+    run(*prefix, "strace", "-ffqq", "-e", "signal=none", "-o", "calls", program("ophelp"), "--doctor",
+        env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+    lines = [line for path in pathlib.Path().glob("calls.*") for line in path.open()
+             if not line.startswith("+++")]
+    assert any(line.startswith("perf_event_open") for line in lines)
+    for line in lines:
+        name = line.partition("(")[0]
+        assert name in READING, line
+        assert not re.match(r"write\((?!1,)|ioctl\((?!1,|2,)|bpf\(BPF_(OBJ_PIN|LINK|PROG_ATTACH)", line
+                            ) or "0x6f, 0xc0" in line, line
+        assert not re.search("O_WRONLY|O_RDWR|O_CREAT|O_TRUNC", line) or "/dev/oprofile" in line
+
+
+def test_the_doctor_stands_alone():
+    for more in "-r", "-X", "TIMER":
+        assert "takes no other" in run("ophelp", "--doctor", more, status=1).stderr
