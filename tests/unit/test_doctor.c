@@ -95,6 +95,8 @@ static void test_root_in_a_container_is_sent_to_the_host(void **state)
 	assert_non_null(strstr(finding.hint, "on the host"));
 	NO(BPF, "needs root", "");
 	NO(MODULE, "not loaded", "");
+	facts.bpf = EIO;
+	NO(BPF, "user namespace", "");
 }
 
 static void test_kernel_names(void **state)

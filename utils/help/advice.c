@@ -210,6 +210,8 @@ static void judge_bpf(struct op_finding *finding, const struct op_facts *facts)
 	} else if (facts->bpf == EPERM) {
 		deny(finding, facts->why_no_bpf.message, NULL);
 		need_root(finding, facts, "operf -g PROGRAM", hint);
+	} else if (facts->bpf == EIO && !facts->can.perfmon) {
+		deny(finding, "the root of a user namespace may not load it", hint);
 	} else if (facts->bpf) {
 		deny(finding, facts->why_no_bpf.message,
 		     facts->bpf == ENOSYS    ? "it takes another build"
@@ -252,7 +254,9 @@ static void judge_module(struct op_finding *finding, const struct op_facts *fact
 		prescribe_ours(finding, facts,
 			       facts->user ? "opcontrol --start" : "opcontrol --init");
 	} else {
-		deny(finding, "it is not installed for this kernel", "in Oprism's source tree");
+		deny(finding, "it is not installed for this kernel",
+		     "in Oprism's source tree; or install those headers and the package "
+		     "oprism-dkms");
 		prescribe(
 			finding, facts,
 			"apt-get install linux-headers-%s && ./configure --with-kernel-support && "
