@@ -19,8 +19,8 @@ int pp_http_load(struct op_error *error)
 	void *library = dlopen(LIBRARY, RTLD_NOW);
 	bool whole = library;
 
-#define FIND(name) whole = whole && (pp_http.name = dlsym(library, "MHD_" #name));
-	PP_HTTP_FUNCTIONS(FIND)
+#define FIND(name) whole = whole && (pp_http.name = dlsym(library, "MHD_" #name))
+	PP_HTTP_FUNCTIONS(FIND);
 	return whole ? 0
 		     : op_fail(error, ENOSYS,
 			       "--serve needs " LIBRARY

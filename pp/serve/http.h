@@ -7,19 +7,27 @@
 #include "libop/base/error.h"
 
 #define PP_HTTP_FUNCTIONS(X)                                                                       \
-	X(start_daemon)                                                                            \
-	X(stop_daemon)                                                                             \
-	X(run)                                                                                     \
-	X(get_timeout) X(get_daemon_info) X(get_connection_info) X(get_connection_values)          \
-		X(lookup_connection_value) X(suspend_connection) X(resume_connection)              \
-			X(create_response_from_buffer) X(create_response_from_fd64)                \
-				X(add_response_header) X(queue_response) X(destroy_response)
+	X(start_daemon);                                                                           \
+	X(stop_daemon);                                                                            \
+	X(run);                                                                                    \
+	X(get_timeout);                                                                            \
+	X(get_daemon_info);                                                                        \
+	X(get_connection_info);                                                                    \
+	X(get_connection_values);                                                                  \
+	X(lookup_connection_value);                                                                \
+	X(suspend_connection);                                                                     \
+	X(resume_connection);                                                                      \
+	X(create_response_from_buffer);                                                            \
+	X(create_response_from_fd64);                                                              \
+	X(add_response_header);                                                                    \
+	X(queue_response);                                                                         \
+	X(destroy_response)
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
-#define PP_HTTP_MEMBER(name) __typeof__(MHD_##name) *name;
+#define PP_HTTP_MEMBER(name) __typeof__(MHD_##name) *name
 
 extern struct pp_http {
-	PP_HTTP_FUNCTIONS(PP_HTTP_MEMBER)
+	PP_HTTP_FUNCTIONS(PP_HTTP_MEMBER);
 } pp_http;
 
 #define PP_HTTP_TEXT "text/plain; charset=utf-8"

@@ -154,11 +154,13 @@ AS_USER = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []} if
 CALLS = {"x86_64": {"perf_event_open": 298, "bpf": 321, "ptrace": 101},
          "aarch64": {"perf_event_open": 241, "bpf": 280, "ptrace": 117}}
 REFUSE, KILL, ALLOW = 0x50000, 0x80000000, 0x7fff0000
+# LeakSanitizer needs ptrace for itself.
+NO_LEAK_CHECK = {**os.environ, "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":detect_leaks=0"}
 
 
-def doctor(*prefix, **options):
+def doctor(**options):
     """Each topic's verdict, with the lines below it."""
-    done = run(*prefix, shutil.copy(program("ophelp"), os.getcwd()), "--doctor", **options)
+    done = run(shutil.copy(program("ophelp"), os.getcwd()), "--doctor", **options)
     found = dict(re.findall(r"^(\S.*?)  +(.*(?:\n    .*)*)", done.stdout, re.M))
     assert len(found) == 11 and not done.stderr
     for text in found.values():
@@ -180,7 +182,8 @@ def filtering(action, *names):
     def install():
         resource.setrlimit(resource.RLIMIT_CORE, (resource.getrlimit(resource.RLIMIT_CORE)[1],) * 2)
         assert prctl(38, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0  # PR_SET_NO_NEW_PRIVS
-        assert prctl(22, ctypes.c_ulong(2), struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+        header = struct.pack("HP", len(steps), ctypes.addressof(code))
+        assert prctl(22, ctypes.c_ulong(2), header) == 0  # PR_SET_SECCOMP, with a filter
     return install
 
 
@@ -200,7 +203,8 @@ def test_the_doctor_agrees_with_the_recorder(who, work):
 
 @pytest.mark.skipif(PARANOID != 2, reason="kernel.perf_event_paranoid is not 2")
 def test_the_doctor_of_an_ordinary_user():
-    found = doctor(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0)), **AS_USER)
+    found = doctor(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0)),
+                   **AS_USER)
     if "seccomp" in found["user code"]:
         pytest.skip("a filter refuses perf_event_open here")
     assert found["user code"] == "yes"
@@ -214,7 +218,8 @@ def test_the_doctor_of_an_ordinary_user():
                                     REFUSE | errno.ENOSYS, KILL])
 def test_the_doctor_under_a_seccomp_filter(who, action, work):
     work.chmod(0o777)
-    found = doctor(preexec_fn=filtering(action, "perf_event_open", "bpf", "ptrace"), **who)
+    found = doctor(preexec_fn=filtering(action, "perf_event_open", "bpf", "ptrace"),
+                   env=NO_LEAK_CHECK, **who)
     for topic in "user code", "kernel code", "whole machine", "ptrace", "ptrace attach":
         assert found[topic].startswith("no: a seccomp filter refuses"), found[topic]
         assert "no command can" in found[topic]
@@ -223,7 +228,8 @@ def test_the_doctor_under_a_seccomp_filter(who, action, work):
 
 
 def test_the_doctor_does_not_blame_an_innocent_filter():
-    plain, found = doctor(**AS_USER), doctor(preexec_fn=filtering(KILL, "ptrace"), **AS_USER)
+    plain = doctor(**AS_USER)
+    found = doctor(preexec_fn=filtering(KILL, "ptrace"), env=NO_LEAK_CHECK, **AS_USER)
     for topic in "user code", "kernel code", "whole machine":
         assert found[topic] == plain[topic]
 
@@ -244,16 +250,16 @@ READING = """execve brk mmap munmap mremap mprotect madvise arch_prctl set_tid_a
 def test_the_doctor_changes_nothing(prefix):
     if prefix and run("unshare", "-m", "true", status=None).returncode:
         pytest.skip("root may make no mount namespace here")
-    run(*prefix, "strace", "-ffqq", "-e", "signal=none", "-o", "calls", program("ophelp"), "--doctor",
-        env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+    run(*prefix, "strace", "-ffqq", "-e", "signal=none", "-o", "calls", program("ophelp"),
+        "--doctor", env=NO_LEAK_CHECK)
     lines = [line for path in pathlib.Path().glob("calls.*") for line in path.open()
              if not line.startswith("+++")]
     assert any(line.startswith("perf_event_open") for line in lines)
     for line in lines:
         name = line.partition("(")[0]
         assert name in READING, line
-        assert not re.match(r"write\((?!1,)|ioctl\((?!1,|2,)|bpf\(BPF_(OBJ_PIN|LINK|PROG_ATTACH)", line
-                            ) or "0x6f, 0xc0" in line, line
+        assert not re.match(r"write\((?!1,)|bpf\(BPF_(OBJ_PIN|LINK|PROG_ATTACH)", line)
+        assert name != "ioctl" or re.search("TCGETS|0x6f, 0xc0", line)  # OPROFILE_INFO
         assert not re.search("O_WRONLY|O_RDWR|O_CREAT|O_TRUNC", line) or "/dev/oprofile" in line
 
 

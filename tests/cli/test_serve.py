@@ -213,7 +213,8 @@ def test_the_types_are_the_same_whichever_events_have_samples():
         ("cpu_samples", "cpu", "faults_samples", "faults")}
 
 
-@pytest.mark.parametrize("earlier, terms", [([], []), (slices(1), []), (slices(2), ["comm:absent"])])
+@pytest.mark.parametrize("earlier, terms", [([], []),
+                                            (slices(1), []), (slices(2), ["comm:absent"])])
 def test_an_idle_time_is_an_empty_profile(earlier, terms):
     recorder = Recorder().segment(5, *earlier)
     with serving(*terms) as server:
@@ -232,7 +233,8 @@ def test_pprof_takes_a_password_and_an_empty_profile_and_shows_errors():
     recorder = Recorder().segment(5, *slices(1))
     with serving(env={**os.environ, "OPRISM_TOKEN": TOKEN[:16]}) as server:
         url = f"{server.url}{PROFILE}?seconds=0.1"
-        assert "401 Unauthorized - send the server's token" in fetch(url, "-raw", status=None).stderr
+        refusal = fetch(url, "-raw", status=None).stderr
+        assert "401 Unauthorized - send the server's token" in refusal
         with ThreadPoolExecutor() as pool:
             done = pool.submit(fetch, url.replace("//", f"//any:{TOKEN[:16]}@"), "-raw")
             for step in range(1, 10**4):
@@ -358,8 +360,9 @@ def test_tokens():
                                                              for user in ("", "a", "ab")):
             assert server.get("/none", {"Authorization": good}).status == 404, good
         for bad in ("", "Bearer", TOKEN, f"Bearer{TOKEN}", f"Bearer {TOKEN[:-1]}", "Basic !",
-                    f"Bearer {TOKEN}x", f"Bearer x{TOKEN[1:]}", f"Bearer {TOKEN * 99}", basic(TOKEN),
-                    basic(f"{TOKEN}:"), basic(f":{TOKEN}\0"), basic(f":{TOKEN * 99}")):
+                    f"Bearer {TOKEN}x", f"Bearer x{TOKEN[1:]}", f"Bearer {TOKEN * 99}",
+                    basic(TOKEN), basic(f"{TOKEN}:"), basic(f":{TOKEN}\0"),
+                    basic(f":{TOKEN * 99}")):
             assert server.get("/none", {"Authorization": bad}).status == 401, bad
 
 
