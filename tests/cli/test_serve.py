@@ -303,8 +303,11 @@ def test_a_browser_can_choose_the_time(page):
     assert page.value("document.querySelector('#served input').value") == "10m"
     page.value("document.querySelector('#served input').select()")
     page.type("1d")
+    page.loaded = False
     page.click(page.point("#served button"))
-    page.wait("location.search == '?time=1d' && document.body?.classList.contains('ready')")
+    while not page.loaded:
+        page.receive()
+    assert page.value("location.search") == "?time=1d"
 
 
 def test_source_comes_only_from_the_directories_named(work):
