@@ -303,11 +303,12 @@ def test_a_browser_can_choose_the_time(page):
     assert page.value("document.querySelector('#served input').value") == "10m"
     page.value("document.querySelector('#served input').select()")
     page.type("1d")
-    page.loaded = False
+    page.value("""addEventListener("submit", (event) => {
+        event.preventDefault();
+        window.query = String(new URLSearchParams(new FormData(event.target)));
+    })""")
     page.click(page.point("#served button"))
-    while not page.loaded:
-        page.receive()
-    assert page.value("location.search") == "?time=1d"
+    assert page.wait("window.query") == "time=1d"
 
 
 def test_source_comes_only_from_the_directories_named(work):
