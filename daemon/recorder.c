@@ -192,6 +192,8 @@ static int begin_segment(struct op_recorder *recorder, struct op_error *error)
 		op_writer_open(recorder->dir, &config->access, config->binned, &recording, error);
 	if (!recorder->writer)
 		return -1;
+	op_writer_set_horizon(recorder->writer,
+			      (recorder->queue.released ?: op_now()) + recorder->clock_offset);
 	return op_attributor_attach(recorder->attributor, recorder->writer, recorder->clock_offset,
 				    error);
 }
@@ -274,11 +276,14 @@ static int release(struct op_recorder *recorder, uint64_t time, struct op_error 
 	return -1;
 }
 
+/* It follows each flush. */
 static int rotate_if_due(struct op_recorder *recorder, struct op_error *error)
 {
 	uint64_t limit = recorder->config.source.stack_depth ? SEGMENT_DEFINITIONS_WITH_STACKS
 							     : SEGMENT_DEFINITIONS;
 
+	op_writer_set_horizon(recorder->writer,
+			      op_attributor_horizon(recorder->attributor, released(recorder)));
 	if (op_now() - recorder->opened < SEGMENT_TIME &&
 	    op_writer_totals(recorder->writer)->definitions < limit)
 		return 0;

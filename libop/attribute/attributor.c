@@ -341,6 +341,17 @@ int op_attributor_step(struct op_attributor *attributor, uint64_t released, stru
 	return 0;
 }
 
+uint64_t op_attributor_horizon(const struct op_attributor *attributor, uint64_t released)
+{
+	uint64_t time = attributor->config.wall ? attributor->waits_counted : released;
+
+	op_vec_each(held, &attributor->held)
+		time = OP_MIN(time, held->sample.time - attributor->clock_offset);
+	/* Only another record ends a hold, and an idle program sends none. */
+	return OP_MAX(time, OP_MAX(released, 2 * LINGER_TIME) - 2 * LINGER_TIME) +
+	       attributor->clock_offset;
+}
+
 int op_attributor_settle(struct op_attributor *attributor, uint64_t released,
 			 struct op_error *error)
 {

@@ -61,4 +61,6 @@ void op_attributor_end(struct op_attributor *attributor);
 uint64_t op_attributor_unknown(const struct op_attributor *attributor);
 const struct op_tasks *op_attributor_tasks(const struct op_attributor *attributor);
 struct op_kernel *op_attributor_kernel(struct op_attributor *attributor);
+/* The stored time before which every sample has gone to the writer. */
+uint64_t op_attributor_horizon(const struct op_attributor *attributor, uint64_t released);
 void op_attributor_free(struct op_attributor *attributor);

@@ -337,6 +337,13 @@ bool op_segment_is_growing(int fd)
 	return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
+uint64_t op_segment_horizon(int fd)
+{
+	struct flock lock = { .l_type = F_RDLCK, .l_whence = SEEK_SET, .l_start = INT64_MAX };
+
+	return fcntl(fd, F_OFD_GETLK, &lock) || lock.l_type == F_UNLCK ? 0 : (uint64_t)lock.l_start;
+}
+
 static int read_header(struct segment *segment, struct op_error *error)
 {
 	uint8_t header[OP_SEGMENT_HEADER_SIZE];

@@ -35,3 +35,5 @@ void op_reader_free(struct op_reader *reader);
 
 /* Whether a recorder is still writing to the file. */
 bool op_segment_is_growing(int fd);
+/* The time before which that recorder has written every sample; 0 if it does not tell. */
+uint64_t op_segment_horizon(int fd);

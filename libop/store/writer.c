@@ -229,6 +229,14 @@ int op_writer_sync(struct op_writer *writer, struct op_error *error)
 	return 0;
 }
 
+void op_writer_set_horizon(struct op_writer *writer, uint64_t time)
+{
+	struct flock gap = { F_UNLCK, SEEK_SET, .l_start = 1, .l_len = (off_t)(time - 1) };
+
+	if (gap.l_len > 0)
+		fcntl(writer->fd, F_OFD_SETLK, &gap);
+}
+
 static bool is_defined(const struct op_catalog *catalog, enum op_kind kind, uint32_t id)
 {
 	return id && id <= op_catalog_count(catalog, kind);

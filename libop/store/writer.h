@@ -44,4 +44,6 @@ const struct op_writer_totals *op_writer_totals(const struct op_writer *writer);
 /* Flushes and marks the end of the segment. `reason` explains OP_END_FAILED. */
 int op_writer_finish(struct op_writer *writer, enum op_segment_end end, const char *reason,
 		     struct op_error *error);
+/* Tells readers, at no cost to the disk, that every sample before that time has been flushed. */
+void op_writer_set_horizon(struct op_writer *writer, uint64_t time);
 void op_writer_free(struct op_writer *writer);

@@ -72,6 +72,22 @@ static const char *below(const char *path, const char *base)
 	return strncmp(path, base, length) == 0 && path[length] == '/' ? path + length : NULL;
 }
 
+/* A binary can name any file as its source. The descriptor tells where links have led. */
+static int confine(int fd, const struct pp_source_search *search)
+{
+	char link[64], file[PATH_MAX], real[PATH_MAX];
+
+	if (!search->confined)
+		return fd;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	op_vec_each(dir, &search->dirs)
+		if (realpath(link, file) && realpath(*dir, real) && below(file, real))
+			return fd;
+	op_close(&fd);
+	errno = ENOENT;
+	return -1;
+}
+
 static int open_source(struct pp_source *source, const struct pp_source_search *search,
 		       const char *path)
 {
@@ -86,7 +102,7 @@ static int open_source(struct pp_source *source, const struct pp_source_search *
 	if (fd < 0 && search->root && op_path_below(rooted, search->root, path))
 		fd = open_in(source, NULL, rooted);
 	if (fd < 0)
-		fd = open_in(source, NULL, path);
+		fd = confine(open_in(source, NULL, path), search);
 	int reason = errno;
 
 	for (const char *tail = strchr(path, '/'); fd < 0 && tail; tail = strchr(tail + 1, '/')) {
@@ -117,7 +133,7 @@ static int read_lines(struct pp_source *source, int fd)
 bool pp_source_read(struct pp_source *source, const struct pp_source_search *search,
 		    const char *path)
 {
-	op_auto_close int fd = open_source(source, search, path);
+	op_auto_close int fd = confine(open_source(source, search, path), search);
 
 	if (read_lines(source, fd)) {
 		const char *hint = errno == ENOENT   ? "Say where it is with --search-dirs."

@@ -23,6 +23,7 @@ struct pp_source_search {
 	const char *root; /* or NULL */
 	struct op_list dirs, base_dirs;
 	struct op_list include, exclude;
+	bool confined; /* only files that truly lie below `dirs` are read */
 };
 
 void pp_source_search_free(struct pp_source_search *search);
