@@ -66,3 +66,5 @@ int op_segment_summarize(int fd, const char *path, struct op_summary *summary,
 			 struct op_error *error);
 /* Whether a recorder is still writing to the file. */
 bool op_segment_is_growing(int fd);
+/* The time before which that recorder has written every sample; 0 if it does not tell. */
+uint64_t op_segment_horizon(int fd);
