@@ -88,7 +88,8 @@ static struct op_place some_place(struct op_catalog *catalog, uint32_t cpu)
 	if (!threads[program][number]) {
 		struct op_process process = { 1000 + 10 * program, .program = first->image };
 		struct op_thread thread = { op_catalog_add(catalog, OP_PROCESS, &process),
-					    process.pid + number, "worker" };
+					    process.pid + number, "worker",
+					    "/system.slice/work.service" };
 
 		threads[program][number] = op_catalog_add(catalog, OP_THREAD, &thread);
 	}
