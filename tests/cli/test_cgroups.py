@@ -163,7 +163,7 @@ def test_a_command_and_a_process_in_a_pid_namespace(inside):
     inside(f"{busy} 500 & operf -g -p $!; operf -g --append {burner('fresh')} 200")
     stacks = folded()
     assert under(stacks, "main", "busy") > 100 and under(stacks, "main", "fresh") > 100
-    assert counts("-l", "tgid:2")["busy"] == under(stacks, "busy")
+    assert counts("-l", "tgid:2")["busy"] == counts("-l")["busy"]
 
 
 def test_the_machine_from_a_pid_namespace(inside):
