@@ -20,7 +20,6 @@ pid_t op_detach(int *channel, struct op_error *error)
 	op_auto_list struct op_list inherited = { 0 };
 	int ends[2];
 
-	op_fill_standard_streams();
 	op_auto_close int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
 	if (null < 0 || chdir("/") || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))

@@ -7,8 +7,9 @@
 #include "libop/base/error.h"
 
 /*
- * Forks, and returns as fork() does. Each side gets one end of a packet socket as *channel. The
- * child has a session of its own, works in "/", and keeps no other inherited descriptor.
+ * Needs the standard streams open. Forks, and returns as fork() does. Each side gets one end of a
+ * packet socket as *channel. The child has a session of its own, works in "/", and keeps no other
+ * inherited descriptor.
  */
 pid_t op_detach(int *channel, struct op_error *error);
 /* Points any closed standard stream at /dev/null, lest a file opened later take its place. */

@@ -8,12 +8,16 @@
 #include "daemon/server.h"
 
 enum {
-	STARTUP_SECONDS = 120
+	STARTUP_SECONDS = 120,
+	MAX_HZ = 100000
 };
 
 enum {
 	KEY_SESSION_DIR = OP_SET_END,
 	KEY_VERBOSE,
+	KEY_FREQUENCY,
+	KEY_START,
+	KEY_FOREGROUND,
 	KEY_XEN,
 	KEY_EXTENSION,
 	KEY_VERSION,
@@ -32,6 +36,11 @@ static const struct poptOption options[] = {
 	  "record here (default: " OP_SYSTEM_SESSION_DIR ")", "DIR" },
 	{ "events", 'e', POPT_ARG_STRING, NULL, OP_SET_EVENT,
 	  "events to sample; empty for the timer", "LIST" },
+	{ "frequency", 'F', POPT_ARG_STRING, NULL, KEY_FREQUENCY,
+	  "take this many samples a second on each CPU", "HZ" },
+	{ "start", 0, POPT_ARG_NONE, NULL, KEY_START, "start sampling at once", NULL },
+	{ "foreground", 0, POPT_ARG_NONE, NULL, KEY_FOREGROUND,
+	  "run as a service: stay attached, and outlive a deleted directory", NULL },
 	{ "separate-lib", 0, POPT_ARG_STRING, NULL, OP_SET_SEPARATE_LIB,
 	  "report libraries under each program", "0|1" },
 	{ "separate-kernel", 0, POPT_ARG_STRING, NULL, OP_SET_SEPARATE_KERNEL,
@@ -90,6 +99,14 @@ static int take_option(void *context, int key, const char *value, struct op_erro
 	case KEY_VERBOSE:
 		config->verbose = true;
 		return op_check_verbose(value, error);
+	case KEY_FREQUENCY:
+		return op_cli_number("--frequency", value, 1, MAX_HZ, &config->hz, error);
+	case KEY_START:
+		config->starts = true;
+		return 0;
+	case KEY_FOREGROUND:
+		config->foreground = true;
+		return 0;
 	case KEY_XEN:
 		return op_fail(error, ENOTSUP, "Xen profiling is not supported.");
 	case KEY_EXTENSION:
@@ -144,14 +161,13 @@ static int run(int argc, char **argv, struct op_error *error)
 			       "only root can profile the whole machine. Use operf to profile your "
 			       "own programs.");
 	umask(022); /* op_access guards the data; a group must be able to reach it */
-	pid_t child = op_detach(&channel, error);
+	op_fill_standard_streams();
+	pid_t child = arguments.config.foreground ? 0 : op_detach(&channel, error);
 
 	if (child)
 		return child < 0 ? -1 : op_control_await(channel, STARTUP_SECONDS, &reply, error);
 	allow_more_files();
-	if (op_server_run(&arguments.config, op_take_fd(&channel)))
-		return op_fail(error, EIO, "see the log");
-	return 0;
+	return op_server_run(&arguments.config, op_take_fd(&channel), error);
 }
 
 int main(int argc, char **argv)

@@ -1,11 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/pidfile.h"
 
+#include <poll.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/syscall.h>
 
+#include "daemon/litter.h"
 #include "libop/base/file.h"
 
 #define PID_FILE "lock"
+
+enum {
+	DYING_MILLISECONDS = 10000
+};
 
 static pid_t read_pid(int dir)
 {
@@ -32,6 +40,29 @@ pid_t op_pidfile_daemon(int dir)
 	return op_read_number(path, 0) > 0 ? pid : 0;
 }
 
+/* SIGKILL stays pending for as long as the process exists. */
+static bool has_been_killed(pid_t pid)
+{
+	op_auto_buf struct op_buf status = { 0 };
+	const char *const label = "\nShdPnd:";
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	op_read_file(AT_FDCWD, path, 1 << 20, &status);
+	const char *line = strstr(op_buf_text(&status), label);
+
+	return line && strtoull(line + strlen(label), NULL, 16) >> (SIGKILL - 1) & 1;
+}
+
+void op_pidfile_await_killed(int dir)
+{
+	pid_t pid = read_pid(dir);
+	op_auto_close int process = pid ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+
+	if (process >= 0 && has_been_killed(pid))
+		poll(&(struct pollfd){ .fd = process, .events = POLLIN }, 1, DYING_MILLISECONDS);
+}
+
 int op_pidfile_clear_stale(int dir, const char *path, struct op_error *error)
 {
 	struct stat status;
@@ -56,6 +87,7 @@ int op_pidfile_write(int dir)
 	char text[32];
 	int length = snprintf(text, sizeof(text), "%d", getpid());
 
+	op_litter_clear_drafts(dir, PID_FILE);
 	return op_replace_file(dir, PID_FILE, text, (size_t)length, 0644);
 }
 

@@ -11,12 +11,14 @@
 
 /* The pid in the file if that is a live oprofiled, be it OProfile's; otherwise 0. */
 pid_t op_pidfile_daemon(int dir);
+/* If that process has been killed, waits some seconds for it to let go of its socket and lock. */
+void op_pidfile_await_killed(int dir);
 /*
  * For use when no daemon answers in the directory at `path`. Removes a stale file with a warning,
  * and fails with EBUSY if the file belongs to a live daemon.
  */
 int op_pidfile_clear_stale(int dir, const char *path, struct op_error *error);
-/* -1 with errno on failure. */
+/* It needs the directory's lock. -1 with errno on failure. */
 int op_pidfile_write(int dir);
 /* Removes the file if it names this process. */
 void op_pidfile_remove(int dir);

@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "daemon/litter.h"
+#include "daemon/pidfile.h"
 #include "daemon/source/module.h"
 #include "libop/base/file.h"
 #include "libop/keep/shelf.h"
@@ -21,11 +23,13 @@ void op_profiler_log(struct op_profiler *profiler, const char *format, ...)
 	struct tm local;
 	va_list args;
 
-	if (!profiler->log)
-		return;
 	va_start(args, format);
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
+	if (profiler->config->foreground)
+		op_print_message(stderr, message);
+	if (!profiler->log)
+		return;
 	if (localtime_r(&now, &local) && strftime(when, sizeof(when), "%F %T", &local))
 		fprintf(profiler->log, "%s ", when);
 	op_print_message(profiler->log, message);
@@ -90,6 +94,7 @@ static int configure(struct op_profiler *profiler, struct op_error *error)
 		.images = &profiler->images,
 		.separate = settings->separate,
 		.binned = !settings->timestamps,
+		.unattended = true,
 		.flush_interval = OP_DAEMON_SLICE,
 		.tool = "oprofiled",
 		.command = "",
@@ -99,6 +104,7 @@ static int configure(struct op_profiler *profiler, struct op_error *error)
 	if (op_access_restrict(&recording->access, settings->group, error))
 		return -1;
 	struct op_backend_request request = { .wanted = settings->backend,
+					      .hz = profiler->config->hz,
 					      .stacks = settings->stack_depth,
 					      .unwind = settings->unwind,
 					      .scope = OP_SCOPE_MACHINE };
@@ -118,17 +124,47 @@ int op_profiler_open(struct op_profiler *profiler, const struct op_profiler_conf
 	*profiler =
 		(struct op_profiler){ .config = config, .dir = OP_SESSION_DIR_INIT, .module = -1 };
 	op_warn_to(take_warning, profiler);
-	if (configure(profiler, error) ||
-	    op_session_dir_open(&profiler->dir, config->session_dir, error) ||
-	    op_session_dir_lock(&profiler->dir, error))
+	return configure(profiler, error);
+}
+
+static bool is_deleted(int fd)
+{
+	struct stat status;
+
+	return !fstat(fd, &status) && !status.st_nlink;
+}
+
+static void release_dir(struct op_profiler *profiler)
+{
+	/* The name of a deleted lock may be another recorder's by now. */
+	if (is_deleted(profiler->dir.lock))
+		op_close(&profiler->dir.lock);
+	op_session_dir_close(&profiler->dir);
+	if (profiler->log)
+		fclose(profiler->log);
+	profiler->log = NULL;
+}
+
+int op_profiler_take_dir(struct op_profiler *profiler, struct op_error *error)
+{
+	release_dir(profiler);
+	if (op_session_dir_open(&profiler->dir, profiler->config->session_dir, error))
 		return -1;
-	return open_log(profiler, error);
+	op_pidfile_await_killed(profiler->dir.fd);
+	if (op_session_dir_lock(&profiler->dir, error) ||
+	    op_pidfile_clear_stale(profiler->dir.fd, profiler->dir.path, error) ||
+	    open_log(profiler, error)) {
+		release_dir(profiler);
+		return -1;
+	}
+	op_litter_clear_segments(&profiler->dir);
+	profiler->homeless = false;
+	return 0;
 }
 
 static void log_totals(struct op_profiler *profiler)
 {
 	op_recorder_log_totals(profiler->recorder, profiler->log);
-	fflush(profiler->log);
 }
 
 static void drop_recorder(struct op_profiler *profiler)
@@ -137,32 +173,47 @@ static void drop_recorder(struct op_profiler *profiler)
 	profiler->recorder = NULL;
 }
 
-/* Pauses after an error of the recorder, and keeps the reason until the next start. */
+static int check_failure(const struct op_profiler *profiler, struct op_error *error)
+{
+	return profiler->outage.cause.code ? op_outage_explain(&profiler->outage, error) : 0;
+}
+
+/* Pauses after an error of the recorder. op_profiler_tend() resumes. */
 static void give_up(struct op_profiler *profiler, const struct op_error *cause)
 {
-	bool full = cause->code == ENOSPC || cause->code == EDQUOT || cause->code == EFBIG;
+	struct op_error failure;
 
-	op_recorder_abort(profiler->recorder, cause->message);
-	op_error_set(&profiler->failure, EIO,
-		     "Recording has stopped: %s\nWhat was written before is kept. %s, then resume "
-		     "with opcontrol --start.",
-		     cause->message,
-		     full ? "Free some space in the session directory" : "Remove the cause");
-	op_profiler_log(profiler, "%s", profiler->failure.message);
+	op_outage_begin(&profiler->outage, cause,
+			op_recorder_abort(profiler->recorder, cause->message));
+	op_outage_explain(&profiler->outage, &failure);
+	op_profiler_log(profiler, "%s", failure.message);
 	log_totals(profiler);
 	drop_recorder(profiler);
 }
 
-static int check_failure(const struct op_profiler *profiler, struct op_error *error)
+/* Makes DIR/samples and the log again if they have been deleted. */
+static int restore_samples(struct op_profiler *profiler, struct op_error *error)
 {
-	if (!profiler->failure.code)
-		return 0;
-	*error = profiler->failure;
-	return -1;
+	struct op_session_dir *dir = &profiler->dir;
+
+	if (is_deleted(dir->samples)) {
+		int fd = mkdirat(dir->fd, "samples", 0755) && errno != EEXIST
+				 ? -1
+				 : openat(dir->fd, "samples",
+					  O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+		if (fd < 0)
+			return op_fail_errno(error, "cannot record into %s/samples", dir->path);
+		op_close(&dir->samples);
+		dir->samples = fd;
+	}
+	return is_deleted(fileno(profiler->log)) ? open_log(profiler, error) : 0;
 }
 
 static int begin_segment(struct op_profiler *profiler, struct op_error *error)
 {
+	if (restore_samples(profiler, error))
+		return -1;
 	op_auto_close int current =
 		op_session_open_current(&profiler->dir, &profiler->recording.access, error);
 
@@ -189,20 +240,37 @@ static int between_segments(struct op_profiler *profiler, change_fn *change, con
 	return result;
 }
 
+static int end_outage(struct op_profiler *profiler, struct op_error *error)
+{
+	struct op_outage *outage = &profiler->outage;
+	char note[sizeof(error->message)];
+
+	if (!outage->cause.code)
+		return 0;
+	op_outage_describe(outage, note, sizeof(note));
+	if (op_recorder_state_gap(profiler->recorder, note, outage->lost, outage->began, error))
+		return -1;
+	op_warn("note: %s", note);
+	op_outage_end(outage);
+	return 0;
+}
+
 static int start(struct op_profiler *profiler, struct op_error *error)
 {
 	if (profiler->recorder)
 		return 0;
+	if (profiler->homeless)
+		return op_fail(error, ENOENT, "the session directory has gone");
 	profiler->recorder = op_recorder_create(&profiler->recording,
 						op_backend_source(profiler->backend), error);
 	if (!profiler->recorder)
 		return -1;
-	if (begin_segment(profiler, error) || op_recorder_start(profiler->recorder, 0, error)) {
+	if (begin_segment(profiler, error) || op_recorder_start(profiler->recorder, 0, error) ||
+	    end_outage(profiler, error)) {
 		op_recorder_abort(profiler->recorder, error->message);
 		drop_recorder(profiler);
 		return -1;
 	}
-	profiler->failure.code = 0;
 	profiler->next_sync = op_now() + SYNC_INTERVAL;
 	op_profiler_log(profiler, "Profiling started, with the %s backend.",
 			op_backend_name(profiler->backend));
@@ -218,7 +286,24 @@ static int stop(struct op_profiler *profiler, struct op_error *error)
 		log_totals(profiler);
 		drop_recorder(profiler);
 	}
+	profiler->outage.retries = false;
 	return check_failure(profiler, error);
+}
+
+static void check_segment(struct op_profiler *profiler)
+{
+	struct op_error cause;
+
+	if (profiler->recorder && op_recorder_check(profiler->recorder, &cause))
+		give_up(profiler, &cause);
+}
+
+static void resume(struct op_profiler *profiler)
+{
+	struct op_error error;
+
+	if (profiler->outage.retries && start(profiler, &error))
+		op_profiler_log(profiler, "Cannot resume yet: %s", error.message);
 }
 
 static int dump(struct op_profiler *profiler, struct op_error *error)
@@ -235,6 +320,15 @@ static int reset_session(struct op_session_dir *dir, const char *name, struct op
 {
 	(void)name;
 	return op_shelf_reset(dir, error);
+}
+
+static int reset(struct op_profiler *profiler, struct op_error *error)
+{
+	if (between_segments(profiler, reset_session, NULL, error))
+		return -1;
+	profiler->outage.lost = 0; /* they belong with what was deleted */
+	resume(profiler);
+	return 0;
 }
 
 static int save(struct op_profiler *profiler, const char *name, struct op_error *error)
@@ -254,13 +348,14 @@ static int carry_out(struct op_profiler *profiler, enum op_request_kind kind, co
 	case OP_REQUEST_STATUS:
 		return 0;
 	case OP_REQUEST_START:
+		check_segment(profiler);
 		return start(profiler, error);
 	case OP_REQUEST_STOP:
 		return stop(profiler, error);
 	case OP_REQUEST_DUMP:
 		return dump(profiler, error);
 	case OP_REQUEST_RESET:
-		return between_segments(profiler, reset_session, NULL, error);
+		return reset(profiler, error);
 	case OP_REQUEST_SAVE:
 		return save(profiler, name, error);
 	case OP_REQUEST_SHUTDOWN:
@@ -286,8 +381,10 @@ int op_profiler_handle(struct op_profiler *profiler, enum op_request_kind kind, 
 		op_profiler_log(profiler, "Request %s failed: %s", what, error->message);
 		return -1;
 	}
-	if (profiler->failure.code)
-		tell_client(profiler, profiler->failure.message);
+	struct op_error failure;
+
+	if (check_failure(profiler, &failure))
+		tell_client(profiler, failure.message);
 	return 0;
 }
 
@@ -317,11 +414,34 @@ void op_profiler_step(struct op_profiler *profiler)
 		dump(profiler, &error);
 }
 
+void op_profiler_tend(struct op_profiler *profiler)
+{
+	check_segment(profiler);
+	if (op_outage_is_due(&profiler->outage, &profiler->dir))
+		resume(profiler);
+}
+
+void op_profiler_lose_dir(struct op_profiler *profiler)
+{
+	struct op_error cause, ignored;
+
+	op_error_set(&cause, ENOENT, "the session directory was deleted or moved");
+	/* What has only been moved gets a proper end. */
+	if (profiler->recorder && !op_recorder_check(profiler->recorder, &ignored))
+		op_recorder_stop(profiler->recorder, true, &ignored);
+	if (profiler->recorder)
+		give_up(profiler, &cause);
+	profiler->homeless = true;
+}
+
 void op_profiler_reopen(struct op_profiler *profiler)
 {
 	struct op_error error;
 
+	if (profiler->homeless)
+		return;
 	between_segments(profiler, NULL, NULL, &error);
+	resume(profiler);
 	if (open_log(profiler, &error))
 		op_warn("%s", error.message);
 	else
@@ -331,10 +451,7 @@ void op_profiler_reopen(struct op_profiler *profiler)
 void op_profiler_close(struct op_profiler *profiler)
 {
 	op_warn_to(NULL, NULL);
-	if (profiler->log)
-		fclose(profiler->log);
-	profiler->log = NULL;
-	op_session_dir_close(&profiler->dir);
+	release_dir(profiler);
 	op_close(&profiler->module);
 	op_list_free(&profiler->images);
 	op_buf_free(&profiler->warnings);

@@ -12,6 +12,8 @@
 #define ORDERING_DELAY (25 * OP_MILLISECOND)
 #define KEEP_UP_INTERVAL OP_MILLISECOND
 #define RELEASE_INTERVAL (50 * OP_MILLISECOND)
+#define HOLD_UP_TIME OP_SECOND
+#define SMALLEST_STEP (100 * OP_MILLISECOND) /* of the wall clock */
 /* A segment's definitions stay in memory until it ends, so these bound the recorder's memory. */
 #define SEGMENT_TIME (600 * OP_SECOND)
 enum {
@@ -19,6 +21,7 @@ enum {
 	SEGMENT_DEFINITIONS_WITH_STACKS = 200000,
 	MAX_WAITING = 8192,
 	MAX_WAITING_BYTES = 4 << 20,
+	MAX_WAITING_MEANWHILE = 1 << 16,
 	MAX_BYTES_MEANWHILE = 10 << 20
 };
 
@@ -33,7 +36,9 @@ struct op_recorder {
 	struct op_queue queue;
 	bool releasing;
 	uint64_t kept_up;
-	struct op_error failure; /* of keep_up() */
+	uint64_t collected;
+	uint64_t held_up, overflowed; /* when the last hold-up ended, and the losses before it */
+	struct op_error failure;      /* of keep_up() */
 	struct op_attributor *attributor;
 	struct op_keeper *keeper; /* NULL if no binaries are kept */
 
@@ -62,14 +67,20 @@ static void describe_event(struct op_event *event, const struct op_event_spec *s
 	}
 }
 
+/* Past this, records stay in the source's buffers, where a loss is counted. */
+static bool queue_is_full(const struct op_recorder *recorder)
+{
+	return recorder->queue.bytes >= MAX_BYTES_MEANWHILE ||
+	       recorder->queue.waiting.len >= MAX_WAITING_MEANWHILE;
+}
+
 /* Empties the source's buffers while the attributor is busy with one record. */
 static void keep_up(void *context)
 {
 	struct op_recorder *recorder = context;
 	struct op_source *source = recorder->source;
 
-	if (!recorder->releasing || recorder->failure.code ||
-	    recorder->queue.bytes >= MAX_BYTES_MEANWHILE ||
+	if (!recorder->releasing || recorder->failure.code || queue_is_full(recorder) ||
 	    op_now() < recorder->kept_up + KEEP_UP_INTERVAL)
 		return;
 	source->ops->collect(source, &recorder->queue, &recorder->failure);
@@ -156,20 +167,26 @@ void op_recorder_renew(struct op_recorder *recorder)
 	recorder->start_time = op_clock(CLOCK_REALTIME);
 }
 
-/* The two clocks part only when one is stepped, so a small difference is noise in reading them. */
-static void read_clock_offset(struct op_recorder *recorder)
+/* How far the wall clock has jumped. The two clocks part only at a step or a suspend. */
+static int64_t clock_step(const struct op_recorder *recorder)
 {
-	uint64_t offset = op_clock(CLOCK_REALTIME) - op_now();
+	uint64_t before, wall, after;
 
-	if (llabs((long long)(offset - recorder->clock_offset)) > (long long)(100 * OP_MILLISECOND))
-		recorder->clock_offset = offset;
+	do { /* being preempted in between would look like a step */
+		before = op_now();
+		wall = op_clock(CLOCK_REALTIME);
+		after = op_now();
+	} while (after - before > SMALLEST_STEP / 4);
+	int64_t step = (int64_t)(wall - after - recorder->clock_offset);
+
+	return llabs(step) > (int64_t)SMALLEST_STEP ? step : 0;
 }
 
 static int begin_segment(struct op_recorder *recorder, struct op_error *error)
 {
 	const struct op_recorder_config *config = &recorder->config;
 
-	read_clock_offset(recorder);
+	recorder->clock_offset += (uint64_t)clock_step(recorder);
 	struct op_recording recording = {
 		.start_time = recorder->start_time,
 		.clock_offset = recorder->clock_offset,
@@ -256,10 +273,49 @@ static int look_ahead(struct op_recorder *recorder, struct op_error *error)
 	return result ? op_fail_memory(error) : 0;
 }
 
+static uint64_t overflowed(const struct op_recorder *recorder)
+{
+	struct op_writer_totals totals = op_recorder_totals(recorder);
+
+	return totals.losses[OP_LOSS_BUFFER] + totals.losses[OP_LOSS_HISTORY];
+}
+
 static int collect(struct op_recorder *recorder, struct op_error *error)
 {
-	return recorder->source->ops->collect(recorder->source, &recorder->queue, error)
-		       ?: look_ahead(recorder, error);
+	bool late = recorder->config.unattended && recorder->collected &&
+		    op_now() > recorder->collected + HOLD_UP_TIME;
+
+	if (late && !recorder->held_up)
+		recorder->overflowed = overflowed(recorder);
+	int result = recorder->source->ops->collect(recorder->source, &recorder->queue, error)
+			     ?: look_ahead(recorder, error);
+
+	recorder->collected = op_now();
+	if (late)
+		recorder->held_up = recorder->collected;
+	return result;
+}
+
+static int add_note(struct op_recorder *recorder, const char *text, struct op_error *error)
+{
+	return op_catalog_add(op_writer_catalog(recorder->writer), OP_NOTE,
+			      &(struct op_note){ text })
+		       ? 0
+		       : op_fail_memory(error);
+}
+
+/* The counts of losses alone would blame the size of the buffers. */
+static int explain_hold_up(struct op_recorder *recorder, struct op_error *error)
+{
+	bool lost = recorder->held_up && overflowed(recorder) > recorder->overflowed;
+
+	if (lost || recorder->queue.released >= recorder->held_up)
+		recorder->held_up = 0;
+	return lost ? add_note(recorder,
+			       "the daemon was held up, as by a stalled disk, and its buffers "
+			       "overflowed meanwhile.",
+			       error)
+		    : 0;
 }
 
 static int release(struct op_recorder *recorder, uint64_t time, struct op_error *error)
@@ -269,7 +325,7 @@ static int release(struct op_recorder *recorder, uint64_t time, struct op_error 
 
 	recorder->releasing = false;
 	if (result || !recorder->failure.code)
-		return result;
+		return result ?: explain_hold_up(recorder, error);
 	*error = recorder->failure;
 	return -1;
 }
@@ -309,8 +365,31 @@ static int step_once(struct op_recorder *recorder, struct op_error *error)
 	return op_writer_flush(recorder->writer, error) ?: rotate_if_due(recorder, error);
 }
 
+/* A segment has one offset between the clocks, so a step needs a new one. */
+static int follow_clock(struct op_recorder *recorder, struct op_error *error)
+{
+	int64_t step = recorder->config.unattended ? clock_step(recorder) : 0;
+	char text[128];
+
+	if (!step)
+		return 0;
+	if (op_recorder_close(recorder, error))
+		return -1;
+	op_recorder_renew(recorder);
+	if (begin_segment(recorder, error))
+		return -1;
+	if (step > -(int64_t)OP_SECOND)
+		return 0;
+	snprintf(text, sizeof(text),
+		 "the clock was set back by %.0f s, so a range of times may hold two periods.",
+		 (double)-step / OP_SECOND);
+	return add_note(recorder, text, error);
+}
+
 int op_recorder_step(struct op_recorder *recorder, struct op_error *error)
 {
+	if (follow_clock(recorder, error))
+		return -1;
 	/* What keep_up() has taken wakes nobody. */
 	return step_once(recorder, error)
 		       ?: recorder->source->wants_tables ? step_once(recorder, error)
@@ -321,7 +400,7 @@ int op_recorder_step(struct op_recorder *recorder, struct op_error *error)
 static int await_copies(struct op_recorder *recorder, bool sampling, struct op_error *error)
 {
 	while (recorder->keeper && !op_keeper_wait(recorder->keeper, RELEASE_INTERVAL))
-		if (sampling && collect(recorder, error))
+		if (sampling && !queue_is_full(recorder) && collect(recorder, error))
 			return -1;
 	return 0;
 }
@@ -341,11 +420,13 @@ static int catch_up(struct op_recorder *recorder, struct op_error *error)
 
 int op_recorder_dump(struct op_recorder *recorder, struct op_error *error)
 {
-	if (catch_up(recorder, error) ||
+	if (follow_clock(recorder, error) || catch_up(recorder, error) ||
 	    op_attributor_settle(recorder->attributor, released(recorder), error))
 		return -1;
 	recorder->flushed = op_now();
-	return op_writer_sync(recorder->writer, error) ?: rotate_if_due(recorder, error);
+	if (op_writer_sync(recorder->writer, error) || op_recorder_check(recorder, error))
+		return -1;
+	return rotate_if_due(recorder, error);
 }
 
 int op_recorder_close(struct op_recorder *recorder, struct op_error *error)
@@ -364,18 +445,41 @@ int op_recorder_stop(struct op_recorder *recorder, bool sync, struct op_error *e
 	return end_segment(recorder, OP_END_FINISHED, sync, error);
 }
 
-void op_recorder_abort(struct op_recorder *recorder, const char *reason)
+uint64_t op_recorder_abort(struct op_recorder *recorder, const char *reason)
 {
 	struct op_error ignored;
 
 	if (!recorder->writer)
-		return;
+		return 0;
 	op_vec_each(queued, &recorder->queue.waiting)
 		if (queued->record.type == OP_RECORD_SAMPLE)
 			op_writer_lose(recorder->writer, OP_LOSS_WRITE, queued->record.sample.count,
 				       queued->record.time + recorder->clock_offset);
 	op_writer_finish(recorder->writer, OP_END_FAILED, reason, &ignored);
+	/* A later dump vouches for this segment too. */
+	if (recorder->config.unattended)
+		op_writer_sync(recorder->writer, &ignored);
+	uint64_t unstated = op_writer_unstated(recorder->writer);
+
 	drop_writer(recorder);
+	return unstated;
+}
+
+int op_recorder_state_gap(struct op_recorder *recorder, const char *note, uint64_t lost,
+			  uint64_t wall_time, struct op_error *error)
+{
+	/* The note goes first, so that the count is stated once even if this fails. */
+	if (add_note(recorder, note, error) || op_writer_flush(recorder->writer, error))
+		return -1;
+	op_writer_lose(recorder->writer, OP_LOSS_WRITE, lost, wall_time);
+	return 0;
+}
+
+int op_recorder_check(const struct op_recorder *recorder, struct op_error *error)
+{
+	if (recorder->writer && op_writer_is_deleted(recorder->writer))
+		return op_fail(error, ENOENT, "the recording's file was deleted");
+	return 0;
 }
 
 struct op_writer_totals op_recorder_totals(const struct op_recorder *recorder)

@@ -27,6 +27,7 @@ struct op_recorder_config {
 	struct op_access access;
 	unsigned separate; /* op_separate */
 	bool binned;	   /* keep no time per sample */
+	bool unattended;   /* follow the wall clock's steps, and explain hold-ups in a note */
 	uint64_t flush_interval;
 	const char *tool, *command;
 };
@@ -55,8 +56,13 @@ int op_recorder_close(struct op_recorder *recorder, struct op_error *error);
 void op_recorder_renew(struct op_recorder *recorder);
 /* Turns sampling off, writes every sample and ends the segment. */
 int op_recorder_stop(struct op_recorder *recorder, bool sync, struct op_error *error);
-/* Ends the segment, if it can, with the reason. */
-void op_recorder_abort(struct op_recorder *recorder, const char *reason);
+/* Ends the segment, if it can, with the reason. Returns the lost samples that it cannot state. */
+uint64_t op_recorder_abort(struct op_recorder *recorder, const char *reason);
+/* Writes a note on an earlier recorder's failure at `wall_time`, and what that could not state. */
+int op_recorder_state_gap(struct op_recorder *recorder, const char *note, uint64_t lost,
+			  uint64_t wall_time, struct op_error *error);
+/* Fails with ENOENT if the segment has been deleted. */
+int op_recorder_check(const struct op_recorder *recorder, struct op_error *error);
 
 /* Over all of the recorder's segments. */
 struct op_writer_totals op_recorder_totals(const struct op_recorder *recorder);

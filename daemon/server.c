@@ -6,6 +6,7 @@
 #include <sys/signalfd.h>
 
 #include "config.h"
+#include "daemon/notify.h"
 #include "daemon/pidfile.h"
 #include "libop/base/file.h"
 
@@ -36,7 +37,9 @@ struct server {
 	struct stat socket;
 	uint64_t next_check;
 	bool ending;
-	int ender; /* the connection that asked for the end, or -1 */
+	bool displaced;		 /* it has said that it waits for its directory */
+	struct op_error failure; /* that ends it */
+	int ender;		 /* the connection that asked for the end, or -1 */
 };
 
 static int watch_signals(void)
@@ -54,28 +57,6 @@ static int watch_signals(void)
 	return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
-static int set_up(struct server *server, const struct op_profiler_config *config,
-		  struct op_error *error)
-{
-	const struct op_session_dir *dir = &server->profiler.dir;
-
-	if (op_profiler_open(&server->profiler, config, error) ||
-	    op_pidfile_clear_stale(dir->fd, dir->path, error))
-		return -1;
-	server->signals = watch_signals();
-	if (server->signals < 0)
-		return op_fail_errno(error, "cannot watch for signals");
-	server->listener = op_control_listen(dir->fd);
-	if (server->listener < 0 ||
-	    fstatat(dir->fd, OP_CONTROL_SOCKET, &server->socket, AT_SYMLINK_NOFOLLOW))
-		return op_fail_errno(error, "cannot listen on %s/" OP_CONTROL_SOCKET, dir->path);
-	if (op_pidfile_write(dir->fd))
-		return op_fail_errno(error, "cannot write %s/lock", dir->path);
-	op_profiler_log(&server->profiler, "oprofiled %s started, pid %d.", PACKAGE_VERSION,
-			getpid());
-	return 0;
-}
-
 static bool socket_in_place(const struct server *server)
 {
 	struct stat now;
@@ -83,6 +64,107 @@ static bool socket_in_place(const struct server *server)
 	if (fstatat(server->profiler.dir.fd, OP_CONTROL_SOCKET, &now, AT_SYMLINK_NOFOLLOW))
 		return errno != ENOENT;
 	return now.st_ino == server->socket.st_ino;
+}
+
+static bool dir_in_place(const struct op_session_dir *dir)
+{
+	struct stat named, held;
+
+	if (stat(dir->path, &named) || fstat(dir->fd, &held))
+		return errno != ENOENT;
+	return named.st_dev == held.st_dev && named.st_ino == held.st_ino;
+}
+
+static void stop_listening(struct server *server)
+{
+	int dir = server->profiler.dir.fd;
+
+	if (server->listener >= 0) {
+		op_pidfile_remove(dir);
+		if (socket_in_place(server))
+			unlinkat(dir, OP_CONTROL_SOCKET, 0);
+	}
+	for (size_t i = 0; i < MAX_CLIENTS; i++)
+		op_close(&server->clients[i].fd);
+	op_close(&server->listener);
+}
+
+static int move_in(struct server *server, struct op_error *error)
+{
+	const struct op_session_dir *dir = &server->profiler.dir;
+
+	if (op_profiler_take_dir(&server->profiler, error))
+		return -1;
+	/* This comes first, so that whoever finds the socket can tell if its daemon is dying. */
+	if (op_pidfile_write(dir->fd))
+		return op_fail_errno(error, "cannot write %s/lock", dir->path);
+	server->listener = op_control_listen(dir->fd);
+	if (server->listener >= 0 &&
+	    !fstatat(dir->fd, OP_CONTROL_SOCKET, &server->socket, AT_SYMLINK_NOFOLLOW))
+		return 0;
+	op_error_set_errno(error, "cannot listen on %s/" OP_CONTROL_SOCKET, dir->path);
+	op_pidfile_remove(dir->fd);
+	op_close(&server->listener);
+	return -1;
+}
+
+static int set_up(struct server *server, const struct op_profiler_config *config,
+		  struct op_error *error)
+{
+	if (op_profiler_open(&server->profiler, config, error))
+		return -1;
+	server->signals = watch_signals();
+	if (server->signals < 0)
+		return op_fail_errno(error, "cannot watch for signals");
+	if (move_in(server, error))
+		return -1;
+	op_profiler_log(&server->profiler, "oprofiled %s started, pid %d.", PACKAGE_VERSION,
+			getpid());
+	return config->starts ? op_profiler_handle(&server->profiler, OP_REQUEST_START, NULL, error)
+			      : 0;
+}
+
+/* A service waits for another recorder to leave, and for room. Anything else ends it. */
+static void move_back(struct server *server)
+{
+	struct op_profiler *profiler = &server->profiler;
+	struct op_error error;
+
+	if (!op_outage_is_quiet(&profiler->outage, &profiler->dir))
+		return;
+	if (!move_in(server, &error)) {
+		op_profiler_log(profiler, "The session directory is back in use.");
+		server->displaced = false;
+		op_profiler_tend(profiler);
+		return;
+	}
+	profiler->homeless = true;
+	if (error.code != EBUSY && error.code != ENOSPC && error.code != EDQUOT) {
+		server->failure = error;
+		server->ending = true;
+	} else if (!server->displaced) {
+		op_profiler_log(profiler, "Waiting for the session directory: %s", error.message);
+		server->displaced = true;
+	}
+}
+
+static void tend(struct server *server)
+{
+	struct op_profiler *profiler = &server->profiler;
+	bool service = profiler->config->foreground;
+
+	if (profiler->homeless) {
+		move_back(server);
+	} else if (socket_in_place(server) && (!service || dir_in_place(&profiler->dir))) {
+		op_profiler_tend(profiler);
+	} else if (service) {
+		op_profiler_lose_dir(profiler);
+		stop_listening(server);
+		op_outage_is_quiet(&profiler->outage, &profiler->dir);
+	} else { /* out of opcontrol's reach, it would sample for ever */
+		op_profiler_log(profiler, "The control socket has been removed.");
+		server->ending = true;
+	}
 }
 
 static void take_signals(struct server *server)
@@ -177,56 +259,50 @@ static void run_once(struct server *server)
 	}
 	if (fds[LISTENER].revents)
 		take_client(server);
-	if (now < server->next_check)
+	if (now < server->next_check || server->ending)
 		return;
 	server->next_check = now + CHECK_INTERVAL;
-	/* Out of opcontrol's reach, as when the directory is deleted, it would sample for ever. */
-	if (!socket_in_place(server)) {
-		op_profiler_log(profiler, "The control socket has been removed.");
-		server->ending = true;
-	}
+	tend(server);
 }
 
 static void tear_down(struct server *server)
 {
-	int dir = server->profiler.dir.fd;
-
-	if (server->listener >= 0) {
-		op_pidfile_remove(dir);
-		if (socket_in_place(server))
-			unlinkat(dir, OP_CONTROL_SOCKET, 0);
-	}
-	for (size_t i = 0; i < MAX_CLIENTS; i++)
-		op_close(&server->clients[i].fd);
-	op_close(&server->listener);
+	stop_listening(server);
 	op_close(&server->signals);
 	op_profiler_close(&server->profiler);
 }
 
-int op_server_run(const struct op_profiler_config *config, int starter)
+int op_server_run(const struct op_profiler_config *config, int starter, struct op_error *error)
 {
 	struct server server = { .signals = -1, .listener = -1, .ender = -1 };
+	op_auto_close int channel = starter;
 	struct op_reply reply = { 0 };
 
 	for (size_t i = 0; i < MAX_CLIENTS; i++)
 		server.clients[i].fd = -1;
-	if (set_up(&server, config, &reply.error)) {
-		op_profiler_report(&server.profiler, &reply);
-		tear_down(&server);
-		op_control_reply(starter, &reply);
-		op_close(&starter);
-		return -1;
-	}
-	reply.error.code = 0;
+	int failed = set_up(&server, config, error);
+
+	if (failed)
+		reply.error = *error;
 	op_profiler_report(&server.profiler, &reply);
-	op_control_reply(starter, &reply);
-	op_close(&starter);
+	if (failed)
+		tear_down(&server);
+	if (channel >= 0)
+		op_control_reply(channel, &reply);
+	op_close(&channel);
+	if (failed)
+		return -1;
+	if (config->foreground)
+		op_notify("READY=1");
 
 	while (!server.ending)
 		run_once(&server);
+	if (config->foreground && !server.failure.code)
+		op_notify("STOPPING=1");
 	/* The connection stays open, so that its end tells the client of the exit. */
 	answer(&server, server.ender, OP_REQUEST_SHUTDOWN, NULL, &reply);
 	op_profiler_log(&server.profiler, "oprofiled stopped.");
 	tear_down(&server);
-	return reply.error.code ? -1 : 0;
+	*error = server.failure.code ? server.failure : reply.error;
+	return error->code ? -1 : 0;
 }

@@ -5,7 +5,7 @@
 #include "daemon/profiler.h"
 
 /*
- * Sends one op_reply on `starter` once it listens or has failed to, and closes that. Returns 0
- * after an orderly end. The process must then exit: a client may be waiting for that.
+ * Unless `starter` is -1, sends one op_reply there once it listens or has failed to, and closes it.
+ * Returns 0 after an orderly end. The process must then exit: a client may be waiting for that.
  */
-int op_server_run(const struct op_profiler_config *config, int starter);
+int op_server_run(const struct op_profiler_config *config, int starter, struct op_error *error);

@@ -26,6 +26,15 @@ static bool same_generation(int fd, uint64_t generation)
 	return (uint32_t)found == (uint32_t)generation;
 }
 
+/* A time that has yet to come is from before the clock was set back. */
+static bool changed_since(const struct stat *status, uint64_t wall_time)
+{
+	uint64_t changed = op_nanoseconds(status->st_ctim);
+
+	return op_nanoseconds(status->st_mtim) > wall_time && changed > wall_time &&
+	       changed < op_clock(CLOCK_REALTIME) + OP_SECOND;
+}
+
 /* Devices are not compared: on btrfs and overlayfs, stat() and the mapping name different ones. */
 bool op_file_is_mapped(int fd, const struct op_region *region, uint64_t wall_time)
 {
@@ -37,8 +46,7 @@ bool op_file_is_mapped(int fd, const struct op_region *region, uint64_t wall_tim
 	if (!region->inode)
 		return region->build_id && op_file_has_identity(fd, region->build_id);
 	return status.st_ino == region->inode && same_generation(fd, region->generation) &&
-	       (op_nanoseconds(status.st_mtim) <= wall_time ||
-		op_nanoseconds(status.st_ctim) <= wall_time);
+	       !changed_since(&status, wall_time);
 }
 
 enum way {

@@ -21,6 +21,7 @@ static const struct span no_span = { UINT64_MAX, 0 };
 struct op_writer {
 	int fd, dir;
 	bool binned, name_synced;
+	bool failed; /* it has been finished with OP_END_FAILED */
 	ZSTD_CCtx *zstd;
 	struct op_catalog catalog;
 
@@ -220,7 +221,7 @@ int op_writer_flush(struct op_writer *writer, struct op_error *error)
 
 int op_writer_sync(struct op_writer *writer, struct op_error *error)
 {
-	if (op_writer_flush(writer, error))
+	if (!writer->failed && op_writer_flush(writer, error))
 		return -1;
 	if (fdatasync(writer->fd))
 		return op_fail_errno(error, "cannot write the recording to its disk");
@@ -307,6 +308,7 @@ int op_writer_finish(struct op_writer *writer, enum op_segment_end end, const ch
 	OP_GUARD(batch_free) struct batch batch = { .writer = writer, .progress = writer->written };
 
 	if (end == OP_END_FAILED) {
+		writer->failed = true;
 		forget_samples(writer, false);
 		add_losses(&batch);
 	} else {
@@ -321,7 +323,10 @@ int op_writer_finish(struct op_writer *writer, enum op_segment_end end, const ch
 	op_buf_varint(&batch.payload, writer->totals.samples);
 	op_buf_put(&batch.payload, reason ?: "", reason ? strlen(reason) + 1 : 1);
 	end_chunk(&batch, (struct op_chunk){ .type = OP_CHUNK_END });
-	return commit(&batch, error);
+	if (commit(&batch, error))
+		return -1;
+	forget_losses(writer);
+	return 0;
 }
 
 /* Names sort by time of creation. */
@@ -391,6 +396,22 @@ struct op_writer *op_writer_open(int dir, const struct op_access *access, bool b
 struct op_catalog *op_writer_catalog(struct op_writer *writer)
 {
 	return &writer->catalog;
+}
+
+bool op_writer_is_deleted(const struct op_writer *writer)
+{
+	struct stat status;
+
+	return !fstat(writer->fd, &status) && !status.st_nlink;
+}
+
+uint64_t op_writer_unstated(const struct op_writer *writer)
+{
+	uint64_t lost = op_add_saturated(writer->timed.samples, writer->bins.samples);
+
+	for (int cause = 0; op_loss_is_fault(cause); cause++)
+		lost = op_add_saturated(lost, writer->losses[cause]);
+	return lost;
 }
 
 const struct op_writer_totals *op_writer_totals(const struct op_writer *writer)

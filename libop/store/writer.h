@@ -33,6 +33,11 @@ int op_writer_flush(struct op_writer *writer, struct op_error *error);
 /* Flushes, and waits until the data would survive a power cut. */
 int op_writer_sync(struct op_writer *writer, struct op_error *error);
 
+/* Whether the segment has lost its name, so that nobody could read what is added. */
+bool op_writer_is_deleted(const struct op_writer *writer);
+/* The lost samples whose count is not in the file yet. */
+uint64_t op_writer_unstated(const struct op_writer *writer);
+
 struct op_writer_totals {
 	uint64_t samples, bytes, definitions;
 	uint64_t losses[OP_LOSSES];

@@ -75,6 +75,7 @@ static int listens(const struct op_site *site, struct op_error *error)
 {
 	if (site->dir < 0)
 		return 0;
+	op_pidfile_await_killed(site->dir);
 	op_auto_close int connection = op_control_connect(site->dir, error);
 
 	return connection >= 0 ? 1 : error->code == ESRCH ? 0 : -1;
@@ -286,9 +287,13 @@ static int status(const struct op_order *order, struct op_site *site, struct op_
 	(void)order;
 	if (running < 0)
 		return -1;
-	if (running) {
-		if (op_control_call(site->dir, OP_REQUEST_STATUS, NULL, &reply, error))
+	if (running && op_control_call(site->dir, OP_REQUEST_STATUS, NULL, &reply, error)) {
+		/* This takes no turn, so another command may have ended the daemon meanwhile. */
+		if (error->code != ESRCH && error->code != EPIPE && error->code != ECONNRESET)
 			return -1;
+		running = 0;
+	}
+	if (running) {
 		note_pending(site);
 		op_buf_printf(&text, "Daemon %s: pid %d\nSession-dir: %s\n%s",
 			      reply.sampling ? "running" : "paused", reply.pid, site->path,

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/file.h>
 
+#include "daemon/litter.h"
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/store/session.h"
@@ -13,6 +14,10 @@
 #define PENDING "daemonrc_new"
 #define OVERRULED "daemonrc_old"
 #define LOCK_FILE "opcontrol.lock"
+
+enum {
+	TURN_SECONDS = 150 /* longer than a command waits for the daemon */
+};
 
 static bool is_system_dir(const char *path)
 {
@@ -136,6 +141,7 @@ static int write_file(const struct op_site *site, const char *name, const char *
 	if (read_contents(site, model, &old, error) ||
 	    op_daemonrc_update(rc, &old.file, &text, error))
 		return -1;
+	op_litter_clear_drafts(site->settings_dir, name);
 	if (op_replace_file(site->settings_dir, name, text.data, text.len, old.mode))
 		return op_fail_errno(error, "cannot write %s/%s", site->settings_path, name);
 	return 0;
@@ -186,6 +192,22 @@ int op_site_open(struct op_site *site, const char *path, struct op_error *error)
 	return open_path(site, rc.session_dir, error);
 }
 
+/* A file system without locks is no reason to refuse. */
+static int await_turn(int lock, struct op_error *error)
+{
+	uint64_t deadline = op_now() + TURN_SECONDS * OP_SECOND;
+
+	while (flock(lock, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) {
+		if (op_now() > deadline)
+			return op_fail(error, ETIMEDOUT,
+				       "other opcontrol commands have been at work for %d seconds. "
+				       "They may be waiting for the disk; --status needs no turn.",
+				       TURN_SECONDS);
+		op_sleep(10 * OP_MILLISECOND);
+	}
+	return 0;
+}
+
 int op_site_lock(struct op_site *site, struct op_error *error)
 {
 	struct stat status;
@@ -205,9 +227,8 @@ int op_site_lock(struct op_site *site, struct op_error *error)
 		return op_fail(error, EPERM,
 			       "%s/" LOCK_FILE " must be a plain file for root alone. Delete it.",
 			       site->settings_path);
-	/* A file system without locks is no reason to refuse. */
-	while (flock(fd, LOCK_EX) && errno == EINTR)
-		;
+	if (await_turn(fd, error))
+		return -1;
 	site->lock = op_take_fd(&fd);
 	return open_dirs(site, error); /* the command before may have made one */
 }
