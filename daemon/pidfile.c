@@ -8,6 +8,7 @@
 
 #include "daemon/litter.h"
 #include "libop/base/file.h"
+#include "libop/base/proc.h"
 
 #define PID_FILE "lock"
 
@@ -30,14 +31,13 @@ static pid_t read_pid(int dir)
 pid_t op_pidfile_daemon(int dir)
 {
 	pid_t pid = read_pid(dir);
-	char path[64], name[32];
+	op_auto_close int proc = op_proc_open((uint32_t)pid);
+	char line[64];
 
-	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
-	if (op_read_line(AT_FDCWD, path, name, sizeof(name)) || strcmp(name, "oprofiled") != 0)
+	if (op_read_line(proc, "comm", line, sizeof(line)) || strcmp(line, "oprofiled") != 0)
 		return 0;
 	/* A process that is exiting, or that nobody has waited for, has no memory. */
-	snprintf(path, sizeof(path), "/proc/%d/statm", pid);
-	return op_read_number(path, 0) > 0 ? pid : 0;
+	return op_read_line(proc, "statm", line, sizeof(line)) || *line == '0' ? 0 : pid;
 }
 
 /* SIGKILL stays pending for as long as the process exists. */
@@ -45,10 +45,9 @@ static bool has_been_killed(pid_t pid)
 {
 	op_auto_buf struct op_buf status = { 0 };
 	const char *const label = "\nShdPnd:";
-	char path[64];
+	op_auto_close int proc = op_proc_open((uint32_t)pid);
 
-	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	op_read_file(AT_FDCWD, path, 1 << 20, &status);
+	op_read_file(proc, "status", 1 << 20, &status);
 	const char *line = strstr(op_buf_text(&status), label);
 
 	return line && strtoull(line + strlen(label), NULL, 16) >> (SIGKILL - 1) & 1;

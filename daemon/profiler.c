@@ -80,6 +80,7 @@ static int configure(struct op_profiler *profiler, struct op_error *error)
 	*recording = (struct op_recorder_config){
 		.source = { .events = settings->events,
 			    .scope = OP_SCOPE_MACHINE,
+			    .cgroup = *settings->cgroup ? settings->cgroup : NULL,
 			    .stack_depth = (unsigned)settings->stack_depth,
 			    .unwind = settings->unwind,
 			    .table_memory = settings->table_memory,
@@ -105,6 +106,7 @@ static int configure(struct op_profiler *profiler, struct op_error *error)
 		return -1;
 	struct op_backend_request request = { .wanted = settings->backend,
 					      .hz = profiler->config->hz,
+					      .cgroup = *settings->cgroup,
 					      .stacks = settings->stack_depth,
 					      .unwind = settings->unwind,
 					      .scope = OP_SCOPE_MACHINE };
