@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* oprofiled: samples the whole machine in the background, as opcontrol tells it to. */
+#include <malloc.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -9,7 +10,8 @@
 
 enum {
 	STARTUP_SECONDS = 120,
-	MAX_HZ = 100000
+	MAX_HZ = 100000,
+	LARGE_ALLOCATION = 128 << 10
 };
 
 enum {
@@ -167,6 +169,8 @@ static int run(int argc, char **argv, struct op_error *error)
 	if (child)
 		return child < 0 ? -1 : op_control_await(channel, STARTUP_SECONDS, &reply, error);
 	allow_more_files();
+	/* Left to itself, glibc raises this after a large table, and then keeps such memory. */
+	mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
 	return op_server_run(&arguments.config, op_take_fd(&channel), error);
 }
 

@@ -3,7 +3,9 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <malloc.h>
 
+#include "daemon/source/buffers.h"
 #include "libop/attribute/attributor.h"
 #include "libop/base/clock.h"
 #include "libop/base/machine.h"
@@ -20,6 +22,7 @@
 enum {
 	SEGMENT_DEFINITIONS = 60000,
 	SEGMENT_DEFINITIONS_WITH_STACKS = 200000,
+	SEGMENT_DEFINITIONS_WITH_FEW_STACKS = 100000,
 	MAX_WAITING = 8192,
 	MAX_WAITING_BYTES = 4 << 20,
 	MAX_WAITING_MEANWHILE = 1 << 16,
@@ -237,6 +240,8 @@ static int end_segment(struct op_recorder *recorder, enum op_segment_end end, bo
 	int result = sync ? op_writer_sync(recorder->writer, error) : 0;
 
 	drop_writer(recorder);
+	if (recorder->config.unattended)
+		malloc_trim(0);
 	return result;
 }
 
@@ -335,8 +340,10 @@ static int release(struct op_recorder *recorder, uint64_t time, struct op_error 
 
 static int rotate_if_due(struct op_recorder *recorder, struct op_error *error)
 {
-	uint64_t limit = recorder->config.source.stack_depth ? SEGMENT_DEFINITIONS_WITH_STACKS
-							     : SEGMENT_DEFINITIONS;
+	const struct op_source_config *source = &recorder->config.source;
+	uint64_t limit = !source->stack_depth		  ? SEGMENT_DEFINITIONS
+			 : op_buffer_fills_slowly(source) ? SEGMENT_DEFINITIONS_WITH_FEW_STACKS
+							  : SEGMENT_DEFINITIONS_WITH_STACKS;
 
 	if (op_now() - recorder->opened < SEGMENT_TIME &&
 	    op_writer_totals(recorder->writer)->definitions < limit)

@@ -75,7 +75,6 @@ static struct bpf_map *map_named(const struct op_bpf *bpf, const char *name)
 static int configure(const struct op_bpf *bpf, const struct op_bpf_config *config)
 {
 	static const char *const by_cpu[] = { "allowances", "quiet", "urgent" };
-	uint32_t max_frames = config->max_frames;
 	int result = bpf_map__set_max_entries(map_named(bpf, "cells"), (uint32_t)config->cells);
 
 	for (size_t i = 0; i < OP_COUNT(by_cpu); i++)
@@ -83,8 +82,8 @@ static int configure(const struct op_bpf *bpf, const struct op_bpf_config *confi
 				 ?: bpf_map__set_max_entries(map_named(bpf, by_cpu[i]),
 							     (uint32_t)config->cpus);
 	return result
-		       ?: bpf_map__set_initial_value(map_named(bpf, ".rodata"), &max_frames,
-						     sizeof(max_frames));
+		       ?: bpf_map__set_initial_value(map_named(bpf, ".rodata"), &config->settings,
+						     sizeof(config->settings));
 }
 
 static void *share(const struct op_bpf *bpf, const char *name, size_t size)

@@ -10,7 +10,7 @@
 struct op_bpf_config {
 	size_t cpus; /* one more than the highest number */
 	size_t cells;
-	unsigned max_frames;
+	struct op_bpf_settings settings;
 };
 
 /* A zeroed one is closed. */

@@ -10,7 +10,8 @@ enum {
 	SAMPLE_SIZE = 40,
 	TYPICAL_DEPTH = 32,
 	TOP_FRAMES_SIZE = 1280, /* with the registers */
-	SMALL_COPY_SIZE = 8192
+	SMALL_COPY_SIZE = 8192,
+	SLOW_RATE = 128,
 };
 
 size_t op_buffer_round_up(size_t bytes)
@@ -52,14 +53,26 @@ static uint64_t samples_per_second(const struct op_event_spec *spec)
 	return events / spec->period + 1;
 }
 
-size_t op_buffer_size(const struct op_source_config *config, size_t cpus)
+static uint64_t total_rate(const struct op_source_config *config)
 {
-	uint64_t asked = config->cpu_buffer_size ?: (config->buffer_size + cpus - 1) / cpus;
 	uint64_t rate = 0;
 
 	for (size_t i = 0; i < config->events.len; i++)
 		rate += op_source_has_event(config, i) ? samples_per_second(&config->events.at[i])
 						       : 0;
+	return rate;
+}
+
+bool op_buffer_fills_slowly(const struct op_source_config *config)
+{
+	return !config->wall && total_rate(config) <= SLOW_RATE;
+}
+
+size_t op_buffer_size(const struct op_source_config *config, size_t cpus)
+{
+	uint64_t asked = config->cpu_buffer_size ?: (config->buffer_size + cpus - 1) / cpus;
+	uint64_t rate = total_rate(config);
+
 	if (!rate)
 		return op_buffer_round_up(0);
 	if (asked) /* a ring must hold one deep stack at the least */
@@ -67,6 +80,8 @@ size_t op_buffer_size(const struct op_source_config *config, size_t cpus)
 			OP_MAX(asked * sample_size(config), config->stack_depth ? 32 * KIB : 0));
 	if (config->stack_depth && config->unwind == OP_UNWIND_COPY) /* at best, 256 samples */
 		return op_buffer_round_up(OP_MIN(OP_MAX(32 * MIB / cpus, MIB), 16 * MIB));
+	if (takes_copies(config) && op_buffer_fills_slowly(config))
+		return op_buffer_round_up(OP_MIN(OP_MAX(4 * MIB / cpus, 256 * KIB), MIB));
 	if (takes_copies(config))
 		return op_buffer_round_up(OP_MIN(OP_MAX(16 * MIB / cpus, MIB), 4 * MIB));
 	return op_buffer_round_up(
@@ -79,5 +94,7 @@ size_t op_buffer_watermark(const struct op_source_config *config, size_t size)
 
 	if (reserve && reserve < size)
 		return size - reserve;
+	if (config->unwind == OP_UNWIND_BPF && op_buffer_fills_slowly(config))
+		return size / 4;
 	return takes_copies(config) ? OP_MIN(size / 8, MIB) : size / 2;
 }

@@ -6,6 +6,7 @@
  */
 #include <sys/ioctl.h>
 
+#include "daemon/source/buffers.h"
 #include "daemon/source/perf.h"
 
 #ifdef __aarch64__
@@ -13,6 +14,9 @@
 #else
 #define SAMPLED_REGISTERS 0xff01ffULL /* all but the flags and segments */
 #endif
+
+/* Among short processes every sample is handed over, and a wake-up costs more than the walk. */
+#define SLOW_WAKE_INTERVAL (500 * OP_MILLISECOND)
 
 enum {
 	MAX_COPY = 62 << 10, /* a whole sample may have 64 KiB */
@@ -24,8 +28,11 @@ enum {
 
 int perf_choose_unwinding(struct perf_source *perf, struct op_error *error)
 {
-	struct op_bpf_config config = { perf->cpus.len, op_source_table_cells(&perf->config),
-					perf->config.stack_depth + 1 };
+	struct op_bpf_config config = { perf->cpus.len,
+					op_source_table_cells(&perf->config),
+					{ perf->config.stack_depth + 1,
+					  op_buffer_fills_slowly(&perf->config) ? SLOW_WAKE_INTERVAL
+										: 0 } };
 	enum op_unwind *method = &perf->config.unwind;
 	struct op_error why;
 

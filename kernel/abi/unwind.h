@@ -113,6 +113,12 @@ enum op_walk_result {
 #define OP_WALKED_SIGNAL (1ULL << 57)
 #define OP_WALKED_UNTABLED (1ULL << 58) /* its caller is a guess, by the frame pointer */
 
+/* The BPF program's constants. */
+struct op_bpf_settings {
+	__u64 max_frames;
+	__u64 wake_interval; /* the nanoseconds between two wake-ups of the recorder by one CPU */
+};
+
 /* What the BPF program knows of a process. */
 
 #define OP_BPF_SPACES 512

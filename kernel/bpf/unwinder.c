@@ -51,6 +51,7 @@ struct work {
 	struct op_bpf_piece piece;
 	__u64 window[WINDOW_WORDS]; /* the part of the stack that was read last */
 	__u64 window_start, window_size;
+	__u64 next_wake;
 	__u64 sought;
 	__u32 low, high;
 };
@@ -79,7 +80,7 @@ ARRAY(recents, BPF_MAP_TYPE_PERCPU_ARRAY, 0, struct recent, 1);
 ARRAY(quiet, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, __u32, 0);
 ARRAY(urgent, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, __u32, 0);
 
-const volatile __u32 max_frames = OP_BPF_MAX_FRAMES;
+const volatile struct op_bpf_settings settings = { .max_frames = OP_BPF_MAX_FRAMES };
 
 struct context {
 	struct bpf_perf_event_data *event;
@@ -214,7 +215,7 @@ static long take_frame(__u32 round, struct context *context)
 	struct recent_rule *recent =
 		&context->recent->rules[(address ^ address >> 9) & (RECENT_RULES - 1)];
 
-	if (depth >= max_frames || depth >= OP_BPF_MAX_FRAMES) {
+	if (depth >= settings.max_frames || depth >= OP_BPF_MAX_FRAMES) {
 		work->out.result = OP_WALK_TOO_DEEP;
 		return 1;
 	}
@@ -246,6 +247,19 @@ static long send_piece(__u32 number, struct context *context)
 				     sizeof(*piece)) != 0;
 }
 
+static __always_inline long send_handover(struct context *context)
+{
+	struct work *work = context->work;
+	__u64 now = bpf_ktime_get_ns();
+
+	if (now < work->next_wake)
+		return bpf_perf_event_output(context->event, &quiet, BPF_F_CURRENT_CPU,
+					     &work->handover, sizeof(work->handover));
+	work->next_wake = now + settings.wake_interval;
+	return bpf_perf_event_output(context->event, &urgent, BPF_F_CURRENT_CPU, &work->handover,
+				     sizeof(work->handover));
+}
+
 /* A thread's own data lies just above its stack, and the first thread's arguments above theirs. */
 static __always_inline void hand_over(struct context *context, struct task_struct *task)
 {
@@ -266,8 +280,7 @@ static __always_inline void hand_over(struct context *context, struct task_struc
 	handover->record = OP_BPF_HANDOVER;
 	handover->copy_start = start;
 	handover->copy_size = size;
-	if (!bpf_perf_event_output(context->event, &urgent, BPF_F_CURRENT_CPU, handover,
-				   sizeof(*handover)))
+	if (!send_handover(context))
 		bpf_loop(size / OP_BPF_PIECE_SIZE, send_piece, context, 0);
 }
 

@@ -81,11 +81,16 @@ static int open_mapped(const struct op_region *region, uint32_t pid, uint64_t wa
 	return -1;
 }
 
+static uint64_t make_key(uint64_t inode, uint64_t generation, const char *build_id,
+			 const char *path)
+{
+	return op_hash_text(inode ? inode ^ generation << 32 : op_hash_text(0, build_id ?: ""),
+			    path);
+}
+
 static uint64_t key_of(const struct op_region *region)
 {
-	if (!region->inode)
-		return op_hash_text(op_hash_text(0, region->build_id ?: ""), region->path);
-	return op_hash_text(region->inode ^ region->generation << 32, region->path);
+	return make_key(region->inode, region->generation, region->build_id, region->path);
 }
 
 static struct op_held_file *find_held(const struct op_files *files, uint64_t key)
@@ -135,7 +140,19 @@ int op_files_hold(struct op_files *files, const struct op_record *record)
 	/* What was mapped before the recording is too much to hold, and most of it has a path. */
 	if (!record->time && !op_ends_with(record->map.path, OP_DELETED))
 		return 0;
-	struct op_region *region = op_region_create(&record->map);
+	const struct op_map_record *map = &record->map;
+
+	if (*map->path != '/' && !map->identity)
+		return 0;
+	/* Most mappings are of the same few libraries. */
+	struct op_held_file *held =
+		find_held(files, make_key(map->inode, map->generation, map->identity, map->path));
+
+	if (held && record->time) {
+		held->time = record->time;
+		return 0;
+	}
+	struct op_region *region = op_region_create(map);
 
 	if (!region)
 		return -1;

@@ -181,8 +181,17 @@ int op_kallsyms_read_core(struct op_kallsyms *table, const char *path, uint64_t 
 		op_kallsyms_free(table);
 		return -1;
 	}
-	if (cache >= 0)
-		save_cache(table, cache, name);
+	if (cache < 0)
+		return 0;
+	struct op_kallsyms saved = { 0 };
+
+	/* The file's pages are fewer, and the kernel can take them back. */
+	save_cache(table, cache, name);
+	bool loaded = load_cache(&saved, cache, name);
+
+	op_kallsyms_free(loaded ? table : &saved);
+	if (loaded)
+		*table = saved;
 	return 0;
 }
 

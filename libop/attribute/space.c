@@ -10,10 +10,12 @@ bool op_path_is_anonymous(const char *path)
 	static const char *const prefixes[] = { "//", "/dev/zero", "/SYSV", "/anon_hugepage",
 						"/memfd:" };
 
+	if (path[0] != '/')
+		return true;
 	for (size_t i = 0; i < OP_COUNT(prefixes); i++)
-		if (op_starts_with(path, prefixes[i]))
+		if (path[1] == prefixes[i][1] && op_starts_with(path, prefixes[i]))
 			return true;
-	return path[0] != '/' || op_starts_with(op_base_name(path), "libhugetlbfs.tmp.");
+	return op_starts_with(op_base_name(path), "libhugetlbfs.tmp.");
 }
 
 struct op_region *op_region_create(const struct op_map_record *map)

@@ -56,8 +56,12 @@ bool op_draft_add(struct op_draft *draft, uint64_t offset, const struct op_rule 
 		draft->rows.len--;
 	bool repeats = draft->rows.len && draft->rows.at[draft->rows.len - 1].rule == row.rule;
 
+	if (!repeats && draft->enlarge && !draft->failure && draft->rows.len == draft->rows.cap)
+		draft->enlarge(draft);
 	if (!repeats && draft->rows.len < draft->rows.cap)
 		draft->rows.at[draft->rows.len++] = row;
+	else if (!repeats && draft->enlarge)
+		draft->failure = draft->failure ?: E2BIG;
 	else if (!repeats && op_vec_push(&draft->rows, row))
 		draft->failure = ENOMEM;
 	if (!row.rule)
@@ -176,7 +180,8 @@ void op_draft_write(const struct op_draft *draft, union op_cell *table)
 
 void op_draft_free(struct op_draft *draft)
 {
-	op_vec_free(&draft->rows);
+	if (!draft->enlarge)
+		op_vec_free(&draft->rows);
 	op_pool_free(&draft->rules);
 }
 

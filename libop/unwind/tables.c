@@ -134,18 +134,71 @@ static int take_memory(struct op_tables *tables)
 	return tables->owns_cells ? 0 : -1;
 }
 
+/* A table is compiled in the free cells, since a large one would take megabytes beside them. */
+struct loading {
+	struct op_draft draft;
+	struct op_tables *tables;
+	uint64_t time;
+	bool crowded; /* then the room to spare is reckoned again from the table's true size */
+};
+
+static void loading_free(struct loading *loading)
+{
+	op_draft_free(&loading->draft);
+}
+
+/* Makes room for so many cells if it can, and moves the draft to the start of the free ones. */
+static void make_room(struct loading *loading, size_t wanted)
+{
+	struct op_tables *tables = loading->tables;
+	struct op_draft *draft = &loading->draft;
+
+	loading->crowded |= tables->filled + wanted > tables->memory.capacity;
+	if ((loading->crowded || tables->by_key.len >= MAX_TABLES) &&
+	    evict(tables, wanted, loading->time))
+		draft->failure = ENOMEM;
+	struct op_row *rows = (struct op_row *)(tables->memory.cells + tables->filled);
+
+	if (draft->rows.len && rows != draft->rows.at)
+		memmove(rows, draft->rows.at, draft->rows.len * sizeof(*rows));
+	draft->rows.at = rows;
+	draft->rows.cap = tables->memory.capacity - tables->filled;
+}
+
+static void enlarge(struct op_draft *draft)
+{
+	make_room((struct loading *)draft, draft->rows.len + 1);
+}
+
+/* The cells that the table needs; if it is unfinished, at the least. */
+static size_t compile(struct loading *loading, uint64_t key, int fd)
+{
+	const struct op_tables *tables = loading->tables;
+	const struct entry *refused = op_map_pointer(&tables->by_key, key);
+	size_t capacity = tables->memory.capacity, wanted = refused ? refused->wanted : 0;
+	struct op_draft *draft = &loading->draft;
+
+	make_room(loading, OP_MIN(wanted, capacity));
+	if (wanted > draft->rows.cap)
+		return wanted;
+	if (!draft->failure && !op_draft_compile(draft, fd, capacity, tables->meanwhile))
+		make_room(loading, op_draft_cells(draft));
+	else if (draft->rows.len < draft->rows.cap) /* it was not for want of room */
+		return SIZE_MAX;
+	return op_draft_cells(draft) + (draft->failure != 0);
+}
+
 const struct op_table *op_tables_load(struct op_tables *tables, uint64_t key, int fd, uint64_t time)
 {
-	OP_GUARD(op_draft_free) struct op_draft draft = { 0 };
-	size_t capacity = tables->memory.capacity;
-	int failure = take_memory(tables)
-			      ? ENOMEM
-			      : op_draft_compile(&draft, fd, capacity, tables->meanwhile);
-	size_t wanted = failure ? SIZE_MAX : op_draft_cells(&draft);
-	bool crowded = !failure && tables->filled + wanted > capacity;
+	OP_GUARD(loading_free)
+	struct loading loading = { { .enlarge = enlarge }, tables, .time = time };
+	const struct op_draft *draft = &loading.draft;
 
-	if (failure == ENOMEM || ((crowded || tables->by_key.len >= MAX_TABLES) &&
-				  evict(tables, failure ? 0 : wanted, time)))
+	if (take_memory(tables))
+		return NULL;
+	size_t capacity = tables->memory.capacity, wanted = compile(&loading, key, fd);
+
+	if (draft->failure == ENOMEM)
 		return NULL;
 	struct entry *entry = malloc(sizeof(*entry));
 	struct op_map_slot *slot = entry ? op_map_put(&tables->by_key, key) : NULL;
@@ -159,8 +212,8 @@ const struct op_table *op_tables_load(struct op_tables *tables, uint64_t key, in
 	*entry = (struct entry){ key, { .used = time }, wanted };
 	if (wanted <= capacity - tables->filled) {
 		entry->table = (struct op_table){ (uint32_t)tables->filled, (uint32_t)wanted,
-						  (uint32_t)draft.rows.len, time };
-		op_draft_write(&draft, tables->memory.cells + tables->filled);
+						  (uint32_t)draft->rows.len, time };
+		op_draft_write(draft, tables->memory.cells + tables->filled);
 		tables->filled += wanted;
 	}
 	return &entry->table;
