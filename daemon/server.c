@@ -3,6 +3,7 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/signalfd.h>
 
 #include "config.h"
@@ -140,7 +141,10 @@ static void move_back(struct server *server)
 	}
 	profiler->homeless = true;
 	if (error.code != EBUSY && error.code != ENOSPC && error.code != EDQUOT) {
-		server->failure = error;
+		/* Under systemd only the directory itself is writable, and a restart makes it. */
+		op_error_set(&server->failure, error.code,
+			     "cannot make %s again (%s), and leaves that to a restart",
+			     profiler->config->session_dir, strerror(error.code));
 		server->ending = true;
 	} else if (!server->displaced) {
 		op_profiler_log(profiler, "Waiting for the session directory: %s", error.message);
