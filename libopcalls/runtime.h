@@ -41,6 +41,10 @@ struct fibre {
 	uint32_t id;
 	bool is_exact;	     /* its bounds are not guesses */
 	struct track *owner; /* it has the true `top` */
+	/* If it is an array on a thread's stack: that stack, and the call that holds the array. */
+	const struct fibre *host;
+	size_t host_depth;
+	uint64_t host_time;
 	struct fibre *next_spare;
 	struct frame *frames, *top;
 	struct grown_frames *grown;
@@ -142,6 +146,8 @@ extern struct opc_runtime {
 extern struct opc_fresh {
 	uint32_t epoch; /* the process's ID in the trace */
 	uint32_t lock;
+	uint32_t scans, forks; /* that are under way */
+	bool has_loaded;       /* it has begun with exec, or has called dlopen() */
 } __attribute__((aligned(65536))) opc_fresh;
 
 /* Starts the runtime if it is time to. Returns whether it records. */
@@ -172,6 +178,10 @@ struct object {
 
 /* Brings the list of loaded binaries up to date. */
 void opc_scan_objects(void);
+/* The same, unless this is a child of fork() that has loaded nothing. */
+void opc_scan_own_objects(void);
+void opc_before_fork(void);
+void opc_after_fork(void);
 /* The function at that address, or the library call whose trampoline is there. */
 const struct opc_symbol *opc_find_function(uintptr_t pc);
 /* The ID of the symbol at just that address, or 0. */
@@ -217,8 +227,9 @@ extern OPC_THREAD_LOCAL bool opc_is_inside;
 struct thread *opc_thread(void);
 /* The track for a hook at that position, or NULL. It is on the right fibre. */
 struct track *opc_claim(uintptr_t position);
-void opc_end_thread(void *thread);
-/* Another task is about to run with this thread's TLS, on the stack with that top or else on ours. */
+void opc_end_thread(void *context);
+/* Another task is about to run with this thread's TLS, on the stack with that top or else on ours.
+ */
 void opc_share(uintptr_t stack);
 /* That task has called exec or has ended. */
 void opc_unshare(void);
@@ -252,7 +263,7 @@ void opc_detach(struct track *track);
 bool opc_grow_frames(struct track *track);
 /* Moves the track to the fibre that holds the position. Returns whether that is another. */
 bool opc_follow(struct track *track, uintptr_t position);
-void opc_declare_fibre(uintptr_t low, uintptr_t high);
+void opc_declare_fibre(const struct track *track, uintptr_t low, uintptr_t high);
 
 static inline bool opc_fibre_holds(const struct fibre *fibre, uintptr_t position)
 {
@@ -310,8 +321,13 @@ void opc_unhook(struct track *track, uintptr_t *slot);
 
 /* notices.c and assembly */
 
+/* As x86_64.S saves them. */
+struct loader_arguments {
+	long third, second, first;
+};
+
 void opc_find_next_functions(void);
-void *opc_before_loader(uintptr_t *slot, int which);
+void *opc_before_loader(uintptr_t *slot, int which, const struct loader_arguments *arguments);
 int opc_after_vfork(long result);
 void opc_entry_hook(void);
 void opc_return_hook(void);

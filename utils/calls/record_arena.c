@@ -110,7 +110,8 @@ static struct stream *add_stream(struct record_arena *arena, const struct opc_bl
 	struct stream *stream = calloc(1, sizeof(*stream));
 	struct op_map_slot *slot = stream ? op_map_put(&arena->streams, head->stream) : NULL;
 
-	if (!check_memory(arena, slot)) {
+	if (!slot) {
+		arena->writer->failure = ENOMEM;
 		free(stream);
 		return NULL;
 	}
@@ -264,6 +265,12 @@ static void state_losses(struct record_arena *arena)
 		"not every return address could be given a stub, so some returns are estimated",
 		"a process has loaded more than 16384 binaries, and the rest have no names",
 		"the program had to wait for the recorder, which has made some calls longer",
+		("a library was opened with RTLD_DEEPBIND or dlmopen(), so any functions that it "
+		 "has "
+		 "with -pg or -finstrument-functions are missing"),
+		("a library has no names, as its process was out of descriptors or memory, or had "
+		 "entered "
+		 "another network namespace"),
 	};
 	uint32_t fresh = arena->shared->troubles & ~arena->stated_troubles;
 
