@@ -361,6 +361,7 @@ static int carry_out(struct op_profiler *profiler, enum op_request_kind kind, co
 	case OP_REQUEST_SAVE:
 		return save(profiler, name, error);
 	case OP_REQUEST_SHUTDOWN:
+		profiler->outage.retries = false;
 		return profiler->recorder ? stop(profiler, error) : 0;
 	}
 	return op_fail(error, EINVAL, "oprofiled does not know request %u", kind);

@@ -110,13 +110,27 @@ static int read_list(struct op_modules *modules)
 	return 0;
 }
 
+/* -1 if unknown. The file stays open, since this is asked at each of the recorder's wake-ups. */
+static long count_uevents(struct op_modules *modules)
+{
+	char text[32] = "";
+
+	if (!modules->has_counter) {
+		char path[PATH_MAX];
+
+		snprintf(path, sizeof(path), "%s/sys/kernel/uevent_seqnum", modules->root);
+		modules->counter = open(path, O_RDONLY | O_CLOEXEC);
+		modules->has_counter = modules->counter >= 0;
+	}
+	if (!modules->has_counter || pread(modules->counter, text, sizeof(text) - 1, 0) <= 0)
+		return -1;
+	return strtol(text, NULL, 10);
+}
+
 int op_modules_look(struct op_modules *modules)
 {
 	uint64_t now = op_now();
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/sys/kernel/uevent_seqnum", modules->root);
-	long uevents = op_read_number(path, -1);
+	long uevents = count_uevents(modules);
 	bool settled = uevents >= 0, changed = uevents != modules->uevents;
 
 	modules->uevents = uevents;
@@ -208,4 +222,7 @@ void op_modules_free(struct op_modules *modules)
 {
 	op_modules_expire(modules, UINT64_MAX);
 	op_vec_free(&modules->all);
+	if (modules->has_counter)
+		op_close(&modules->counter);
+	modules->has_counter = false;
 }

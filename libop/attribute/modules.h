@@ -30,6 +30,8 @@ struct op_modules {
 	OP_VEC(struct op_module *) all;
 	uint64_t listed_at, checked_at;
 	long uevents;
+	bool has_counter;
+	int counter; /* then, the open file that counts uevents */
 };
 
 /* Cheap unless something may have changed. These two return -1 without memory. */

@@ -18,6 +18,7 @@ import pytest
 
 import daemons
 from daemons import AS_NOBODY, NOBODY, child, segments, wait_until
+from recorders import folded, require_method, under
 from support import TESTS, build, needs, run
 
 pytestmark = daemons.MARKS
@@ -253,12 +254,16 @@ def test_a_stepped_clock(site, faults):
 
 def test_deleted_samples_are_not_acknowledged(site):
     site.start()
-    shutil.rmtree(site.path / "samples")
+    work_as("before")
+    site("--dump")
+    for name in "samples", "binaries":
+        shutil.rmtree(site.path / name, ignore_errors=True)
     assert "was deleted" in site("--dump", status=1).stderr
     wait_until(lambda: is_sampling(site))
     work_as("again")
     site("--dump")
     assert Session(site.path).samples["again"] > 50
+    assert os.listdir(site.path / "binaries")
     assert "Profiling started" in (site.path / "samples/oprofiled.log").read_text()
 
 
@@ -302,6 +307,17 @@ def test_a_service_samples_at_its_rate_and_obeys_opcontrol(site, work):
         assert "another operf or oprofiled" in done.stderr
     assert "Profiling stopped." in (work / "journal").read_text()
     assert "--frequency needs a number" in site.run("oprofiled", "-F0", status=1).stderr
+
+
+def test_stacks_at_the_rate_of_the_service(work):
+    """Such a rate has smaller buffers, and few of the new processes wake the recorder."""
+    deep = build("deep.c")
+    require_method("bpf")
+    run("operf", "-e", "TIMER", "-F", 99, "-g", "sh", "-c",
+        f"for i in $(seq 20); do {deep} 100 4; done")
+    stacks = folded()
+    whole = under(stacks, "main", *["descend"] * 101, "leaf")
+    assert whole > 10 and whole >= 0.9 * under(stacks, "leaf")
 
 
 @needs("systemd-analyze")
