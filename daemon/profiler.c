@@ -91,7 +91,8 @@ static int configure(struct op_profiler *profiler, struct op_error *error)
 			    .no_names = strcmp(settings->vmlinux, OP_VMLINUX_NONE) == 0,
 			    .start = settings->kernel_start,
 			    .end = settings->kernel_end },
-		.keep = { &profiler->dir, op_settings_keep_limit(settings), .sync = true },
+		.keep = { &profiler->dir, op_settings_keep_limit(settings), .sync = true,
+			  .tended = settings->limits.age || settings->limits.size },
 		.images = &profiler->images,
 		.separate = settings->separate,
 		.binned = !settings->timestamps,
@@ -138,6 +139,7 @@ static bool is_deleted(int fd)
 
 static void release_dir(struct op_profiler *profiler)
 {
+	op_retainer_stop(&profiler->retainer);
 	/* The name of a deleted lock may be another recorder's by now. */
 	if (is_deleted(profiler->dir.lock))
 		op_close(&profiler->dir.lock);
@@ -161,6 +163,7 @@ int op_profiler_take_dir(struct op_profiler *profiler, struct op_error *error)
 	}
 	op_litter_clear_segments(&profiler->dir);
 	profiler->homeless = false;
+	op_retainer_start(&profiler->retainer, &profiler->dir, profiler->config->settings.limits);
 	return 0;
 }
 
@@ -233,8 +236,11 @@ static int between_segments(struct op_profiler *profiler, change_fn *change, con
 	if (profiler->recorder && op_recorder_close(profiler->recorder, &cause))
 		give_up(profiler, &cause);
 	/* This goes ahead even so: a reset is one remedy for a full disk. */
+	if (change)
+		op_retainer_stop(&profiler->retainer);
 	int result = change ? change(&profiler->dir, name, error) : 0;
 
+	op_retainer_start(&profiler->retainer, &profiler->dir, profiler->config->settings.limits);
 	if (profiler->recorder && change && !result)
 		op_recorder_renew(profiler->recorder);
 	if (profiler->recorder && begin_segment(profiler, &cause))
@@ -419,6 +425,7 @@ void op_profiler_step(struct op_profiler *profiler)
 
 void op_profiler_tend(struct op_profiler *profiler)
 {
+	op_retainer_watch(&profiler->retainer);
 	check_segment(profiler);
 	if (op_outage_is_due(&profiler->outage, &profiler->dir))
 		resume(profiler);
@@ -434,6 +441,7 @@ void op_profiler_lose_dir(struct op_profiler *profiler)
 		op_recorder_stop(profiler->recorder, true, &ignored);
 	if (profiler->recorder)
 		give_up(profiler, &cause);
+	op_retainer_stop(&profiler->retainer);
 	profiler->homeless = true;
 }
 

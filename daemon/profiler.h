@@ -5,6 +5,7 @@
 #include "daemon/control.h"
 #include "daemon/outage.h"
 #include "daemon/recorder.h"
+#include "daemon/retainer.h"
 #include "daemon/settings.h"
 #include "libop/base/clock.h"
 
@@ -31,6 +32,7 @@ struct op_profiler {
 	struct op_outage outage;
 	bool homeless;		/* it has lost its directory */
 	struct op_buf warnings; /* that no reply has carried yet */
+	struct op_retainer retainer;
 	FILE *log;
 	uint64_t next_sync;
 };

@@ -56,9 +56,19 @@ class Daemon:
         return measure(["sh", "-c", 'echo $$ >"$0" && exec "$@"', str(self.cgroup / "cgroup.procs"),
                         *command]).cpu
 
+    def children(self) -> list[int]:
+        """One applies --keep and --max-size."""
+        return [int(pid) for pid in
+                pathlib.Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()]
+
+    def cpu(self) -> float:
+        return sum(map(process_cpu, [self.pid, *self.children()]))
+
     def unseen(self) -> int:
-        """The bytes of its BPF maps and its rings that the kernel does not count as resident."""
-        proc, total = pathlib.Path(f"/proc/{self.pid}"), 0
+        """The bytes of its BPF maps, rings and children that do not count as its resident ones."""
+        proc = pathlib.Path(f"/proc/{self.pid}")
+        total = sum(1024 * number_in(pathlib.Path(f"/proc/{pid}/status"), "RssAnon:")
+                    for pid in self.children())
         for path in (proc / "fdinfo").iterdir():
             with contextlib.suppress(FileNotFoundError):
                 total += sum(map(int, re.findall(r"(?m)^memlock:\s*(\d+)", path.read_text())))
@@ -126,10 +136,10 @@ def judge_memory(daemon: Daemon) -> None:
 
 def cpu_share(daemon: Daemon, load: Sequence[str]) -> tuple[float, str]:
     """The daemon's percent of the machine during a load, and a text with the load's own."""
-    began, before = time.monotonic(), process_cpu(daemon.pid)
+    began, before = time.monotonic(), daemon.cpu()
     worked = daemon.profile(load)
     daemon.control("--dump")
-    used, machine = process_cpu(daemon.pid) - before, (time.monotonic() - began) * len(CPUS)
+    used, machine = daemon.cpu() - before, (time.monotonic() - began) * len(CPUS)
     return 100 * used / machine, (f"{100 * used / machine:8.2f} % of {machine:.0f} s, "
                                   f"of which the load had {100 * worked / machine:.0f} %")
 

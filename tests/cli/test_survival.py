@@ -106,11 +106,11 @@ def kill_soon(delay, pid):
 def test_a_hundred_kills(site):
     chance = random.Random(10)
     acknowledged, sizes, starting = [], {}, 0.05
-    site("--event=TIMER")
+    site("--event=TIMER", "--keep=7d")
     for number in range(100):
         if number % 2:  # somewhere in its start, where opcontrol would hide the pid
             with child(site.work / "bin/oprofiled", *site.flag, "--foreground", "--start",
-                       "--events=TIMER", stderr=subprocess.DEVNULL) as daemon:
+                       "--events=TIMER", "--keep=7d", stderr=subprocess.DEVNULL) as daemon:
                 kill_soon(chance.uniform(0, starting), daemon.pid)
                 assert daemon.wait() == -signal.SIGKILL
             continue
@@ -268,7 +268,7 @@ def test_deleted_samples_are_not_acknowledged(site):
 
 
 def test_a_service_makes_its_directory_again(site):
-    with service(site, "--keep-binaries=0") as daemon:
+    with service(site, "--keep-binaries=0", "--keep=7d") as daemon:
         site("--dump")
         # A slow `rm -rf` finds nothing new in its way.
         for path in sorted(site.path.rglob("*"), reverse=True):
@@ -278,6 +278,9 @@ def test_a_service_makes_its_directory_again(site):
         site.path.rmdir()
         wait_until(lambda: is_sampling(site))
         assert site.pid() == daemon.pid
+        children = pathlib.Path(f"/proc/{daemon.pid}/task/{daemon.pid}/children")
+        retainer, = children.read_text().split()
+        assert os.path.samefile(f"/proc/{retainer}/fd/1", site.path)
         work_as("again")
         site("--dump")
         assert Session(site.path).samples["again"] > 50
