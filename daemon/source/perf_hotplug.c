@@ -63,9 +63,15 @@ int perf_follow_cpus(struct perf_source *perf, uint64_t *unwatched_since, struct
 	if (now - last < CHECK_INTERVAL)
 		return 0;
 	perf->cpus_checked = now;
-	op_vec_each(cpu, &perf->cpus)
+	bool all_watched = true;
+
+	op_vec_each(cpu, &perf->cpus) {
 		if (cpu->clock && !is_alive(perf, cpu->clock, now - last))
 			close_cpu(perf, cpu);
+		all_watched &= cpu->clock != NULL;
+	}
+	if (all_watched)
+		return 0;
 	if (op_cpus_online(&online, error))
 		return -1;
 	op_vec_each(number, &online) {

@@ -198,6 +198,7 @@ static const struct job *await_job(struct op_keeper *keeper)
 	if (keeper->restarted) {
 		keeper->measured = keeper->restarted = false;
 		keeper->hopeless = 0;
+		op_close(&keeper->shelf);
 	}
 	return keeper->ending ? NULL : &keeper->jobs[keeper->first];
 }

@@ -16,6 +16,7 @@ from collections.abc import Sequence
 import browsing
 import calling
 import comparing
+import continuous
 import drawing
 import importing
 import keeping
@@ -30,7 +31,7 @@ BENCHMARKS = {bench.__name__: bench
               for bench in (recording.BENCHMARKS + stacks.BENCHMARKS + reporting.BENCHMARKS +
                             importing.BENCHMARKS + comparing.BENCHMARKS + drawing.BENCHMARKS +
                             browsing.BENCHMARKS + tracing.BENCHMARKS + trace_reports.BENCHMARKS +
-                            calling.BENCHMARKS + keeping.BENCHMARKS)}
+                            calling.BENCHMARKS + keeping.BENCHMARKS + continuous.BENCHMARKS)}
 
 
 def run(names: Sequence[str], rounds: int) -> None:

@@ -151,6 +151,45 @@ TEST(the_table_used_longest_ago_makes_room)
 	check_table(tables.memory.cells, moved);
 }
 
+TEST(a_table_compiled_among_others_is_the_same)
+{
+	op_auto_close int fd = open(OURSELVES, O_RDONLY | O_CLOEXEC);
+	OP_GUARD(op_draft_free) struct op_draft draft = { 0 };
+
+	require(!op_draft_compile(&draft, fd, 1 << 20, (struct op_meanwhile){ 0 }));
+	size_t size = op_draft_cells(&draft), rows = draft.rows.len;
+	op_auto_free union op_cell *expected = calloc(size, sizeof(*expected));
+	/* The second table runs out of room at once, in its rows, in its rules, or not at all. */
+	const size_t spares[] = { 0, 1, rows / 2, rows - 1, rows, size - 1, size };
+
+	require(expected);
+	op_draft_write(&draft, expected);
+	for (size_t i = 0; i < OP_COUNT(spares); i++) {
+		OP_GUARD(op_tables_free)
+		struct op_tables tables = { .memory.capacity = size + spares[i] };
+		OP_GUARD(op_tables_free)
+		struct op_tables small = { .memory.capacity = spares[i] + 1 };
+
+		require(op_tables_load(&tables, 1, fd, OP_SECOND)->cells == size);
+		require(op_tables_load(&tables, 2, fd, OP_SECOND)->cells ==
+			(spares[i] == size ? size : 0));
+		for (uint64_t key = 2; key <= 4; key++) {
+			uint64_t time = key * 10 * OP_SECOND;
+			const struct op_table *table =
+				op_tables_find(&tables, key, time)
+					?: op_tables_load(&tables, key, fd, time);
+
+			require(table->cells == size && table->rows == rows);
+			require(memcmp(tables.memory.cells + table->first, expected,
+				       size * sizeof(*expected)) == 0);
+		}
+		/* One that can never fit is not tried again. */
+		require(op_tables_load(&small, 1, fd, 0)->cells ==
+			(spares[i] + 1 >= size ? size : 0));
+		require(op_tables_find(&small, 1, 100 * OP_SECOND));
+	}
+}
+
 /* The code at N * 0x100 has a frame of N words, which is in the chain if N is even. */
 static int made_up_code(void *context, uint64_t address, struct op_code *code)
 {
@@ -244,6 +283,7 @@ int main(void)
 		IN_SCRATCH(any_instructions_give_rising_rows),
 		IN_SCRATCH(a_damaged_binary_gives_a_sound_table),
 		IN_SCRATCH(the_table_used_longest_ago_makes_room),
+		IN_SCRATCH(a_table_compiled_among_others_is_the_same),
 		IN_SCRATCH(a_walk_never_skips_or_invents_a_frame),
 		IN_SCRATCH(kernels_that_can_freeze_get_no_bpf),
 	};
