@@ -8,8 +8,10 @@
 #include <sys/wait.h>
 
 #include "daemon/source/module.h"
+#include "daemon/source/process.h"
 #include "kernel/abi/oprofile.h"
 #include "libop/base/file.h"
+#include "libop/event/types.h"
 
 #define SYSFS_DIR "/sys/module/" OPROFILE_NAME
 #define FILE_NAME OPROFILE_NAME ".ko"
@@ -18,6 +20,7 @@ static const char *const names[] = {
 	[OP_BACKEND_AUTO] = "auto",
 	[OP_BACKEND_MODULE] = "module",
 	[OP_BACKEND_PERF] = "perf",
+	[OP_BACKEND_PROCESS] = "process",
 };
 
 const char *op_backend_name(enum op_backend backend)
@@ -25,7 +28,7 @@ const char *op_backend_name(enum op_backend backend)
 	return names[backend];
 }
 
-int op_backend_parse(enum op_backend *backend, const char *label, const char *text,
+int op_backend_parse_any(enum op_backend *backend, const char *label, const char *text,
 		     struct op_error *error)
 {
 	for (size_t i = 0; i < OP_COUNT(names); i++) {
@@ -34,11 +37,28 @@ int op_backend_parse(enum op_backend *backend, const char *label, const char *te
 			return 0;
 		}
 	}
-	return op_fail(error, EINVAL, "%s needs auto, module or perf, not \"%s\"", label, text);
+	return op_fail(error, EINVAL, "%s needs auto, module, perf or process, not \"%s\"", label,
+		       text);
+}
+
+int op_backend_parse(enum op_backend *backend, const char *label, const char *text,
+		     struct op_error *error)
+{
+	if (strcmp(text, names[OP_BACKEND_PROCESS]) == 0)
+		return op_fail(error, EINVAL,
+			       "%s=process cannot sample the whole machine. Use auto, module or "
+			       "perf, or give operf a command.",
+			       label);
+	if (op_backend_parse_any(backend, label, text, error))
+		return op_fail(error, EINVAL, "%s needs auto, module or perf, not \"%s\"", label,
+			       text);
+	return 0;
 }
 
 op_source_open_fn *op_backend_source(enum op_backend backend)
 {
+	if (backend == OP_BACKEND_PROCESS)
+		return op_process_source_open;
 	return backend == OP_BACKEND_MODULE ? op_module_source_open : op_perf_source_open;
 }
 
@@ -170,6 +190,48 @@ static int resolve_for_module(const struct op_backend_request *request, uint32_t
 	return 0;
 }
 
+/* Leaves the cause and its remedy in `why`. */
+static bool perf_is_closed(struct op_error *why)
+{
+	int refusal = op_event_try(&op_timer_type, op_timer_type.default_period, false);
+	long paranoid = op_read_number("/proc/sys/kernel/perf_event_paranoid", -1);
+
+	if (refusal == EACCES && paranoid > 2)
+		op_error_set(why, refusal,
+			     "kernel.perf_event_paranoid is %ld. For perf_event, have root run "
+			     "`sysctl kernel.perf_event_paranoid=2`",
+			     paranoid);
+	else if (refusal == ENOSYS && access("/proc/sys/kernel/perf_event_paranoid", F_OK))
+		op_error_set(why, refusal,
+			     "this kernel has no perf_event. It needs CONFIG_PERF_EVENTS");
+	else
+		op_error_set(why, refusal,
+			     "perf_event_open is forbidden here (%s). In a container, "
+			     "--cap-add=PERFMON allows it",
+			     strerror(refusal));
+	return refusal == EACCES || refusal == EPERM || refusal == ENOSYS;
+}
+
+/* `closed` tells why perf_event cannot be used, unless this backend was asked for. */
+static int choose_process(const struct op_backend_request *request, struct op_event_list *events,
+			  const struct op_error *closed, struct op_error *error)
+{
+	if (request->scope == OP_SCOPE_MACHINE)
+		return op_fail(error, EINVAL,
+			       "--backend=process needs a command or --pid: it cannot sample the "
+			       "whole machine.");
+	if (op_process_resolve(events, request->hz, request->unwind, error)) {
+		if (closed)
+			op_error_append(error, " It is the only backend, because %s.",
+					closed->message);
+		return -1;
+	}
+	if (closed)
+		op_warn("note: sampling through ptrace (--backend=process), because %s.",
+			closed->message);
+	return 0;
+}
+
 int op_backend_choose(const struct op_backend_request *request, struct op_event_list *events,
 		      enum op_backend *backend, struct op_error *error)
 {
@@ -181,6 +243,13 @@ int op_backend_choose(const struct op_backend_request *request, struct op_event_
 	struct op_error why;
 	uint32_t features;
 
+	*backend = OP_BACKEND_PROCESS;
+	if (request->wanted == OP_BACKEND_PROCESS)
+		return choose_process(request, events, NULL, error);
+	if (request->wanted == OP_BACKEND_AUTO && !needs_module &&
+	    (request->scope == OP_SCOPE_COMMAND || request->scope == OP_SCOPE_PROCESS) &&
+	    perf_is_closed(&why))
+		return choose_process(request, events, &why, error);
 	*backend = OP_BACKEND_PERF;
 	if (needs_module && request->wanted == OP_BACKEND_PERF)
 		return op_fail(error, EINVAL, "NMI_TIMER needs the module; use --backend=auto.");

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Chooses between the kernel module and perf_event, and loads and unloads the module. */
+/* Chooses among the kernel module, perf_event and ptrace, and loads and unloads the module. */
 #pragma once
 
 #include "daemon/source/source.h"
@@ -7,13 +7,16 @@
 enum op_backend {
 	OP_BACKEND_AUTO,
 	OP_BACKEND_MODULE,
-	OP_BACKEND_PERF
+	OP_BACKEND_PERF,
+	OP_BACKEND_PROCESS /* not for the whole machine */
 };
 
 const char *op_backend_name(enum op_backend backend);
-/* Errors call the text `label`. */
+/* Errors call the text `label`. The first takes only the backends that the daemon can use. */
 int op_backend_parse(enum op_backend *backend, const char *label, const char *text,
 		     struct op_error *error);
+int op_backend_parse_any(enum op_backend *backend, const char *label, const char *text,
+			 struct op_error *error);
 /* What it would come to now, without loading anything. */
 enum op_backend op_backend_current(enum op_backend wanted, bool needs_tables);
 
@@ -26,7 +29,7 @@ struct op_backend_request {
 	bool may_load; /* even if the module is not needed; a fallback is then explained */
 };
 
-/* Settles *backend on the module or perf_event, and resolves the events for it. */
+/* Settles *backend on one other than auto, and resolves the events for it. */
 int op_backend_choose(const struct op_backend_request *request, struct op_event_list *events,
 		      enum op_backend *backend, struct op_error *error);
 op_source_open_fn *op_backend_source(enum op_backend backend);

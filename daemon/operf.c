@@ -177,7 +177,8 @@ static int start(struct run *run, struct op_error *error)
 		run->target = (int)syscall(SYS_pidfd_open, options->recorder.source.pid, 0);
 	if (open_session(run, error) ||
 	    (options->command.len &&
-	     op_launch_prepare(&run->child, options->command.at, &run->inherited, error)) ||
+	     op_recorder_launch(run->recorder, &run->child, options->command.at, &run->inherited,
+				error)) ||
 	    op_recorder_start(run->recorder, run->child.pid, error)) {
 		op_launch_cancel(&run->child);
 		return EXIT_RECORDING;

@@ -54,7 +54,8 @@ static const struct poptOption table[] = {
 	{ "cpu-buffer-size", 0, POPT_ARG_STRING, NULL, CPU_BUFFER_SIZE,
 	  "buffer this many samples for each CPU", "N" },
 	{ "backend", 0, POPT_ARG_STRING, NULL, BACKEND,
-	  "with -s: sample through the kernel module or perf_event", "auto|module|perf" },
+	  "sample through the kernel module (with -s), perf_event or ptrace",
+	  "auto|module|perf|process" },
 	{ "keep-binaries", 0, POPT_ARG_STRING, NULL, KEEP_BINARIES,
 	  "keep copies of sampled binaries up to this size (default: 1G)", "SIZE" },
 	{ "lazy-conversion", 'l', POPT_ARG_NONE, NULL, 'l',
@@ -138,7 +139,7 @@ static int handle(void *context, int key, const char *value, struct op_error *er
 	case GROUP:
 		return take_text(options->group, sizeof(options->group), "--group", value, error);
 	case BACKEND:
-		return op_backend_parse(&options->backend, "--backend", value, error);
+		return op_backend_parse_any(&options->backend, "--backend", value, error);
 	case KEEP_BINARIES:
 		return op_keeper_parse_limit("--keep-binaries", value,
 					     &options->recorder.keep.limit, error);

@@ -1,0 +1,380 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The sampler's loop: its ticks, its children's events, and what it sends to the recorder. */
+#include "daemon/source/process_sampler.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "daemon/source/peek.h"
+#include "libop/base/file.h"
+
+#define SEND_INTERVAL (10 * OP_MILLISECOND)
+/* A stop that comes within this is not worth a sleep, whose end the program would wait for. */
+#define SPIN_TIME (30 * OP_MICROSECOND)
+/* How long a command's end is kept from operf, for the sake of a call in some orphan. */
+#define GRACE_TIME (2 * OP_SECOND)
+#define SHORTEST_SLICE (100 * OP_MICROSECOND)
+/* What /proc's totals may be off by. */
+#define ACCOUNTING_STEP (20 * OP_MILLISECOND)
+
+enum {
+	SEND_SIZE = 64 << 10,
+	MAX_UNSENT = 32 << 20,
+	MAX_NOTES = 16,
+	IDLE_AFTER = 256, /* ticks */
+	IDLE_LOOKS = 32,  /* in one tick */
+	NOTABLE_PERCENT = 5
+};
+
+struct loop {
+	struct process_sampler sampler;
+	int signals;
+	uint64_t next_tick, next_send;
+	bool root_ended, dismissed;
+};
+
+static int encode(void *context, const struct op_record *record, struct op_error *error)
+{
+	struct process_sampler *sampler = context;
+	const struct op_user_stack *user =
+		op_record_has_sample(record) ? record->sample.user : NULL;
+	const char *text = record->type == OP_RECORD_MAP    ? record->map.path
+			   : record->type == OP_RECORD_NOTE ? record->note
+							    : NULL;
+	struct process_message message = { .record = *record };
+
+	if (sampler->ended)
+		return 0;
+	if (op_record_has_sample(record) && sampler->out.len - sampler->sent > MAX_UNSENT) {
+		message.record.type = OP_RECORD_LOSS;
+		message.record.loss.cause = OP_LOSS_BUFFER;
+		message.record.loss.count = record->sample.count;
+		user = NULL;
+	}
+	message.size = text ? strlen(text) + 1 : user ? sizeof(*user) + user->copy_size : 0;
+	op_buf_put(&sampler->out, &message, sizeof(message));
+	if (text)
+		op_buf_put(&sampler->out, text, message.size);
+	if (user) {
+		op_buf_put(&sampler->out, user, sizeof(*user));
+		op_buf_put(&sampler->out, user->copy, user->copy_size);
+	}
+	return sampler->out.failed ? op_fail_memory(error) : 0;
+}
+
+void process_emit(struct process_sampler *sampler, const struct process_thread *thread,
+		  struct op_record record)
+{
+	record.time = op_now();
+	record.pid = (uint32_t)thread->process->pid;
+	record.tid = record.tid ?: (uint32_t)thread->tid;
+	encode(sampler, &record, &sampler->error);
+}
+
+static void send_note(struct process_sampler *sampler, const char *text)
+{
+	encode(sampler, &(struct op_record){ .type = OP_RECORD_NOTE, .note = text },
+	       &sampler->error);
+}
+
+void process_note(struct process_sampler *sampler, const char *format, ...)
+{
+	size_t before = sampler->notes.len;
+	char text[512];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	if (before < MAX_NOTES && op_map_put(&sampler->notes, op_hash_text(0, text)) &&
+	    sampler->notes.len > before)
+		send_note(sampler, text);
+}
+
+static void send_some(struct loop *loop)
+{
+	struct process_sampler *sampler = &loop->sampler;
+	struct op_buf *out = &sampler->out;
+	ssize_t size = send(sampler->socket, out->data + sampler->sent, out->len - sampler->sent,
+			    MSG_DONTWAIT | MSG_NOSIGNAL);
+
+	if (size < 0 && errno != EAGAIN) {
+		loop->dismissed = true;
+		sampler->sent = out->len;
+	}
+	sampler->sent += size > 0 ? (size_t)size : 0;
+	if (sampler->sent == out->len)
+		loop->next_send = op_now() + SEND_INTERVAL;
+	if (sampler->sent > out->len / 2) {
+		out->len -= sampler->sent;
+		memmove(out->data, out->data + sampler->sent, out->len);
+		sampler->sent = 0;
+	}
+}
+
+/* For time off the CPU, a thread is taken to stay as it is found until the next look. */
+static void follow_waits(struct process_sampler *sampler, struct process_thread *thread, bool ran)
+{
+	if (thread->state == 'R') {
+		if (thread->process->described)
+			process_tell_state(sampler, thread,
+					   ran ? OP_STATE_RUNNING : OP_STATE_RUNNABLE);
+		return;
+	}
+	if (thread->state == 't' || (!ran && thread->told == OP_STATE_BLOCKED) ||
+	    !process_describe(sampler, thread, 0))
+		return;
+	process_tell_state(sampler, thread, OP_STATE_RUNNING);
+	process_tell_state(sampler, thread, OP_STATE_BLOCKED);
+	op_peek_at_thread((uint32_t)thread->process->pid, (uint32_t)thread->tid, &sampler->queue,
+			  &sampler->error);
+}
+
+/*
+ * A thread that has neither used time nor been given a CPU since the last look is asleep or in a
+ * queue. One that keeps its CPU does not seem so, because each sample makes it leave that.
+ */
+static void look(struct process_sampler *sampler, struct process_thread *thread, uint64_t tick,
+		 uint64_t own_delay)
+{
+	if (thread->gone || thread->looked == sampler->ticks)
+		return;
+	bool ran = process_update_usage(sampler, thread) || !thread->looked;
+
+	thread->looked = sampler->ticks;
+	if (ran)
+		thread->last_ran = sampler->ticks;
+	if (!(ran || sampler->config.wall) || !process_update_stat(sampler, thread) ||
+	    sampler->root_is_loading)
+		return;
+	if (ran && thread->state == 'R' && !thread->hold)
+		process_hold(sampler, thread, tick, own_delay);
+	if (sampler->config.wall)
+		follow_waits(sampler, thread, ran);
+	if (ran)
+		process_find_offspring(sampler, thread);
+}
+
+static void tick(struct process_sampler *sampler, uint64_t now)
+{
+	struct process_usage own = { 0 };
+	size_t idle_looks = 0;
+
+	process_read_usage(sampler->own_schedstat, &own);
+	sampler->ticks++;
+	process_find_orphans(sampler);
+	/* Threads that are found meanwhile are looked at too. */
+	for (size_t i = 0; i < sampler->threads.len; i++)
+		if (sampler->ticks - sampler->threads.at[i]->last_ran < IDLE_AFTER)
+			look(sampler, sampler->threads.at[i], now, own.delay);
+	for (size_t left = sampler->threads.len; left && idle_looks < IDLE_LOOKS; left--) {
+		struct process_thread *thread =
+			sampler->threads.at[sampler->next_idle++ % sampler->threads.len];
+
+		idle_looks += thread->looked != sampler->ticks;
+		look(sampler, thread, now, own.delay);
+	}
+	process_forget_gone(sampler);
+}
+
+/* Events are only looked at: that leaves a signal with its thread even if we are killed. */
+static bool take_event(struct loop *loop, idtype_t type, pid_t id)
+{
+	struct process_sampler *sampler = &loop->sampler;
+	siginfo_t info = { 0 };
+
+	if (waitid(type, (id_t)id, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) || !info.si_pid)
+		return false;
+	if (info.si_code == CLD_TRAPPED) {
+		process_take_stop(sampler, info.si_pid, info.si_status);
+		return true;
+	}
+	struct process_thread *thread = op_map_pointer(&sampler->by_tid, (uint64_t)info.si_pid);
+
+	if (thread)
+		process_set_hold(sampler, thread, HOLD_NONE);
+	if (info.si_pid == sampler->root && sampler->config.scope == OP_SCOPE_COMMAND)
+		loop->root_ended = true;
+	else
+		waitid(P_PID, (id_t)info.si_pid, &info, WEXITED | WNOHANG | __WALL);
+	return true;
+}
+
+static void take_events(struct loop *loop)
+{
+	while (!loop->root_ended && take_event(loop, P_ALL, 0))
+		;
+	/* The command's end, which is left for operf, would hide all else. */
+	if (loop->root_ended)
+		op_vec_each(thread, &loop->sampler.threads)
+			if ((*thread)->hold)
+				take_event(loop, P_PID, (*thread)->tid);
+}
+
+/* Waits for an event, or until the deadline unless that is 0. */
+static void await(struct loop *loop, uint64_t deadline)
+{
+	struct process_sampler *sampler = &loop->sampler;
+	size_t unsent = sampler->out.len - sampler->sent;
+	uint64_t now = op_now();
+	bool sends = unsent > SEND_SIZE || (unsent && now >= loop->next_send);
+	short wanted = (short)((loop->dismissed ? 0 : POLLIN) | (sends ? POLLOUT : 0));
+	struct pollfd ready[] = { { loop->signals, .events = POLLIN },
+				  { wanted ? sampler->socket : -1, .events = wanted } };
+	struct signalfd_siginfo info;
+
+	if (unsent && !sends && (!deadline || deadline > loop->next_send))
+		deadline = loop->next_send;
+	struct timespec patience = op_timespec(deadline > now ? deadline - now : 0);
+
+	ppoll(ready, OP_COUNT(ready), deadline ? &patience : NULL, NULL);
+	if (ready[0].revents && read(loop->signals, &info, sizeof(info)) > 0)
+		take_events(loop);
+	loop->dismissed |= ready[1].revents & ~POLLOUT;
+	if (sends && ready[1].revents)
+		send_some(loop);
+}
+
+static void sample(struct loop *loop)
+{
+	struct process_sampler *sampler = &loop->sampler;
+
+	loop->next_tick = op_now();
+	while (!loop->root_ended && !loop->dismissed && !sampler->error.code) {
+		uint64_t now = op_now();
+		size_t held = sampler->held;
+
+		if (now >= loop->next_tick) {
+			uint64_t gap = (uint64_t)((double)sampler->period *
+						  op_random_between(&sampler->random, 0.5, 1.5));
+
+			tick(sampler, now);
+			for (uint64_t until = op_now() + SPIN_TIME;
+			     sampler->held > held && op_now() < until;)
+				take_events(loop);
+			/* However slow a tick is, the program gets time to run before the next. */
+			uint64_t end = op_now();
+
+			loop->next_tick = OP_MAX(loop->next_tick + gap, end + gap / 2);
+		}
+		await(loop, loop->next_tick);
+	}
+}
+
+static void state_unsampled(struct process_sampler *sampler)
+{
+	uint64_t total = process_total_time(sampler), sampled = sampler->samples * sampler->period;
+	double noise = 2 * sqrt((double)total * (double)sampler->period) + ACCOUNTING_STEP;
+	char text[512];
+
+	total = OP_MAX(total - OP_MIN(total, sampler->time_before), sampler->time_seen);
+	uint64_t missing = total - OP_MIN(total, sampled);
+
+	if ((double)missing < noise || missing < total / 100 * NOTABLE_PERCENT)
+		return;
+	snprintf(text, sizeof(text),
+		 "about %" PRIu64 " of %" PRIu64 " ms of CPU time (%" PRIu64
+		 "%%) went unsampled. ptrace misses the end of a process, some short threads on a "
+		 "busy machine, and what it may not trace. --backend=perf sees more.",
+		 missing / OP_MILLISECOND, total / OP_MILLISECOND, missing / (total / 100));
+	send_note(sampler, text);
+}
+
+/* A thread must not be left in the middle of a repair, however long that takes. */
+static void wind_up(struct loop *loop)
+{
+	struct process_sampler *sampler = &loop->sampler;
+	uint64_t deadline = op_now() + GRACE_TIME;
+	bool awaited = !loop->dismissed && loop->root_ended;
+
+	while (awaited && sampler->held && op_now() < deadline)
+		await(loop, deadline);
+	op_vec_each(thread, &sampler->threads) {
+		if (!awaited || (*thread)->hold != HOLD_REPAIRING)
+			continue;
+		ptrace(PTRACE_INTERRUPT, (*thread)->tid, 0, 0);
+		process_note(sampler,
+			     "\"%s\" outlived the command, and one of its reads or writes may have "
+			     "been cut short.",
+			     (*thread)->name);
+	}
+	if (sampler->error.code) {
+		sampler->out.len = sampler->sent = 0;
+		shutdown(sampler->socket, SHUT_WR);
+	} else {
+		state_unsampled(sampler);
+		op_buf_put(&sampler->out, &(struct process_message){ .last = true },
+			   sizeof(struct process_message));
+	}
+	sampler->ended = true;
+	while (sampler->out.len || sampler->held)
+		await(loop, 0);
+}
+
+static void close_all_but(int kept)
+{
+	op_auto_list struct op_list names = { 0 };
+	uint64_t fd;
+
+	op_list_dir(AT_FDCWD, "/proc/self/fd", &names);
+	op_vec_each(name, &names)
+		if (op_parse_number(*name, INT32_MAX, &fd) && (int)fd != kept)
+			close((int)fd);
+}
+
+/* From Linux 6.12, a task with a short slice gets a busy CPU as soon as it wakes. */
+static void ask_for_short_slices(void)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime, deadline, period;
+	} attributes = { 0 };
+
+	if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0))
+		return;
+	attributes.runtime = SHORTEST_SLICE;
+	syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+int process_sampler_run(const struct op_source_config *config, pid_t root, int socket)
+{
+	struct loop loop = { .sampler = { .config = *config,
+					  .period = config->events.at[0].period,
+					  .root = root,
+					  .root_is_loading = config->scope == OP_SCOPE_COMMAND,
+					  .socket = socket,
+					  .random.state = op_random_seed() } };
+	struct process_sampler *sampler = &loop.sampler;
+	sigset_t child;
+
+	close_all_but(socket);
+	/* It is to be spared by `pkill -9 operf`. */
+	prctl(PR_SET_NAME, "op-sampler");
+	prctl(PR_SET_TIMERSLACK, 1);
+	ask_for_short_slices();
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	loop.signals = signalfd(-1, &child, SFD_NONBLOCK);
+	sampler->queue =
+		(struct op_queue){ .deliver = encode, .context = sampler, .released = UINT64_MAX };
+	sampler->own_schedstat = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+	sampler->own_children = open("/proc/thread-self/children", O_RDONLY | O_CLOEXEC);
+	if (loop.signals < 0)
+		return 1;
+	process_watch_root(sampler);
+	sample(&loop);
+	wind_up(&loop);
+	return 0;
+}
