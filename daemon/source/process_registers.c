@@ -88,6 +88,13 @@ uint64_t process_thread_pointer(pid_t tid, const struct user_regs_struct *regist
 	return pointer;
 }
 
+/* The pc has been set back if the call is to be restarted. */
+bool process_is_at_call(pid_t tid, const struct user_regs_struct *registers)
+{
+	return follows_call(tid, registers->pc) ||
+	       follows_call(tid, registers->pc + sizeof(call_instruction));
+}
+
 /* The return from a signal's handler looks like one from the call that the signal has cut. */
 static bool returns_from_handler(pid_t tid, const struct user_regs_struct *registers)
 {
@@ -171,6 +178,12 @@ uint64_t process_thread_pointer(pid_t tid, const struct user_regs_struct *regist
 {
 	(void)tid;
 	return registers->fs_base;
+}
+
+bool process_is_at_call(pid_t tid, const struct user_regs_struct *registers)
+{
+	(void)tid;
+	return (long)registers->orig_rax >= 0;
 }
 
 bool process_find_call(pid_t tid, const struct user_regs_struct *registers,

@@ -2,10 +2,7 @@
 /* The sampler's loop: its ticks, its children's events, and what it sends to the recorder. */
 #include "daemon/source/process_sampler.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <poll.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -23,22 +20,22 @@
 /* How long a command's end is kept from operf, for the sake of a call in some orphan. */
 #define GRACE_TIME (2 * OP_SECOND)
 #define SHORTEST_SLICE (100 * OP_MICROSECOND)
-/* What /proc's totals may be off by. */
-#define ACCOUNTING_STEP (20 * OP_MILLISECOND)
+#define SLIGHT_LATENESS (50 * OP_MICROSECOND)
+#define NOTABLE_LATENESS (250 * OP_MICROSECOND)
 
 enum {
 	SEND_SIZE = 64 << 10,
 	MAX_UNSENT = 32 << 20,
-	MAX_NOTES = 16,
 	IDLE_AFTER = 256, /* ticks */
 	IDLE_LOOKS = 32,  /* in one tick */
-	NOTABLE_PERCENT = 5
 };
 
 struct loop {
 	struct process_sampler sampler;
 	int signals;
 	uint64_t next_tick, next_send;
+	uint64_t usual_lateness;
+	pid_t recorder;
 	bool root_ended, dismissed;
 };
 
@@ -80,26 +77,6 @@ void process_emit(struct process_sampler *sampler, const struct process_thread *
 	encode(sampler, &record, &sampler->error);
 }
 
-static void send_note(struct process_sampler *sampler, const char *text)
-{
-	encode(sampler, &(struct op_record){ .type = OP_RECORD_NOTE, .note = text },
-	       &sampler->error);
-}
-
-void process_note(struct process_sampler *sampler, const char *format, ...)
-{
-	size_t before = sampler->notes.len;
-	char text[512];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
-	if (before < MAX_NOTES && op_map_put(&sampler->notes, op_hash_text(0, text)) &&
-	    sampler->notes.len > before)
-		send_note(sampler, text);
-}
-
 static void send_some(struct loop *loop)
 {
 	struct process_sampler *sampler = &loop->sampler;
@@ -125,15 +102,16 @@ static void send_some(struct loop *loop)
 static void follow_waits(struct process_sampler *sampler, struct process_thread *thread, bool ran)
 {
 	if (thread->state == 'R') {
-		if (thread->process->described)
+		if (thread->generation && thread->generation == thread->process->generation)
 			process_tell_state(sampler, thread,
 					   ran ? OP_STATE_RUNNING : OP_STATE_RUNNABLE);
 		return;
 	}
-	if (thread->state == 't' || (!ran && thread->told == OP_STATE_BLOCKED) ||
-	    !process_describe(sampler, thread, 0))
+	if ((thread->state == 't' && thread->hold) || (!ran && thread->told == OP_STATE_BLOCKED))
 		return;
 	process_tell_state(sampler, thread, OP_STATE_RUNNING);
+	if (!process_describe(sampler, thread, 0))
+		return;
 	process_tell_state(sampler, thread, OP_STATE_BLOCKED);
 	op_peek_at_thread((uint32_t)thread->process->pid, (uint32_t)thread->tid, &sampler->queue,
 			  &sampler->error);
@@ -244,62 +222,69 @@ static void await(struct loop *loop, uint64_t deadline)
 		send_some(loop);
 }
 
-static void sample(struct loop *loop)
+static uint64_t random_gap(struct process_sampler *sampler)
+{
+	return (uint64_t)((double)sampler->period * op_random_between(&sampler->random, 0.5, 1.5));
+}
+
+/*
+ * A sampler that had to wait for a CPU runs at a moment of the scheduler's choosing, with which a
+ * program may keep step. `usual_lateness` tracks the lower quartile, so some ticks always pass.
+ */
+static bool is_punctual(struct loop *loop, uint64_t lateness)
+{
+	uint64_t step = loop->usual_lateness / 32;
+
+	if (lateness > loop->usual_lateness)
+		loop->usual_lateness += step + 1;
+	else
+		loop->usual_lateness -= 3 * step;
+	loop->sampler.planned_ticks++;
+	loop->sampler.late_ticks += lateness > NOTABLE_LATENESS;
+	return lateness <= 2 * loop->usual_lateness + SLIGHT_LATENESS;
+}
+
+static void take_tick(struct loop *loop, uint64_t now)
 {
 	struct process_sampler *sampler = &loop->sampler;
+	size_t held = sampler->held;
 
+	if (is_punctual(loop, now - loop->next_tick))
+		tick(sampler, now);
+	for (uint64_t until = op_now() + SPIN_TIME; sampler->held > held && op_now() < until;)
+		take_events(loop);
+	/* However slow a tick is, the program gets time to run before the next. */
+	uint64_t end = op_now(), earliest = end + (end - now);
+
+	while (loop->next_tick < earliest)
+		loop->next_tick += random_gap(sampler);
+}
+
+static void sample(struct loop *loop)
+{
 	loop->next_tick = op_now();
-	while (!loop->root_ended && !loop->dismissed && !sampler->error.code) {
+	loop->usual_lateness = SLIGHT_LATENESS;
+	while (!loop->root_ended && !loop->dismissed && !loop->sampler.error.code) {
 		uint64_t now = op_now();
-		size_t held = sampler->held;
 
-		if (now >= loop->next_tick) {
-			uint64_t gap = (uint64_t)((double)sampler->period *
-						  op_random_between(&sampler->random, 0.5, 1.5));
-
-			tick(sampler, now);
-			for (uint64_t until = op_now() + SPIN_TIME;
-			     sampler->held > held && op_now() < until;)
-				take_events(loop);
-			/* However slow a tick is, the program gets time to run before the next. */
-			uint64_t end = op_now();
-
-			loop->next_tick = OP_MAX(loop->next_tick + gap, end + gap / 2);
-		}
+		if (now >= loop->next_tick)
+			take_tick(loop, now);
 		await(loop, loop->next_tick);
 	}
 }
 
-static void state_unsampled(struct process_sampler *sampler)
+static bool is_repairing(const struct process_sampler *sampler)
 {
-	uint64_t total = process_total_time(sampler), sampled = sampler->samples * sampler->period;
-	double noise = 2 * sqrt((double)total * (double)sampler->period) + ACCOUNTING_STEP;
-	char text[512];
-
-	total = OP_MAX(total - OP_MIN(total, sampler->time_before), sampler->time_seen);
-	uint64_t missing = total - OP_MIN(total, sampled);
-
-	if ((double)missing < noise || missing < total / 100 * NOTABLE_PERCENT)
-		return;
-	snprintf(text, sizeof(text),
-		 "about %" PRIu64 " of %" PRIu64 " ms of CPU time (%" PRIu64
-		 "%%) went unsampled. ptrace misses the end of a process, some short threads on a "
-		 "busy machine, and what it may not trace. --backend=perf sees more.",
-		 missing / OP_MILLISECOND, total / OP_MILLISECOND, missing / (total / 100));
-	send_note(sampler, text);
+	op_vec_each(thread, &sampler->threads)
+		if ((*thread)->hold == HOLD_REPAIRING)
+			return true;
+	return false;
 }
 
-/* A thread must not be left in the middle of a repair, however long that takes. */
-static void wind_up(struct loop *loop)
+static void cut_repairs(struct process_sampler *sampler)
 {
-	struct process_sampler *sampler = &loop->sampler;
-	uint64_t deadline = op_now() + GRACE_TIME;
-	bool awaited = !loop->dismissed && loop->root_ended;
-
-	while (awaited && sampler->held && op_now() < deadline)
-		await(loop, deadline);
 	op_vec_each(thread, &sampler->threads) {
-		if (!awaited || (*thread)->hold != HOLD_REPAIRING)
+		if ((*thread)->hold != HOLD_REPAIRING)
 			continue;
 		ptrace(PTRACE_INTERRUPT, (*thread)->tid, 0, 0);
 		process_note(sampler,
@@ -307,17 +292,41 @@ static void wind_up(struct loop *loop)
 			     "been cut short.",
 			     (*thread)->name);
 	}
+}
+
+/* A repair is seen through however long it takes, unless operf is waiting for the command. */
+static void let_go(struct loop *loop)
+{
+	struct process_sampler *sampler = &loop->sampler;
+	uint64_t deadline = op_now() + GRACE_TIME;
+
+	while (is_repairing(sampler) || (sampler->held && op_now() < deadline)) {
+		if (loop->root_ended && getppid() == loop->recorder && op_now() >= deadline)
+			cut_repairs(sampler);
+		await(loop, op_now() + GRACE_TIME / 8);
+	}
+}
+
+static void wind_up(struct loop *loop)
+{
+	struct process_sampler *sampler = &loop->sampler;
+
+	if (!loop->dismissed && loop->root_ended)
+		let_go(loop);
 	if (sampler->error.code) {
 		sampler->out.len = sampler->sent = 0;
 		shutdown(sampler->socket, SHUT_WR);
 	} else {
-		state_unsampled(sampler);
+		process_state_doubts(sampler);
 		op_buf_put(&sampler->out, &(struct process_message){ .last = true },
 			   sizeof(struct process_message));
 	}
 	sampler->ended = true;
-	while (sampler->out.len || sampler->held)
+	while (sampler->out.len) {
+		loop->next_send = 0;
 		await(loop, 0);
+	}
+	let_go(loop);
 }
 
 static void close_all_but(int kept)
@@ -355,7 +364,7 @@ int process_sampler_run(const struct op_source_config *config, pid_t root, int s
 					  .root = root,
 					  .root_is_loading = config->scope == OP_SCOPE_COMMAND,
 					  .socket = socket,
-					  .random.state = op_random_seed() } };
+					  .random.state = op_random_seed() }, .recorder = getppid() };
 	struct process_sampler *sampler = &loop.sampler;
 	sigset_t child;
 

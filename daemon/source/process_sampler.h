@@ -42,6 +42,7 @@ struct op_walk process_walk_from(const struct user_regs_struct *registers);
 uint64_t process_thread_pointer(pid_t tid, const struct user_regs_struct *registers);
 int64_t process_result(const struct user_regs_struct *registers);
 void process_set_result(struct user_regs_struct *registers, int64_t result);
+bool process_is_at_call(pid_t tid, const struct user_regs_struct *registers);
 /* The system call from which a thread is returning as it stops. False if there is none. */
 bool process_find_call(pid_t tid, const struct user_regs_struct *registers,
 		       struct process_call *call);
@@ -145,6 +146,10 @@ struct process_thread {
 	struct process_repair repair;
 };
 
+struct process_times {
+	uint64_t user, system;
+};
+
 struct process_sampler {
 	struct op_source_config config;
 	uint64_t period;
@@ -164,8 +169,10 @@ struct process_sampler {
 	struct op_map notes;
 	size_t next_idle, held;
 	int own_children, own_schedstat;
-	uint64_t ticks;
-	uint64_t samples, time_seen, time_before;
+	uint64_t ticks, planned_ticks, late_ticks;
+	uint64_t samples, samples_at_calls;
+	uint64_t time_seen; /* in the threads that were found */
+	struct process_times before;
 	struct op_buf text;
 	uint8_t *copy;
 };
@@ -178,8 +185,12 @@ int process_check_target(pid_t pid, struct op_error *error);
 int process_sampler_run(const struct op_source_config *config, pid_t root, int socket);
 void process_emit(struct process_sampler *sampler, const struct process_thread *thread,
 		  struct op_record record);
+
+/* process_notes.c */
 /* Each text is sent once. */
 OP_PRINTF(2, 3) void process_note(struct process_sampler *sampler, const char *format, ...);
+/* Says, at the end, in what ways the profile may be off. */
+void process_state_doubts(struct process_sampler *sampler);
 
 /* process_tree.c: finds threads and children. */
 void process_watch_root(struct process_sampler *sampler);
@@ -191,7 +202,7 @@ void process_find_offspring(struct process_sampler *sampler, struct process_thre
 void process_find_orphans(struct process_sampler *sampler);
 void process_forget_gone(struct process_sampler *sampler);
 /* The CPU time of all that is watched, and of the children that have been waited for. */
-uint64_t process_total_time(struct process_sampler *sampler);
+struct process_times process_total_times(struct process_sampler *sampler);
 
 /* process_maps.c */
 /* Brings the recorder up to date with a thread and its code, which includes `pc` unless it is 0. */

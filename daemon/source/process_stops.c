@@ -16,7 +16,8 @@
 
 enum {
 	NOISE = 4,	  /* the samples by which a thread may be ahead or behind */
-	MAX_CATCH_UP = 8, /* the samples that one stop may make up for */
+	MAX_OWED = 48, /* the rest stays unsampled */
+	INSTALMENTS = 8, /* or else the first moment after a late tick would get it all */
 	RED_ZONE = 128,
 	MAX_COPY = 2 << 20,
 	MAX_STACK_SIZE = 64 << 20,
@@ -103,8 +104,11 @@ static uint64_t weigh(struct process_sampler *sampler, struct process_thread *th
 	int64_t behind = (int64_t)(thread->usage.time - thread->counted) / period - count;
 
 	if (fair && behind > NOISE) {
-		thread->counted += (uint64_t)(OP_MAX(behind - NOISE - MAX_CATCH_UP, 0) * period);
-		count += OP_MIN(behind - NOISE, MAX_CATCH_UP);
+		int64_t owed = OP_MIN(behind - NOISE, MAX_OWED);
+
+		thread->counted += (uint64_t)((behind - NOISE - owed) * period);
+		count += (owed + (int64_t)(op_random_next(&sampler->random) % INSTALMENTS)) /
+			 INSTALMENTS;
 	} else if (behind < -NOISE) {
 		count = OP_MAX(count + behind + NOISE, 0);
 	}
@@ -140,6 +144,8 @@ static void capture(struct process_sampler *sampler, struct process_thread *thre
 	    !process_describe(sampler, thread, user->walk.pc))
 		return;
 	into->sample = (struct op_sample_record){ user->walk.pc, count, .cpu = thread->cpu };
+	sampler->samples += count;
+	sampler->samples_at_calls += process_is_at_call(thread->tid, registers) ? count : 0;
 	if (!sampler->config.stack_depth)
 		return;
 	user->copy = sampler->copy = sampler->copy ?: malloc(MAX_COPY);
@@ -250,7 +256,6 @@ void process_take_stop(struct process_sampler *sampler, pid_t tid, int status)
 	process_set_hold(sampler, thread, hold);
 	if (!captured.sample.count)
 		return;
-	sampler->samples += captured.sample.count;
 	process_tell_state(sampler, thread, OP_STATE_RUNNING);
 	process_emit(sampler, thread,
 		     (struct op_record){ .type = OP_RECORD_SAMPLE, .sample = captured.sample });

@@ -15,7 +15,9 @@ enum {
 	MINOR_FAULTS = 10,
 	MAJOR_FAULTS = 12,
 	USER_TIME = 14,
-	CHILDRENS_SYSTEM_TIME = 17,
+	SYSTEM_TIME,
+	CHILDRENS_USER_TIME,
+	CHILDRENS_SYSTEM_TIME,
 	THREADS = 20,
 	MEMORY = 23,
 	START_CODE = 26,
@@ -251,7 +253,7 @@ void process_watch_root(struct process_sampler *sampler)
 		process_read_usage((*thread)->schedstat, &(*thread)->usage);
 		(*thread)->counted = (*thread)->usage.time;
 	}
-	sampler->time_before = process_total_time(sampler);
+	sampler->before = process_total_times(sampler);
 }
 
 static void forget(struct process_sampler *sampler, struct process_thread *thread)
@@ -294,10 +296,13 @@ static uint64_t nanoseconds(struct timeval time)
 	return (uint64_t)time.tv_sec * OP_SECOND + (uint64_t)time.tv_usec * OP_MICROSECOND;
 }
 
-uint64_t process_total_time(struct process_sampler *sampler)
+struct process_times process_total_times(struct process_sampler *sampler)
 {
-	uint64_t clock_ticks = 0;
+	uint64_t unit = OP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
 	struct rusage orphans;
+
+	getrusage(RUSAGE_CHILDREN, &orphans);
+	struct process_times times = { nanoseconds(orphans.ru_utime), nanoseconds(orphans.ru_stime) };
 
 	op_vec_each(thread, &sampler->threads) {
 		if ((*thread)->tid != (*thread)->process->pid ||
@@ -307,11 +312,10 @@ uint64_t process_total_time(struct process_sampler *sampler)
 		op_auto_close int fd = openat(proc, "stat", O_RDONLY | O_CLOEXEC);
 		struct stat_line line;
 
-		if (read_stat(fd, &line))
-			for (int field = USER_TIME; field <= CHILDRENS_SYSTEM_TIME; field++)
-				clock_ticks += line.fields[field];
+		if (!read_stat(fd, &line))
+			continue;
+		times.user += unit * (line.fields[USER_TIME] + line.fields[CHILDRENS_USER_TIME]);
+		times.system += unit * (line.fields[SYSTEM_TIME] + line.fields[CHILDRENS_SYSTEM_TIME]);
 	}
-	getrusage(RUSAGE_CHILDREN, &orphans);
-	return clock_ticks * (OP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)) +
-	       nanoseconds(orphans.ru_utime) + nanoseconds(orphans.ru_stime);
+	return times;
 }
