@@ -49,17 +49,17 @@ static void state_unsampled(struct process_sampler *sampler, uint64_t total)
 
 static void state_lateness(struct process_sampler *sampler)
 {
-	if (sampler->late_ticks < NOTABLE_LATE_TICKS ||
-	    sampler->late_ticks * 100 < sampler->planned_ticks * NOTABLE_PERCENT)
+	if (sampler->clock.late_wakes < NOTABLE_LATE_TICKS ||
+	    sampler->clock.late_wakes * 100 < sampler->clock.wakes * NOTABLE_PERCENT)
 		return;
 	process_note(sampler,
-		     "the machine was busy, and %" PRIu64 "%% of the sampler's ticks came late. If "
-		     "the program keeps step with a clock, its shares may be off. Leave a CPU "
-		     "free, or use --backend=perf.",
-		     sampler->late_ticks * 100 / sampler->planned_ticks);
+		     "the machine was busy, and %" PRIu64 "%% of the sampler's ticks came late, so "
+		     "%" PRIu64 " stops stand for all the samples. If the program keeps step with "
+		     "a clock, its shares may be off. Leave a CPU free, or use --backend=perf.",
+		     sampler->clock.late_wakes * 100 / sampler->clock.wakes, sampler->stops);
 }
 
-/* A system call notices the request to stop at once, and other code only by an interrupt. */
+/* The sampler can keep to the CPU of only one thread at a time; see change_cpu(). */
 static void state_skid(struct process_sampler *sampler, struct process_times times)
 {
 	double total = (double)(times.user + times.system);
@@ -68,7 +68,7 @@ static void state_skid(struct process_sampler *sampler, struct process_times tim
 		return;
 	double at_calls = 100 * (double)sampler->samples_at_calls / (double)sampler->samples;
 	double in_kernel = 100 * (double)times.system / total;
-	double noise = 100 * sqrt(KERNEL_TICK / total + 1 / (double)sampler->samples);
+	double noise = 100 * sqrt(KERNEL_TICK / total + 1 / (double)sampler->stops);
 
 	if (at_calls - in_kernel > fmax(noise, NOTABLE_PERCENT))
 		process_note(sampler,

@@ -176,8 +176,11 @@ struct op_walk process_walk_from(const struct user_regs_struct *registers)
 
 uint64_t process_thread_pointer(pid_t tid, const struct user_regs_struct *registers)
 {
-	(void)tid;
-	return registers->fs_base;
+	uint64_t self = 0;
+
+	/* A C library's descriptor begins with its own address. Go keeps other things there. */
+	process_read_memory(tid, registers->fs_base, &self, sizeof(self));
+	return self == registers->fs_base ? self : 0;
 }
 
 bool process_is_at_call(pid_t tid, const struct user_regs_struct *registers)

@@ -3,6 +3,7 @@
 #include "daemon/source/process_sampler.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -20,12 +21,11 @@
 /* How long a command's end is kept from operf, for the sake of a call in some orphan. */
 #define GRACE_TIME (2 * OP_SECOND)
 #define SHORTEST_SLICE (100 * OP_MICROSECOND)
-#define SLIGHT_LATENESS (50 * OP_MICROSECOND)
-#define NOTABLE_LATENESS (250 * OP_MICROSECOND)
 
 enum {
 	SEND_SIZE = 64 << 10,
 	MAX_UNSENT = 32 << 20,
+	PINNED_TICKS = 32,
 	IDLE_AFTER = 256, /* ticks */
 	IDLE_LOOKS = 32,  /* in one tick */
 };
@@ -33,8 +33,9 @@ enum {
 struct loop {
 	struct process_sampler sampler;
 	int signals;
-	uint64_t next_tick, next_send;
-	uint64_t usual_lateness;
+	uint64_t next_send;
+	cpu_set_t cpus;
+	uint64_t pinned_until; /* in ticks */
 	pid_t recorder;
 	bool root_ended, dismissed;
 };
@@ -121,8 +122,7 @@ static void follow_waits(struct process_sampler *sampler, struct process_thread 
  * A thread that has neither used time nor been given a CPU since the last look is asleep or in a
  * queue. One that keeps its CPU does not seem so, because each sample makes it leave that.
  */
-static void look(struct process_sampler *sampler, struct process_thread *thread, uint64_t tick,
-		 uint64_t own_delay)
+static void look(struct process_sampler *sampler, struct process_thread *thread, struct process_tick tick)
 {
 	if (thread->gone || thread->looked == sampler->ticks)
 		return;
@@ -135,31 +135,32 @@ static void look(struct process_sampler *sampler, struct process_thread *thread,
 	    sampler->root_is_loading)
 		return;
 	if (ran && thread->state == 'R' && !thread->hold)
-		process_hold(sampler, thread, tick, own_delay);
+		process_hold(sampler, thread, tick);
 	if (sampler->config.wall)
 		follow_waits(sampler, thread, ran);
 	if (ran)
 		process_find_offspring(sampler, thread);
 }
 
-static void tick(struct process_sampler *sampler, uint64_t now)
+static void look_around(struct process_sampler *sampler, struct process_tick tick)
 {
 	struct process_usage own = { 0 };
 	size_t idle_looks = 0;
 
 	process_read_usage(sampler->own_schedstat, &own);
+	tick.own_delay = own.delay;
 	sampler->ticks++;
 	process_find_orphans(sampler);
 	/* Threads that are found meanwhile are looked at too. */
 	for (size_t i = 0; i < sampler->threads.len; i++)
 		if (sampler->ticks - sampler->threads.at[i]->last_ran < IDLE_AFTER)
-			look(sampler, sampler->threads.at[i], now, own.delay);
+			look(sampler, sampler->threads.at[i], tick);
 	for (size_t left = sampler->threads.len; left && idle_looks < IDLE_LOOKS; left--) {
 		struct process_thread *thread =
 			sampler->threads.at[sampler->next_idle++ % sampler->threads.len];
 
 		idle_looks += thread->looked != sampler->ticks;
-		look(sampler, thread, now, own.delay);
+		look(sampler, thread, tick);
 	}
 	process_forget_gone(sampler);
 }
@@ -222,54 +223,58 @@ static void await(struct loop *loop, uint64_t deadline)
 		send_some(loop);
 }
 
-static uint64_t random_gap(struct process_sampler *sampler)
-{
-	return (uint64_t)((double)sampler->period * op_random_between(&sampler->random, 0.5, 1.5));
-}
-
-/*
- * A sampler that had to wait for a CPU runs at a moment of the scheduler's choosing, with which a
- * program may keep step. `usual_lateness` tracks the lower quartile, so some ticks always pass.
- */
-static bool is_punctual(struct loop *loop, uint64_t lateness)
-{
-	uint64_t step = loop->usual_lateness / 32;
-
-	if (lateness > loop->usual_lateness)
-		loop->usual_lateness += step + 1;
-	else
-		loop->usual_lateness -= 3 * step;
-	loop->sampler.planned_ticks++;
-	loop->sampler.late_ticks += lateness > NOTABLE_LATENESS;
-	return lateness <= 2 * loop->usual_lateness + SLIGHT_LATENESS;
-}
-
 static void take_tick(struct loop *loop, uint64_t now)
 {
 	struct process_sampler *sampler = &loop->sampler;
+	double gain = process_ticks_take(&sampler->clock, now);
 	size_t held = sampler->held;
 
-	if (is_punctual(loop, now - loop->next_tick))
-		tick(sampler, now);
+	if (gain > 0)
+		look_around(sampler, (struct process_tick){ now, .gain = gain });
 	for (uint64_t until = op_now() + SPIN_TIME; sampler->held > held && op_now() < until;)
 		take_events(loop);
-	/* However slow a tick is, the program gets time to run before the next. */
-	uint64_t end = op_now(), earliest = end + (end - now);
+	/* However slow a tick is, the program gets as long to run before the next. */
+	process_ticks_plan(&sampler->clock, 2 * op_now() - now, &sampler->random);
+}
 
-	while (loop->next_tick < earliest)
-		loop->next_tick += random_gap(sampler);
+/*
+ * A system call notices a request to stop at once, and other code only when an interrupt from the
+ * sampler's CPU arrives. So frequent calls draw samples, unless the sampler's own timer has already
+ * preempted the thread. For that it must sleep on the thread's CPU.
+ */
+static void change_cpu(struct loop *loop)
+{
+	struct process_sampler *sampler = &loop->sampler;
+	struct process_thread *leader = op_map_pointer(&sampler->by_tid, (uint64_t)sampler->leader);
+	cpu_set_t one;
+
+	sampler->leader = 0;
+	if (leader && process_update_stat(sampler, leader)) {
+		CPU_ZERO(&one);
+		CPU_SET(leader->cpu, &one);
+		sched_setaffinity(0, sizeof(one), &one);
+		loop->pinned_until = sampler->ticks + PINNED_TICKS;
+	} else if (loop->pinned_until && sampler->ticks > loop->pinned_until) {
+		sched_setaffinity(0, sizeof(loop->cpus), &loop->cpus);
+		loop->pinned_until = 0;
+	}
 }
 
 static void sample(struct loop *loop)
 {
-	loop->next_tick = op_now();
-	loop->usual_lateness = SLIGHT_LATENESS;
+	struct process_ticks *clock = &loop->sampler.clock;
+	struct timespec jiffy = op_timespec(4 * OP_MILLISECOND);
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy);
+	process_ticks_init(clock, loop->sampler.period, op_nanoseconds(jiffy), op_now());
+	sched_getaffinity(0, sizeof(loop->cpus), &loop->cpus);
 	while (!loop->root_ended && !loop->dismissed && !loop->sampler.error.code) {
 		uint64_t now = op_now();
 
-		if (now >= loop->next_tick)
+		if (now >= clock->next)
 			take_tick(loop, now);
-		await(loop, loop->next_tick);
+		change_cpu(loop);
+		await(loop, clock->next);
 	}
 }
 

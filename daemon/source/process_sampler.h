@@ -9,6 +9,7 @@
 #include <sys/ptrace.h>
 #include <sys/user.h>
 
+#include "daemon/source/process_ticks.h"
 #include "daemon/source/source.h"
 #include "libop/base/buf.h"
 #include "libop/base/map.h"
@@ -118,6 +119,12 @@ struct process {
 	OP_VEC(struct process_range) code;
 };
 
+struct process_tick {
+	uint64_t time;
+	uint64_t own_delay; /* the sampler's wait for CPUs until then */
+	double gain;
+};
+
 enum process_hold {
 	HOLD_NONE,
 	HOLD_STOPPING,
@@ -140,9 +147,11 @@ struct process_thread {
 	enum op_state told;  /* for time off the CPU */
 
 	enum process_hold hold;
-	uint64_t held_at, own_delay; /* the tick, and the sampler's wait for a CPU until then */
+	struct process_tick held_at;
 	struct process_usage held_usage;
 	uint64_t counted; /* CPU time that samples stand for, or that has been given up */
+	double at_calls; /* the share of its latest samples */
+	bool chatty; /* that share has once been high */
 	struct process_repair repair;
 };
 
@@ -169,8 +178,10 @@ struct process_sampler {
 	struct op_map notes;
 	size_t next_idle, held;
 	int own_children, own_schedstat;
-	uint64_t ticks, planned_ticks, late_ticks;
-	uint64_t samples, samples_at_calls;
+	struct process_ticks clock;
+	uint64_t ticks; /* that were taken */
+	pid_t leader; /* a thread whose CPU the sampler is to move to */
+	uint64_t stops, samples, samples_at_calls;
 	uint64_t time_seen; /* in the threads that were found */
 	struct process_times before;
 	struct op_buf text;
@@ -209,8 +220,7 @@ struct process_times process_total_times(struct process_sampler *sampler);
 bool process_describe(struct process_sampler *sampler, struct process_thread *thread, uint64_t pc);
 
 /* process_stops.c */
-void process_hold(struct process_sampler *sampler, struct process_thread *thread, uint64_t tick,
-		  uint64_t own_delay);
+void process_hold(struct process_sampler *sampler, struct process_thread *thread, struct process_tick tick);
 void process_set_hold(struct process_sampler *sampler, struct process_thread *thread,
 		      enum process_hold hold);
 /* `status` is that of waitid(). */

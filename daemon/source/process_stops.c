@@ -3,9 +3,10 @@
  * One sample, from attaching to detaching.
  *
  * A tick that finds a thread on a CPU counts as one sample, which is right on average for threads
- * of any length. Ticks come late on a busy machine, so the counts are also kept within a few
- * periods of the thread's CPU time.
+ * of any length. On a busy machine it also stands for the ticks that were left out. The counts are
+ * then steered towards the thread's CPU time.
  */
+#include <math.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
@@ -13,8 +14,10 @@
 
 /* A thread that the sampler's own waking has preempted was queued about this long before. */
 #define WAKING_TIME (50 * OP_MICROSECOND)
+#define CHATTY_SHARE 0.15
 
 enum {
+	CHATTY_MEMORY = 32, /* samples */
 	NOISE = 4,	  /* the samples by which a thread may be ahead or behind */
 	MAX_OWED = 48, /* the rest stays unsampled */
 	INSTALMENTS = 8, /* or else the first moment after a late tick would get it all */
@@ -41,8 +44,7 @@ void process_tell_state(struct process_sampler *sampler, struct process_thread *
 	thread->told = state;
 }
 
-void process_hold(struct process_sampler *sampler, struct process_thread *thread, uint64_t tick,
-		  uint64_t own_delay)
+void process_hold(struct process_sampler *sampler, struct process_thread *thread, struct process_tick tick)
 {
 	long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
 
@@ -68,7 +70,6 @@ void process_hold(struct process_sampler *sampler, struct process_thread *thread
 	thread->refused = false;
 	thread->held_at = tick;
 	thread->held_usage = thread->usage;
-	thread->own_delay = own_delay;
 }
 
 /* If it was waiting for a CPU, the scheduler has chosen the place, and may keep step with it. */
@@ -76,44 +77,58 @@ static bool was_on_cpu(const struct process_sampler *sampler, const struct proce
 		       uint64_t now)
 {
 	uint64_t waited = thread->usage.delay - thread->held_usage.delay;
-	struct process_usage own = { .delay = thread->own_delay };
+	struct process_usage own = { .delay = thread->held_at.own_delay };
 
 	if (!waited)
 		return true;
 	process_read_usage(sampler->own_schedstat, &own);
-	return waited + (own.delay - thread->own_delay) <= now - thread->held_at + WAKING_TIME;
+	return waited + (own.delay - thread->held_at.own_delay) <= now - thread->held_at.time + WAKING_TIME;
 }
 
 /* The ticks that have passed in one system call, since the thread was last seen. */
-static uint64_t ticks_in_kernel(struct process_sampler *sampler,
-				const struct process_thread *thread, uint64_t now)
+static double ticks_in_kernel(const struct process_sampler *sampler,
+			      const struct process_thread *thread, uint64_t now)
 {
 	uint64_t used = thread->usage.time - OP_MIN(thread->usage.time, thread->held_usage.time);
-	uint64_t time = OP_MIN(used, now - thread->held_at);
+	double ticks = (double)OP_MIN(used, now - thread->held_at.time) / (double)sampler->period;
 
-	if (thread->hold == HOLD_STOPPING)
-		return time / sampler->period;
-	return (time + op_random_next(&sampler->random) % sampler->period) / sampler->period;
+	return thread->hold == HOLD_STOPPING ? floor(ticks) : ticks;
 }
 
 static uint64_t weigh(struct process_sampler *sampler, struct process_thread *thread, uint64_t now)
 {
 	bool fair = thread->hold == HOLD_STOPPING && was_on_cpu(sampler, thread, now);
-	int64_t count = (int64_t)(fair + ticks_in_kernel(sampler, thread, now));
-	int64_t period = (int64_t)sampler->period;
-	int64_t behind = (int64_t)(thread->usage.time - thread->counted) / period - count;
+	double period = (double)sampler->period, top_gain = process_ticks_top_gain(&sampler->clock);
+	double noise = NOISE * top_gain;
+	/* A gain is no more than a guess, and short threads are too short to be steered. */
+	bool ahead = (double)sampler->samples > (double)sampler->time_seen / period + noise;
+	double count = fair * (ahead ? 1 : thread->held_at.gain) + ticks_in_kernel(sampler, thread, now);
+	double behind = (double)(int64_t)(thread->usage.time - thread->counted) / period - count;
 
-	if (fair && behind > NOISE) {
-		int64_t owed = OP_MIN(behind - NOISE, MAX_OWED);
+	if (fair && behind > noise) {
+		double owed = fmin(behind - noise, MAX_OWED * top_gain);
 
-		thread->counted += (uint64_t)((behind - NOISE - owed) * period);
-		count += (owed + (int64_t)(op_random_next(&sampler->random) % INSTALMENTS)) /
-			 INSTALMENTS;
-	} else if (behind < -NOISE) {
-		count = OP_MAX(count + behind + NOISE, 0);
+		thread->counted += (uint64_t)((behind - noise - owed) * period);
+		count += owed / INSTALMENTS;
+	} else if (behind < -noise) {
+		count = fmax(count + behind + noise, 0);
 	}
-	thread->counted += (uint64_t)(count * period);
-	return (uint64_t)count;
+	uint64_t whole = (uint64_t)(count + op_random_between(&sampler->random, 0, 1));
+
+	thread->counted += whole * sampler->period;
+	return whole;
+}
+
+static void tally(struct process_sampler *sampler, struct process_thread *thread, uint64_t count,
+		  bool at_call)
+{
+	sampler->stops++;
+	sampler->samples += count;
+	sampler->samples_at_calls += at_call ? count : 0;
+	thread->at_calls += (at_call - thread->at_calls) / CHATTY_MEMORY;
+	thread->chatty |= thread->at_calls > CHATTY_SHARE;
+	if (thread->chatty)
+		sampler->leader = thread->tid;
 }
 
 /* A thread of glibc or musl has its descriptor just above its stack. */
@@ -144,8 +159,7 @@ static void capture(struct process_sampler *sampler, struct process_thread *thre
 	    !process_describe(sampler, thread, user->walk.pc))
 		return;
 	into->sample = (struct op_sample_record){ user->walk.pc, count, .cpu = thread->cpu };
-	sampler->samples += count;
-	sampler->samples_at_calls += process_is_at_call(thread->tid, registers) ? count : 0;
+	tally(sampler, thread, count, process_is_at_call(thread->tid, registers));
 	if (!sampler->config.stack_depth)
 		return;
 	user->copy = sampler->copy = sampler->copy ?: malloc(MAX_COPY);
@@ -210,7 +224,7 @@ static enum process_hold take_first_stop(struct process_sampler *sampler,
 	if (!process_repair_begin(thread->tid, &registers, &thread->repair))
 		return HOLD_NONE;
 	thread->held_usage = thread->usage;
-	thread->held_at = now;
+	thread->held_at.time = now;
 	return HOLD_REPAIRING;
 }
 
