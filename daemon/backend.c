@@ -29,7 +29,7 @@ const char *op_backend_name(enum op_backend backend)
 }
 
 int op_backend_parse_any(enum op_backend *backend, const char *label, const char *text,
-		     struct op_error *error)
+			 struct op_error *error)
 {
 	for (size_t i = 0; i < OP_COUNT(names); i++) {
 		if (strcmp(text, names[i]) == 0) {

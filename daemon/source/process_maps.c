@@ -63,9 +63,9 @@ static int send_new(struct process_sampler *sampler, struct process_thread *thre
 		op_vec_each(map, maps)
 			if ((strcmp(map->path, program) == 0) != round &&
 			    !op_map_find(&known, key_of(map)))
-				process_emit(sampler, thread,
-					     (struct op_record){ .type = OP_RECORD_MAP,
-								 .map = *map });
+				process_emit(
+					sampler, thread,
+					(struct op_record){ .type = OP_RECORD_MAP, .map = *map });
 	op_vec_each(map, maps) {
 		struct process_range range = { map->start, map->start + map->size };
 

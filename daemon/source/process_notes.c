@@ -53,10 +53,20 @@ static void state_lateness(struct process_sampler *sampler)
 	    sampler->clock.late_wakes * 100 < sampler->clock.wakes * NOTABLE_PERCENT)
 		return;
 	process_note(sampler,
-		     "the machine was busy, and %" PRIu64 "%% of the sampler's ticks came late, so "
-		     "%" PRIu64 " stops stand for all the samples. If the program keeps step with "
-		     "a clock, its shares may be off. Leave a CPU free, or use --backend=perf.",
-		     sampler->clock.late_wakes * 100 / sampler->clock.wakes, sampler->stops);
+		     "the machine was busy, and %" PRIu64 "%% of the sampler's ticks came late. If "
+		     "the program keeps step with a clock, its shares may be off. Leave a CPU "
+		     "free, or use --backend=perf.",
+		     sampler->clock.late_wakes * 100 / sampler->clock.wakes);
+}
+
+static void state_weights(struct process_sampler *sampler)
+{
+	if (sampler->samples > sampler->stops + sampler->stops / 4 + NOTABLE_LATE_TICKS)
+		process_note(sampler,
+			     "%" PRIu64 " stops stand for the %" PRIu64
+			     " samples, so the shares are "
+			     "less precise than that count suggests.",
+			     sampler->stops, sampler->samples);
 }
 
 /* The sampler can keep to the CPU of only one thread at a time; see change_cpu(). */
@@ -88,5 +98,6 @@ void process_state_doubts(struct process_sampler *sampler)
 	op_map_free(&sampler->notes);
 	state_unsampled(sampler, OP_MAX(times.user + times.system, sampler->time_seen));
 	state_lateness(sampler);
+	state_weights(sampler);
 	state_skid(sampler, times);
 }

@@ -3,11 +3,9 @@
 #include <elf.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "daemon/source/process_sampler.h"
-#include "libop/base/file.h"
 
 /* One range that runs into unmapped memory is read as far as that. */
 size_t process_read_memory(pid_t tid, uint64_t address, void *into, size_t size)
@@ -106,34 +104,15 @@ static bool returns_from_handler(pid_t tid, const struct user_regs_struct *regis
 	return memmem(words, size, registers, SAVED_REGISTERS * sizeof(*words));
 }
 
-/*
- * The result has replaced the first argument. The kernel keeps a copy, which /proc shows only while
- * the thread has the number of a call, and that has been cleared before the stop.
- */
-static bool find_first_argument(pid_t tid, int number, uint64_t *argument)
-{
-	char path[32], line[256], *at;
-	int none = -1;
-
-	snprintf(path, sizeof(path), "/proc/%d/syscall", tid);
-	if (!transfer(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &number, sizeof(number)))
-		return false;
-	bool failed = op_read_line(AT_FDCWD, path, line, sizeof(line));
-
-	transfer(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &none, sizeof(none));
-	if (failed || strtol(line, &at, 10) != number || at == line)
-		return false;
-	*argument = strtoull(at, NULL, 16);
-	return true;
-}
-
 bool process_find_call(pid_t tid, const struct user_regs_struct *registers,
 		       struct process_call *call)
 {
 	call->number = (int)registers->regs[8];
 	memcpy(call->args, registers->regs, sizeof(call->args));
-	return follows_call(tid, registers->pc) && !returns_from_handler(tid, registers) &&
-	       find_first_argument(tid, (int)call->number, call->args);
+	if (!follows_call(tid, registers->pc) || returns_from_handler(tid, registers))
+		return false;
+	call->lacks_first = !process_find_first_argument(tid, registers, call->args);
+	return true;
 }
 
 static void load_call(struct user_regs_struct *registers, const struct process_call *call)
@@ -195,7 +174,7 @@ bool process_find_call(pid_t tid, const struct user_regs_struct *registers,
 	const struct user_regs_struct *r = registers;
 
 	*call = (struct process_call){ (long)r->orig_rax,
-				       { r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9 } };
+				       .args = { r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9 } };
 	return call->number >= 0 && follows_call(tid, r->rip);
 }
 

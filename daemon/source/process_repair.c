@@ -84,15 +84,13 @@ static bool can_restart(long number)
 #ifdef SYS_epoll_wait
 		SYS_epoll_wait,
 #endif
-		SYS_epoll_pwait,   SYS_epoll_pwait2,   SYS_rt_sigtimedwait,
-		SYS_semop,	   SYS_semtimedop,     SYS_io_getevents,
-		SYS_io_uring_enter, SYS_ioctl,	       SYS_accept,
-		SYS_accept4,	   SYS_connect,	       SYS_read,
-		SYS_readv,	   SYS_preadv2,	       SYS_recvfrom,
-		SYS_recvmsg,	   SYS_recvmmsg,       SYS_write,
-		SYS_writev,	   SYS_pwritev2,       SYS_sendto,
-		SYS_sendmsg,	   SYS_sendmmsg,       SYS_sendfile,
-		SYS_splice,	   SYS_copy_file_range,
+		SYS_epoll_pwait, SYS_epoll_pwait2,    SYS_rt_sigtimedwait, SYS_semop,
+		SYS_semtimedop,	 SYS_io_getevents,    SYS_io_uring_enter,  SYS_ioctl,
+		SYS_accept,	 SYS_accept4,	      SYS_connect,	   SYS_read,
+		SYS_readv,	 SYS_preadv2,	      SYS_recvfrom,	   SYS_recvmsg,
+		SYS_recvmmsg,	 SYS_write,	      SYS_writev,	   SYS_pwritev2,
+		SYS_sendto,	 SYS_sendmsg,	      SYS_sendmmsg,	   SYS_sendfile,
+		SYS_splice,	 SYS_copy_file_range,
 	};
 
 	for (size_t i = 0; i < OP_COUNT(calls); i++)
@@ -121,7 +119,8 @@ static bool unpack(pid_t tid, struct process_repair *repair)
 		repair->vector_length = message.msg_iovlen;
 		*call = (struct process_call){ call->number == SYS_sendmsg ? SYS_sendto
 									   : SYS_recvfrom,
-					       { call->args[0], 0, 0, call->args[2] } };
+					       { call->args[0], 0, 0, call->args[2] },
+					       call->lacks_first };
 	}
 	return true;
 }
@@ -228,12 +227,20 @@ bool process_repair_begin(pid_t tid, const struct user_regs_struct *registers,
 	if ((result <= 0 && result != -EINTR) || !process_find_call(tid, registers, &repair->call))
 		return false;
 	if (result == -EINTR) {
-		if (can_restart(repair->call.number))
+		if (!can_restart(repair->call.number))
+			return false;
+		repair->failed = repair->call.lacks_first;
+		if (!repair->failed)
 			process_restart_call(tid, *registers, &repair->call);
 		return false;
 	}
-	return unpack(tid, repair) && find_remainder(tid, repair, &piece, &repair->asked) &&
-	       is_exhaustive(tid, &piece) && transfer_more(tid, repair);
+	if (!unpack(tid, repair) || !find_remainder(tid, repair, &piece, &repair->asked))
+		return false;
+	/* Nearly every short read is so by nature. */
+	repair->failed = piece.lacks_first && piece.number != SYS_read &&
+			 piece.number != SYS_pread64 &&
+			 (piece.number != SYS_recvfrom || piece.args[3] & MSG_WAITALL);
+	return !piece.lacks_first && is_exhaustive(tid, &piece) && transfer_more(tid, repair);
 }
 
 /* A traced thread is woken even by signals that it ignores. */

@@ -122,7 +122,8 @@ static void follow_waits(struct process_sampler *sampler, struct process_thread 
  * A thread that has neither used time nor been given a CPU since the last look is asleep or in a
  * queue. One that keeps its CPU does not seem so, because each sample makes it leave that.
  */
-static void look(struct process_sampler *sampler, struct process_thread *thread, struct process_tick tick)
+static void look(struct process_sampler *sampler, struct process_thread *thread,
+		 struct process_tick tick)
 {
 	if (thread->gone || thread->looked == sampler->ticks)
 		return;
@@ -230,7 +231,8 @@ static void take_tick(struct loop *loop, uint64_t now)
 	size_t held = sampler->held;
 
 	if (gain > 0)
-		look_around(sampler, (struct process_tick){ now, .gain = gain });
+		look_around(sampler,
+			    (struct process_tick){ sampler->clock.next, now, .gain = gain });
 	for (uint64_t until = op_now() + SPIN_TIME; sampler->held > held && op_now() < until;)
 		take_events(loop);
 	/* However slow a tick is, the program gets as long to run before the next. */
@@ -369,7 +371,8 @@ int process_sampler_run(const struct op_source_config *config, pid_t root, int s
 					  .root = root,
 					  .root_is_loading = config->scope == OP_SCOPE_COMMAND,
 					  .socket = socket,
-					  .random.state = op_random_seed() }, .recorder = getppid() };
+					  .random.state = op_random_seed() },
+			     .recorder = getppid() };
 	struct process_sampler *sampler = &loop.sampler;
 	sigset_t child;
 

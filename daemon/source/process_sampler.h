@@ -33,6 +33,7 @@ struct process_message {
 struct process_call {
 	long number;
 	uint64_t args[6];
+	bool lacks_first;
 };
 
 size_t process_read_memory(pid_t tid, uint64_t address, void *into, size_t size);
@@ -57,6 +58,10 @@ bool process_make_call(pid_t tid, struct user_regs_struct registers,
 bool process_force_call(pid_t tid, struct user_regs_struct registers,
 			const struct process_call *call);
 
+/* process_argument.c, for arm64 */
+bool process_find_first_argument(pid_t tid, const struct user_regs_struct *registers,
+				 uint64_t *argument);
+
 /* process_repair.c: undoes what a stop does to a system call. */
 
 struct process_repair {
@@ -65,6 +70,7 @@ struct process_repair {
 	uint64_t vector, vector_length; /* the buffers, if the call takes several */
 	uint64_t done, asked;		/* bytes of the whole, and of the piece under way */
 	bool entered;
+	bool failed; /* the call may have been cut, and its first argument is lost */
 };
 
 /* Bit N - 1 stands for signal N. */
@@ -114,13 +120,13 @@ struct process {
 	bool stale;	/* its mappings may have changed */
 	uint64_t next_reading, generation;
 	struct process_layout layout;
-	uint64_t program; /* its inode */
+	uint64_t program;	/* its inode */
 	struct op_map mappings; /* hashes of those that the recorder knows */
 	OP_VEC(struct process_range) code;
 };
 
 struct process_tick {
-	uint64_t time;
+	uint64_t planned, time;
 	uint64_t own_delay; /* the sampler's wait for CPUs until then */
 	double gain;
 };
@@ -150,8 +156,8 @@ struct process_thread {
 	struct process_tick held_at;
 	struct process_usage held_usage;
 	uint64_t counted; /* CPU time that samples stand for, or that has been given up */
-	double at_calls; /* the share of its latest samples */
-	bool chatty; /* that share has once been high */
+	double at_calls;  /* the share of its latest samples */
+	bool chatty;	  /* that share has once been high */
 	struct process_repair repair;
 };
 
@@ -180,7 +186,7 @@ struct process_sampler {
 	int own_children, own_schedstat;
 	struct process_ticks clock;
 	uint64_t ticks; /* that were taken */
-	pid_t leader; /* a thread whose CPU the sampler is to move to */
+	pid_t leader;	/* a thread whose CPU the sampler is to move to */
 	uint64_t stops, samples, samples_at_calls;
 	uint64_t time_seen; /* in the threads that were found */
 	struct process_times before;
@@ -220,7 +226,8 @@ struct process_times process_total_times(struct process_sampler *sampler);
 bool process_describe(struct process_sampler *sampler, struct process_thread *thread, uint64_t pc);
 
 /* process_stops.c */
-void process_hold(struct process_sampler *sampler, struct process_thread *thread, struct process_tick tick);
+void process_hold(struct process_sampler *sampler, struct process_thread *thread,
+		  struct process_tick tick);
 void process_set_hold(struct process_sampler *sampler, struct process_thread *thread,
 		      enum process_hold hold);
 /* `status` is that of waitid(). */

@@ -63,7 +63,7 @@ bool process_repeat_exec(pid_t tid)
 
 	if (process_read_memory(tid, sp, &count, sizeof(count)) != sizeof(count))
 		return false;
-	struct process_call call = { SYS_execve, { path, sp + 8, sp + 8 * (count + 2) } };
+	struct process_call call = { SYS_execve, .args = { path, sp + 8, sp + 8 * (count + 2) } };
 
 	return process_force_call(tid, registers, &call);
 }

@@ -18,13 +18,13 @@
 
 enum {
 	CHATTY_MEMORY = 32, /* samples */
-	NOISE = 4,	  /* the samples by which a thread may be ahead or behind */
-	MAX_OWED = 48, /* the rest stays unsampled */
-	INSTALMENTS = 8, /* or else the first moment after a late tick would get it all */
+	NOISE = 4,	    /* the samples by which a thread may be ahead or behind */
+	MAX_OWED = 48,	    /* the rest stays unsampled */
+	INSTALMENTS = 8,    /* or else the first moment after a late tick would get it all */
 	RED_ZONE = 128,
 	MAX_COPY = 2 << 20,
 	MAX_STACK_SIZE = 64 << 20,
-	BLIND_COPY = 64 << 10, /* of a stack whose end is unknown */
+	BLIND_COPY = 64 << 10,			/* of a stack whose end is unknown */
 	FLAGS_NEVER_STOPS = 0x4 | 0x10 | 0x4000 /* it is exiting, or a worker of the kernel's */
 };
 
@@ -44,7 +44,8 @@ void process_tell_state(struct process_sampler *sampler, struct process_thread *
 	thread->told = state;
 }
 
-void process_hold(struct process_sampler *sampler, struct process_thread *thread, struct process_tick tick)
+void process_hold(struct process_sampler *sampler, struct process_thread *thread,
+		  struct process_tick tick)
 {
 	long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
 
@@ -82,7 +83,8 @@ static bool was_on_cpu(const struct process_sampler *sampler, const struct proce
 	if (!waited)
 		return true;
 	process_read_usage(sampler->own_schedstat, &own);
-	return waited + (own.delay - thread->held_at.own_delay) <= now - thread->held_at.time + WAKING_TIME;
+	return waited + (own.delay - thread->held_at.own_delay) <=
+	       now - thread->held_at.planned + WAKING_TIME;
 }
 
 /* The ticks that have passed in one system call, since the thread was last seen. */
@@ -102,7 +104,8 @@ static uint64_t weigh(struct process_sampler *sampler, struct process_thread *th
 	double noise = NOISE * top_gain;
 	/* A gain is no more than a guess, and short threads are too short to be steered. */
 	bool ahead = (double)sampler->samples > (double)sampler->time_seen / period + noise;
-	double count = fair * (ahead ? 1 : thread->held_at.gain) + ticks_in_kernel(sampler, thread, now);
+	double count =
+		fair * (ahead ? 1 : thread->held_at.gain) + ticks_in_kernel(sampler, thread, now);
 	double behind = (double)(int64_t)(thread->usage.time - thread->counted) / period - count;
 
 	if (fair && behind > noise) {
@@ -221,8 +224,15 @@ static enum process_hold take_first_stop(struct process_sampler *sampler,
 	/* A signal that is ignored would not have come at all, had the thread not been traced. */
 	if (status != PROCESS_INTERRUPT_STOP && !process_is_ignored(thread->tid, status))
 		return HOLD_NONE;
-	if (!process_repair_begin(thread->tid, &registers, &thread->repair))
+	if (!process_repair_begin(thread->tid, &registers, &thread->repair)) {
+		if (thread->repair.failed)
+			process_note(
+				sampler,
+				"a sample may have cut system call %ld of \"%s\" short. On this "
+				"arm64 kernel that could not be undone; --backend=perf cuts none.",
+				thread->repair.call.number, thread->name);
 		return HOLD_NONE;
+	}
 	thread->held_usage = thread->usage;
 	thread->held_at.time = now;
 	return HOLD_REPAIRING;

@@ -49,7 +49,8 @@ double process_ticks_take(struct process_ticks *ticks, uint64_t now)
 void process_ticks_plan(struct process_ticks *ticks, uint64_t earliest, struct op_random *random)
 {
 	for (;;) {
-		ticks->next += (uint64_t)((double)ticks->period * op_random_between(random, 0.5, 1.5));
+		ticks->next +=
+			(uint64_t)((double)ticks->period * op_random_between(random, 0.5, 1.5));
 		if (ticks->next >= earliest)
 			return;
 		remember(ticks, false);

@@ -302,7 +302,8 @@ struct process_times process_total_times(struct process_sampler *sampler)
 	struct rusage orphans;
 
 	getrusage(RUSAGE_CHILDREN, &orphans);
-	struct process_times times = { nanoseconds(orphans.ru_utime), nanoseconds(orphans.ru_stime) };
+	struct process_times times = { nanoseconds(orphans.ru_utime),
+				       nanoseconds(orphans.ru_stime) };
 
 	op_vec_each(thread, &sampler->threads) {
 		if ((*thread)->tid != (*thread)->process->pid ||
@@ -315,7 +316,8 @@ struct process_times process_total_times(struct process_sampler *sampler)
 		if (!read_stat(fd, &line))
 			continue;
 		times.user += unit * (line.fields[USER_TIME] + line.fields[CHILDRENS_USER_TIME]);
-		times.system += unit * (line.fields[SYSTEM_TIME] + line.fields[CHILDRENS_SYSTEM_TIME]);
+		times.system +=
+			unit * (line.fields[SYSTEM_TIME] + line.fields[CHILDRENS_SYSTEM_TIME]);
 	}
 	return times;
 }

@@ -18,6 +18,7 @@ import calling
 import comparing
 import drawing
 import importing
+import ptracing
 import recording
 import reporting
 import stacks
@@ -29,7 +30,7 @@ BENCHMARKS = {bench.__name__: bench
               for bench in (recording.BENCHMARKS + stacks.BENCHMARKS + reporting.BENCHMARKS +
                             importing.BENCHMARKS + comparing.BENCHMARKS + drawing.BENCHMARKS +
                             browsing.BENCHMARKS + tracing.BENCHMARKS + trace_reports.BENCHMARKS +
-                            calling.BENCHMARKS)}
+                            calling.BENCHMARKS + ptracing.BENCHMARKS)}
 
 
 def run(names: Sequence[str], rounds: int) -> None:

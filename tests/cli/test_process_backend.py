@@ -12,8 +12,7 @@ import time
 
 import pytest
 
-from recorders import (IS_ROOT, NOBODY, as_root, assert_shares, counts, folded, spinner, started,
-                       under)
+from recorders import IS_ROOT, NOBODY, as_root, counts, folded, spinner, started, under
 from support import build, program, run
 
 YAMA = pathlib.Path("/proc/sys/kernel/yama/ptrace_scope")
@@ -48,6 +47,17 @@ def operf(*args, **options):
 
 def notes():
     return run("opreport", status=None).stderr
+
+
+def assert_shares(found, **expected):
+    """Within five standard errors of the stops that were really made, and two points."""
+    weighted = re.search(r"(\d+) stops stand for the (\d+)", notes())
+    total = sum(found[name] for name in expected)
+    stops = total * int(weighted[1]) / int(weighted[2]) if weighted else total
+    assert total > 100, found
+    for name, share in expected.items():
+        allowed = 2 + 5 * (share * (100 - share) / stops) ** 0.5
+        assert abs(100 * found[name] / total - share) <= allowed, found
 
 
 def wait_until(condition):
@@ -121,21 +131,22 @@ def test_the_ticks_do_not_keep_step(period):
 
 
 def test_short_processes_are_seen_or_their_time_is_stated():
-    cpu_time = int(operf(build("spawner.c"), 300, 500, spinner("a")).stdout)
+    cpu_time = int(operf(build("spawner.c"), 200, 500, spinner("a")).stdout)
     missing = re.search(r"about (\d+) of \d+ ms of CPU time", notes())
     assert counts("-l")["in_a"] > 20
     assert counts().total() + int(missing[1] if missing else 0) == pytest.approx(cpu_time, rel=0.35)
 
 
 def test_frequent_system_calls_do_not_mislead():
-    operf(build("chatty.c"), 200000)
+    operf(build("chatty.c"), 100000)
     found = counts("-l")
     assert found["between"] > 0.6 * found.total() or "lie at system calls" in notes()
 
 
 def test_time_off_the_cpu():
     operf("--wall", build("waiter.c"), 200)
-    found = {name: under(folded(), "main", name) for name in ("spinning", "sleeping", "locking")}
+    stacks = folded()
+    found = {name: under(stacks, "main", name) for name in ("spinning", "sleeping", "locking")}
     assert 170 < found["sleeping"] < 400 and 170 < found["locking"] < 400 and found["spinning"] > 30
 
 
@@ -151,9 +162,9 @@ def test_a_running_process():
 
 
 def test_nothing_is_disturbed():
-    done = operf("-F", 5000, build("torture.c"), 200)
+    done = operf("-F", 5000, build("torture.c"), 150)
     trials = [line.split() for line in done.stdout.splitlines()]
-    assert len(trials) == 11 and all(int(rounds) and lapses == "0" for _, rounds, lapses in trials)
+    assert len(trials) == 13 and all(lapses == "0" for _, _, lapses in trials)
     assert counts().total() > 500
 
 

@@ -6,6 +6,7 @@ import re
 import pytest
 
 import kernel_code
+import unprivileged
 import unwinding
 from harness import HERE, assert_shares, boot, counts
 from kernels import BOOTED, THOROUGH
@@ -18,10 +19,11 @@ KERNELS = [name for name in BOOTED if name.startswith("arm64")]
 
 @pytest.fixture(scope="module", params=KERNELS)
 def guest(request):
-    script = (HERE / "arm64.sh").read_text() + kernel_code.SCRIPT + unwinding.SCRIPT
+    script = "".join([(HERE / "arm64.sh").read_text(), kernel_code.SCRIPT, unwinding.SCRIPT,
+                      unprivileged.SCRIPT])
     return boot(request.param, f"THOROUGH={str(THOROUGH).lower()}\n{script}",
                 ["split.c", DEEP, "requests.c", "call_medley.c -finstrument-functions -pthread",
-                 *kernel_code.PROGRAMS, *unwinding.PROGRAMS])
+                 *kernel_code.PROGRAMS, *unwinding.PROGRAMS, *unprivileged.PROGRAMS])
 
 
 @pytest.fixture
@@ -102,6 +104,10 @@ def test_calls_nest_as_they_should_after_a_jump_and_in_a_handler(guest):
     text = guest["calls"].opcalls("replay", "--no-event", "-N", "fib")
     assert text.count("/* descend: unwound */") == 20
     assert text.count("|   jump_back() {") == 5 and text.count("|     count_signal();") == 6
+
+
+def test_a_user_profiles_without_perf_event(guest):
+    unprivileged.check(guest)
 
 
 class TestUnwinding(unwinding.Unwinding):

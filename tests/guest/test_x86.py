@@ -12,6 +12,7 @@ import kernel_code
 import kernels
 import networking
 import traces
+import unprivileged
 import unwinding
 from harness import HERE, assert_shares, boot, counts
 from recordings import (CUT, DEEP, SPLIT, assert_whole_stacks, backend, samples_on_cpu, source,
@@ -21,7 +22,7 @@ pytestmark = pytest.mark.sampling
 
 PROGRAMS = ["split.c", "lockstep.c", "spinner.c", DEEP, "repeats.c", "requests.c",
             "sample_once.c", "halves.ko", *kernel_code.PROGRAMS, *unwinding.PROGRAMS,
-            *traces.PROGRAMS, *kernel_calls.PROGRAMS]
+            *traces.PROGRAMS, *kernel_calls.PROGRAMS, *unprivileged.PROGRAMS]
 KERNELS = ["amd64-6.1", "amd64-6.12"]
 RANDOMIZED = "amd64-6.12"
 THOROUGH = KERNELS if kernels.THOROUGH else [RANDOMIZED]
@@ -38,7 +39,7 @@ def boot_with_scenarios(name):
     kernels.prefetch()
     stand_in = f"stand_in.c {same_build(kernels.kernel(name))}"
     script = "".join([(HERE / "x86.sh").read_text(), kernel_code.SCRIPT, unwinding.SCRIPT,
-                      traces.SCRIPT, kernel_calls.SCRIPT, networking.SCRIPT])
+                      traces.SCRIPT, kernel_calls.SCRIPT, networking.SCRIPT, unprivileged.SCRIPT])
     return boot(name, f"THOROUGH={str(name in THOROUGH).lower()}\n{script}", [*PROGRAMS, stand_in],
                 kaslr=name == RANDOMIZED)
 
@@ -258,10 +259,8 @@ def test_the_device_needs_privilege_whatever_its_mode(guest):
     assert "Operation not permitted" in user.command("opened_up").stderr
 
 
-def test_a_user_who_may_not_profile_is_told_what_to_do(guest):
-    operf = guest["ordinary_user"].command("operf")
-    assert operf.status != 0 and "kernel.perf_event_paranoid is 3" in operf.stderr
-    assert "sysctl kernel.perf_event_paranoid=" in operf.stderr
+def test_a_user_profiles_without_perf_event(thorough):
+    unprivileged.check(thorough)
 
 
 def test_kprobes_count_calls_and_returns(thorough):

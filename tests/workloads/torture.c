@@ -43,7 +43,7 @@ static long now(void)
 
 static bool again(void)
 {
-	return now() < deadline && ++rounds;
+	return (rounds < 2 || now() < deadline) && ++rounds;
 }
 
 #define EXPECT(condition)                                                                          \
@@ -144,11 +144,16 @@ static void devices(void)
 
 	while (again()) {
 		EXPECT(read(noise, buffer, SIZE / 16) == SIZE / 16);
-		EXPECT(syscall(SYS_getrandom, buffer, SIZE / 16, 0) == SIZE / 16);
 		buffer[SIZE - 1] = 1;
 		EXPECT(readv(zero, halves, 2) == SIZE && !buffer[SIZE - 1]);
 		EXPECT(read(zero, buffer, SIZE) == SIZE);
 	}
+}
+
+static void random_bytes(void)
+{
+	while (again())
+		EXPECT(syscall(SYS_getrandom, buffer, SIZE / 16, 0) == SIZE / 16);
 }
 
 /* The reader checks that each byte comes once, and tells by its status. */
@@ -201,17 +206,28 @@ static void pipes(void)
 static void sockets(void)
 {
 	struct msghdr message = { .msg_iov = parts, .msg_iovlen = 3 };
-	int ends[2], file = memfd_create("pattern", 0);
+	int ends[2];
 
 	socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
-	EXPECT(write(file, pattern, SIZE) == SIZE);
 	pid_t reader = start_reader(ends, true);
 
 	while (again()) {
 		EXPECT(send(ends[1], pattern, SIZE, 0) == SIZE);
 		EXPECT(sendmsg(ends[1], &message, 0) == SIZE);
-		EXPECT(sendfile(ends[1], file, &(off_t){ 0 }, SIZE) == SIZE);
 	}
+	await_reader(reader, ends[1]);
+}
+
+static void file_sends(void)
+{
+	int ends[2], file = memfd_create("pattern", 0);
+
+	socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+	EXPECT(write(file, pattern, SIZE) == SIZE);
+	pid_t reader = start_reader(ends, false);
+
+	while (again())
+		EXPECT(sendfile(ends[1], file, &(off_t){ 0 }, SIZE) == SIZE);
 	await_reader(reader, ends[1]);
 }
 
@@ -275,7 +291,7 @@ static void children(void)
 
 		if (!child) {
 			work();
-			_exit(rounds % 100);
+			_exit((int)(rounds % 100));
 		}
 		EXPECT(rounds % 2 || epoll_wait(epoll, &event, 1, 1) == 0);
 		EXPECT(waitpid(-1, &status, WUNTRACED) == child && WIFEXITED(status) &&
@@ -290,8 +306,9 @@ static void job_control(void)
 	pid_t child = fork();
 	int status;
 
-	while (!child)
-		++*progress;
+	if (!child)
+		for (;;)
+			++*progress;
 	while (again()) {
 		kill(child, SIGSTOP);
 		EXPECT(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status) &&
@@ -317,6 +334,8 @@ static const struct {
 	{ "signal_waits", signal_waits },
 	{ "epoll_and_timeouts", epoll_and_timeouts },
 	{ "devices", devices },
+	{ "random_bytes", random_bytes },
+	{ "file_sends", file_sends },
 	{ "pipes", pipes },
 	{ "sockets", sockets },
 	{ "short_reads", short_reads },
