@@ -144,10 +144,12 @@ static bool find_remainder(pid_t tid, const struct process_repair *repair,
 		buffer_at = -1; /* the kernel has advanced the offsets */
 		size_at = piece->number == SYS_sendfile ? 3 : 4;
 		break;
+	case SYS_sendto:
+		piece->args[3] |= MSG_NOSIGNAL; /* the whole call has sent something */
+		break;
 	case SYS_read:
 	case SYS_pread64:
 	case SYS_write:
-	case SYS_sendto:
 	case SYS_recvfrom:
 		break;
 	default:
