@@ -42,7 +42,7 @@ static void begin_program(struct process_sampler *sampler, struct process_thread
 		process_emit(sampler, thread,
 			     (struct op_record){ .type = OP_RECORD_FORK, .tid = exec.tid });
 	else if (main)
-		process_tell_state(sampler, main, OP_STATE_RUNNING);
+		process_end_wait(sampler, main);
 	op_copy_text(exec.name, sizeof(exec.name), thread->name);
 	process_emit(sampler, thread, exec);
 	op_map_free(&process->mappings);

@@ -12,7 +12,6 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "daemon/source/peek.h"
 #include "libop/base/file.h"
 
 #define SEND_INTERVAL (10 * OP_MILLISECOND)
@@ -69,10 +68,10 @@ static int encode(void *context, const struct op_record *record, struct op_error
 	return sampler->out.failed ? op_fail_memory(error) : 0;
 }
 
-void process_emit(struct process_sampler *sampler, const struct process_thread *thread,
+void process_emit(struct process_sampler *sampler, struct process_thread *thread,
 		  struct op_record record)
 {
-	record.time = op_now();
+	thread->told_at = record.time = record.time ?: op_now();
 	record.pid = (uint32_t)thread->process->pid;
 	record.tid = record.tid ?: (uint32_t)thread->tid;
 	encode(sampler, &record, &sampler->error);
@@ -99,25 +98,6 @@ static void send_some(struct loop *loop)
 	}
 }
 
-/* For time off the CPU, a thread is taken to stay as it is found until the next look. */
-static void follow_waits(struct process_sampler *sampler, struct process_thread *thread, bool ran)
-{
-	if (thread->state == 'R') {
-		if (thread->generation && thread->generation == thread->process->generation)
-			process_tell_state(sampler, thread,
-					   ran ? OP_STATE_RUNNING : OP_STATE_RUNNABLE);
-		return;
-	}
-	if ((thread->state == 't' && thread->hold) || (!ran && thread->told == OP_STATE_BLOCKED))
-		return;
-	process_tell_state(sampler, thread, OP_STATE_RUNNING);
-	if (!process_describe(sampler, thread, 0))
-		return;
-	process_tell_state(sampler, thread, OP_STATE_BLOCKED);
-	op_peek_at_thread((uint32_t)thread->process->pid, (uint32_t)thread->tid, &sampler->queue,
-			  &sampler->error);
-}
-
 /*
  * A thread that has neither used time nor been given a CPU since the last look is asleep or in a
  * queue. One that keeps its CPU does not seem so, because each sample makes it leave that.
@@ -138,7 +118,7 @@ static void look(struct process_sampler *sampler, struct process_thread *thread,
 	if (ran && thread->state == 'R' && !thread->hold)
 		process_hold(sampler, thread, tick);
 	if (sampler->config.wall)
-		follow_waits(sampler, thread, ran);
+		process_follow_waits(sampler, thread, ran);
 	if (ran)
 		process_find_offspring(sampler, thread);
 }

@@ -151,6 +151,7 @@ struct process_thread {
 	struct process_layout layout;
 	uint64_t generation; /* of the process, when the recorder was told of this thread */
 	enum op_state told;  /* for time off the CPU */
+	uint64_t told_at, delay_told;
 
 	enum process_hold hold;
 	struct process_tick held_at;
@@ -200,7 +201,7 @@ int process_check_target(pid_t pid, struct op_error *error);
 /* process_sampler.c */
 /* The life of the sampler. It is the parent of a command, so that Yama lets it attach. */
 int process_sampler_run(const struct op_source_config *config, pid_t root, int socket);
-void process_emit(struct process_sampler *sampler, const struct process_thread *thread,
+void process_emit(struct process_sampler *sampler, struct process_thread *thread,
 		  struct op_record record);
 
 /* process_notes.c */
@@ -232,5 +233,7 @@ void process_set_hold(struct process_sampler *sampler, struct process_thread *th
 		      enum process_hold hold);
 /* `status` is that of waitid(). */
 void process_take_stop(struct process_sampler *sampler, pid_t tid, int status);
-void process_tell_state(struct process_sampler *sampler, struct process_thread *thread,
-			enum op_state state);
+
+/* process_waits.c */
+void process_follow_waits(struct process_sampler *sampler, struct process_thread *thread, bool ran);
+void process_end_wait(struct process_sampler *sampler, struct process_thread *thread);

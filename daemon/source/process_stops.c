@@ -35,15 +35,6 @@ void process_set_hold(struct process_sampler *sampler, struct process_thread *th
 	thread->hold = hold;
 }
 
-void process_tell_state(struct process_sampler *sampler, struct process_thread *thread,
-			enum op_state state)
-{
-	if (sampler->config.wall && state != thread->told)
-		process_emit(sampler, thread,
-			     (struct op_record){ .type = OP_RECORD_SWITCH, .state = state });
-	thread->told = state;
-}
-
 void process_hold(struct process_sampler *sampler, struct process_thread *thread,
 		  struct process_tick tick)
 {
@@ -280,7 +271,7 @@ void process_take_stop(struct process_sampler *sampler, pid_t tid, int status)
 	process_set_hold(sampler, thread, hold);
 	if (!captured.sample.count)
 		return;
-	process_tell_state(sampler, thread, OP_STATE_RUNNING);
+	process_end_wait(sampler, thread);
 	process_emit(sampler, thread,
 		     (struct op_record){ .type = OP_RECORD_SAMPLE, .sample = captured.sample });
 }

@@ -252,6 +252,7 @@ void process_watch_root(struct process_sampler *sampler)
 			op_map_put(&sampler->strangers, (uint64_t)child);
 		process_read_usage((*thread)->schedstat, &(*thread)->usage);
 		(*thread)->counted = (*thread)->usage.time;
+		(*thread)->delay_told = (*thread)->usage.delay;
 	}
 	sampler->before = process_total_times(sampler);
 }
@@ -263,7 +264,7 @@ static void forget(struct process_sampler *sampler, struct process_thread *threa
 
 	process_set_hold(sampler, thread, HOLD_NONE);
 	if (process->described && (thread == main || thread->generation == process->generation)) {
-		process_tell_state(sampler, thread, OP_STATE_RUNNING);
+		process_end_wait(sampler, thread);
 		process_emit(sampler, thread, (struct op_record){ .type = OP_RECORD_EXIT });
 	}
 	/* It may have left a thread or a child that no other thread's running would lead to. */

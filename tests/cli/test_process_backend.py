@@ -148,6 +148,7 @@ def test_time_off_the_cpu():
     stacks = folded()
     found = {name: under(stacks, "main", name) for name in ("spinning", "sleeping", "locking")}
     assert 170 < found["sleeping"] < 400 and 170 < found["locking"] < 400 and found["spinning"] > 30
+    assert "lost" not in notes() and stacks.total() - under(stacks, "holding") > 550
 
 
 @may_attach
