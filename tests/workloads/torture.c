@@ -226,8 +226,13 @@ static void file_sends(void)
 	EXPECT(write(file, pattern, SIZE) == SIZE);
 	pid_t reader = start_reader(ends, false);
 
-	while (again())
-		EXPECT(sendfile(ends[1], file, &(off_t){ 0 }, SIZE) == SIZE);
+	while (again()) {
+		off_t at = 0;
+
+		EXPECT(sendfile(ends[1], file, &at, SIZE) == SIZE);
+		while (at < SIZE && sendfile(ends[1], file, &at, (size_t)(SIZE - at)) > 0)
+			;
+	}
 	await_reader(reader, ends[1]);
 }
 
