@@ -229,6 +229,15 @@ int op_recorder_open(struct op_recorder *recorder, int dir, struct op_error *err
 	return begin_segment(recorder, error);
 }
 
+int op_recorder_launch(struct op_recorder *recorder, struct op_launch *launch, char **argv,
+		       const struct op_launch_state *state, struct op_error *error)
+{
+	struct op_source *source = recorder->source;
+
+	return source->ops->launch ? source->ops->launch(source, launch, argv, state, error)
+				   : op_launch_prepare(launch, argv, state, error);
+}
+
 int op_recorder_start(struct op_recorder *recorder, pid_t child, struct op_error *error)
 {
 	return recorder->source->ops->start(recorder->source, child, &recorder->queue, error);

@@ -38,6 +38,9 @@ struct op_recorder *op_recorder_create(const struct op_recorder_config *config,
 				       op_source_open_fn *open_source, struct op_error *error);
 /* Begins a segment in the session whose directory is open as `dir`; the caller keeps `dir`. */
 int op_recorder_open(struct op_recorder *recorder, int dir, struct op_error *error);
+/* op_launch_prepare(), in the way that the source needs. */
+int op_recorder_launch(struct op_recorder *recorder, struct op_launch *launch, char **argv,
+		       const struct op_launch_state *state, struct op_error *error);
 /* Turns sampling on. For OP_SCOPE_COMMAND, `child` is the process that has yet to call exec. */
 int op_recorder_start(struct op_recorder *recorder, pid_t child, struct op_error *error);
 

@@ -44,8 +44,8 @@ static void restore_newlines(char *path)
 	}
 }
 
-/* "START-END PERMISSIONS OFFSET DEVICE INODE PATH". False unless it is executable. */
-static bool parse_mapping(char *line, struct op_map_record *map)
+/* "START-END PERMISSIONS OFFSET DEVICE INODE PATH" */
+bool op_parse_mapping(char *line, struct op_map_record *map)
 {
 	char *fields[5], *dash;
 
@@ -121,7 +121,7 @@ static int push_mappings(struct op_record record, struct op_queue *queue, struct
 
 	record.type = OP_RECORD_MAP;
 	for (char *rest = *op_buf_text(&text) ? (char *)text.data : NULL; rest && !result;) {
-		if (!parse_mapping(strsep(&rest, "\n"), &record.map))
+		if (!op_parse_mapping(strsep(&rest, "\n"), &record.map))
 			continue;
 		if (op_vec_push(&maps, record.map)) {
 			result = op_fail_memory(error);

@@ -8,6 +8,8 @@
 int op_snapshot_process(uint32_t pid, uint64_t time, struct op_queue *queue,
 			struct op_error *error);
 int op_snapshot_machine(uint64_t time, struct op_queue *queue, struct op_error *error);
+/* Cuts up a line of /proc/PID/maps. False unless it is executable. */
+bool op_parse_mapping(char *line, struct op_map_record *map);
 
 struct op_ids {
 	uint32_t *at;

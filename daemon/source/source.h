@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "libop/attribute/queue.h"
+#include "libop/base/launch.h"
 #include "libop/event/event.h"
 #include "libop/store/catalog.h"
 #include "libop/unwind/tables.h"
@@ -50,6 +51,9 @@ struct op_source {
 
 struct op_source_ops {
 	const char *name;
+	/* Unless NULL, it takes the place of op_launch_prepare(). */
+	int (*launch)(struct op_source *source, struct op_launch *launch, char **argv,
+		      const struct op_launch_state *state, struct op_error *error);
 	/* Describes what is already running, and turns sampling on. See op_recorder_start(). */
 	int (*start)(struct op_source *source, pid_t child, struct op_queue *queue,
 		     struct op_error *error);

@@ -300,6 +300,11 @@ int op_attributor_take(void *context, const struct op_record *record, struct op_
 		op_writer_lose(attributor->writer, record->loss.cause, record->loss.count,
 			       wall_time);
 		return 0;
+	case OP_RECORD_NOTE:
+		if (!op_catalog_add(attributor->catalog, OP_NOTE,
+				    &(struct op_note){ record->note }))
+			return op_fail_memory(error);
+		return 0;
 	case OP_RECORD_GAP:
 		attributor->in_gap = true;
 		return 0;

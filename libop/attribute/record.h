@@ -32,6 +32,7 @@ enum op_record_type {
 	/* and `sample` shows where it waits: from the kernel just before, or else from meanwhile.
 	 */
 	OP_RECORD_WAIT_STACK,
+	OP_RECORD_NOTE, /* something that every report is to say */
 };
 
 struct op_sample_record {
@@ -69,6 +70,7 @@ struct op_record {
 		struct op_sample_record sample;
 		struct op_map_record map;
 		enum op_state state;
+		const char *note; /* it lasts as long as the source */
 		struct {
 			uint32_t pid, tid;
 		} parent;		 /* FORK */

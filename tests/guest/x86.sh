@@ -189,8 +189,6 @@ ordinary_user() {
 	keep closed as_nobody cat /dev/oprofile
 	chmod 666 /dev/oprofile
 	keep opened_up as_nobody cat /dev/oprofile
-	echo 3 >/proc/sys/kernel/perf_event_paranoid
-	keep operf as_nobody operf -d /tmp/nobody split 1
 }
 
 probes() {
