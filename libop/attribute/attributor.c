@@ -314,6 +314,11 @@ int op_attributor_take(void *context, const struct op_record *record, struct op_
 					   record->map.path)
 			       ? op_fail_memory(error)
 			       : 0;
+	case OP_RECORD_NOTE:
+		if (!op_catalog_add(attributor->catalog, OP_NOTE,
+				    &(struct op_note){ record->note }))
+			return op_fail_memory(error);
+		return 0;
 	case OP_RECORD_GAP:
 		attributor->in_gap = true;
 		return 0;

@@ -33,6 +33,7 @@ enum op_record_type {
 	 */
 	OP_RECORD_WAIT_STACK,
 	OP_RECORD_CGROUP, /* one was made. `map` has its path, and its ID as the inode */
+	OP_RECORD_NOTE,	  /* something that every report is to say */
 };
 
 struct op_sample_record {
@@ -71,6 +72,7 @@ struct op_record {
 		struct op_sample_record sample;
 		struct op_map_record map;
 		enum op_state state;
+		const char *note; /* it lasts as long as the source */
 		struct {
 			uint32_t pid, tid;
 		} parent;		 /* FORK */

@@ -20,6 +20,7 @@ import continuous
 import drawing
 import importing
 import keeping
+import ptracing
 import recording
 import reporting
 import stacks
@@ -31,7 +32,8 @@ BENCHMARKS = {bench.__name__: bench
               for bench in (recording.BENCHMARKS + stacks.BENCHMARKS + reporting.BENCHMARKS +
                             importing.BENCHMARKS + comparing.BENCHMARKS + drawing.BENCHMARKS +
                             browsing.BENCHMARKS + tracing.BENCHMARKS + trace_reports.BENCHMARKS +
-                            calling.BENCHMARKS + keeping.BENCHMARKS + continuous.BENCHMARKS)}
+                            calling.BENCHMARKS + keeping.BENCHMARKS + continuous.BENCHMARKS +
+                            ptracing.BENCHMARKS)}
 
 
 def run(names: Sequence[str], rounds: int) -> None:

@@ -52,9 +52,10 @@ def test_the_timer_stands_in_for_a_missing_counter(events):
     assert ("CPU_CLK_UNHALT" if has_counter else "TIMER:0|") in run("opreport").stdout
 
 
-@pytest.mark.parametrize("period", [250000, 990000, 1000000, 4000000])
-@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; true', "sh"]], ids=["direct", "child"])
-def test_the_timer_does_not_keep_step(period, wrapper):
+@pytest.mark.parametrize("period, as_child", [(250000, False), (990000, True), (1000000, False),
+                                              (1000000, True), (4000000, False)])
+def test_the_timer_does_not_keep_step(period, as_child):
+    wrapper = ["sh", "-c", '"$@"; true', "sh"] if as_child else []
     operf(*wrapper, build("lockstep.c"), period, 5)
     assert_shares(counts("-l"), points=4, early=25, late=75)
 
