@@ -116,7 +116,7 @@ static int try_locking(struct op_facts *facts, int unused)
 
 static int try_bpf(struct op_facts *facts, int unused)
 {
-	struct op_bpf_config config = { .cpus = 1, .cells = 4096, .max_frames = 2 };
+	struct op_bpf_config config = { .cpus = 1, .cells = 4096, .settings.max_frames = 2 };
 	struct op_bpf bpf = { 0 };
 
 	(void)unused;
