@@ -18,8 +18,8 @@ def build() -> None:
     """The untraced program has no -pg, since glibc's mcount() would be at work in it."""
     if not shutil.which("uftrace"):
         raise Failure("uftrace is not installed; run utils/install-packages bench")
-    for name, flags in ("calls", ["-pg"]), ("plain", []):
-        output(["gcc", "-O1", "-g", *flags, "-o", name, str(TESTS / "workloads/calls.c")])
+    for name, flags in ("calls", "-pg"), ("plain", ""):
+        output(["gcc", "-O1", "-g", *flags.split(), "-o", name, str(TESTS / "workloads/calls.c")])
 
 
 def forget() -> None:

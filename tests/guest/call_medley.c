@@ -18,7 +18,7 @@ static jmp_buf landing;
 static volatile sig_atomic_t signals;
 
 /* 21,891 calls for 20, and 177 for 10. */
-KEPT int fib(int n)
+KEPT int fib(int n) /* NOLINT(misc-no-recursion) */
 {
 	return n < 2 ? n : fib(n - 1) + fib(n - 2);
 }
@@ -46,7 +46,7 @@ KEPT int status_of(pid_t child)
 	return waitpid(child, &status, 0) == child ? status : -1;
 }
 
-KEPT void descend(int levels)
+KEPT void descend(int levels) /* NOLINT(misc-no-recursion) */
 {
 	if (levels > 1)
 		descend(levels - 1);

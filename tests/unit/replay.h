@@ -69,8 +69,11 @@ static inline void replay_free(struct op_source *source)
 static inline struct op_source *replay_open(const struct op_source_config *config,
 					    struct op_error *error)
 {
-	static const struct op_source_ops ops = { "replay", replay_start, replay_collect,
-						  replay_collect, replay_free };
+	static const struct op_source_ops ops = { .name = "replay",
+						  .start = replay_start,
+						  .collect = replay_collect,
+						  .stop = replay_collect,
+						  .free = replay_free };
 
 	(void)config, (void)error;
 	replay.source = (struct op_source){ &ops, -1, .reports_kernel_code = true };
