@@ -46,7 +46,8 @@ struct segment {
 	uint64_t samples_claimed, samples_read;
 	uint64_t samples_unknown; /* in chunks that only a later release can use */
 	uint64_t samples_skipped; /* in chunks that were not selected */
-	bool damaged, cut, ended, failed;
+	bool damaged, cut, ended;
+	char *failure; /* the reason, if its recorder had to stop */
 	size_t unknown_chunks;
 };
 
@@ -54,6 +55,7 @@ static void segment_free(struct segment *segment)
 {
 	op_close(&segment->fd);
 	ZSTD_freeDCtx(segment->zstd);
+	free(segment->failure);
 	op_vec_free(&segment->chunks);
 	for (int kind = 0; kind < OP_KINDS; kind++)
 		op_vec_free(&segment->ids.ids[kind]);
@@ -273,18 +275,19 @@ static int read_losses(struct segment *segment, struct op_cursor in)
 	return 0;
 }
 
-static int read_end(struct segment *segment, struct op_cursor in)
+static int read_end(struct segment *segment, struct op_cursor in, struct op_error *error)
 {
 	uint64_t end = op_cursor_varint(&in), samples = op_cursor_varint(&in);
 	const char *reason = op_cursor_string(&in);
 
 	if (in.failed)
 		return EINVAL;
-	if (end == OP_END_FAILED && !segment->ended)
-		op_warn("warning: %s ends early, because the recorder had to stop: %s",
-			segment->path, reason);
+	if (end == OP_END_FAILED && !segment->failure) {
+		segment->failure = strdup(reason);
+		if (!segment->failure)
+			return op_fail_memory(error);
+	}
 	segment->ended = true;
-	segment->failed |= end == OP_END_FAILED;
 	segment->samples_claimed = OP_MAX(segment->samples_claimed, samples);
 	return 0;
 }
@@ -317,7 +320,7 @@ static int read_chunk(struct segment *segment, const struct located_chunk *chunk
 			segment->selection.spans && !chunk->header.first_time;
 		return read_losses(segment, payload);
 	case OP_CHUNK_END:
-		return read_end(segment, payload);
+		return read_end(segment, payload, error);
 	default:
 		return skip_unknown(segment, &chunk->header);
 	}
@@ -344,7 +347,7 @@ static int read_chunks(struct segment *segment, bool definitions, struct op_erro
 	return 0;
 }
 
-static void account(struct segment *segment)
+static int account(struct segment *segment, struct op_endings *endings, struct op_error *error)
 {
 	struct op_reader *reader = segment->reader;
 	uint64_t unused = op_add_saturated(segment->samples_unknown, segment->samples_skipped);
@@ -358,20 +361,19 @@ static void account(struct segment *segment)
 	if (segment->unknown_chunks)
 		op_warn("warning: %s has %zu chunks that only a later release of Oprism can use.",
 			segment->path, segment->unknown_chunks);
+	bool damaged = segment->damaged || (segment->ended && (lost || segment->cut));
+	const char *reason =
+		damaged || segment->ended || segment->growing ? segment->failure : OP_CUT_SHORT;
 
-	if (segment->damaged || (segment->ended && (lost || segment->cut)))
+	if (damaged)
 		op_warn("warning: %s is damaged. Its intact parts are used: %" PRIu64
 			" samples were read and %s%" PRIu64 " were not.",
 			segment->path, segment->samples_read, segment->ended ? "" : "at least ",
 			lost);
-	else if (!segment->ended && !segment->growing)
-		op_warn("warning: %s is incomplete: its recorder was killed, its disk was full or "
-			"the file was truncated. The %" PRIu64
-			" samples before that point are used.",
-			segment->path, segment->samples_read);
-	else if (!segment->failed && !segment->unknown_chunks)
-		return;
-	reader->flawed_segments++;
+	reader->flawed_segments += damaged || reason || segment->unknown_chunks;
+	if (reason && op_endings_add(endings, segment->path, reason, segment->samples_read))
+		return op_fail_memory(error);
+	return 0;
 }
 
 bool op_segment_is_growing(int fd)
@@ -426,7 +428,8 @@ static int load_definitions(struct segment *segment, struct op_error *error)
 
 /* Takes over `fd`, the result of opening `path`. */
 static int read_segment(struct op_reader *reader, const char *path, const char *title, int fd,
-			const struct op_selection *selection, struct op_error *error)
+			const struct op_selection *selection, struct op_endings *endings,
+			struct op_error *error)
 {
 	if (fd < 0)
 		return op_fail_errno(error, "cannot read %s", path);
@@ -435,8 +438,7 @@ static int read_segment(struct op_reader *reader, const char *path, const char *
 
 	if (load_definitions(&segment, error) || read_chunks(&segment, false, error))
 		return -1;
-	account(&segment);
-	return 0;
+	return account(&segment, endings, error);
 }
 
 int op_reader_read_kinds(struct op_reader *reader, int fd, unsigned kinds, struct op_error *error)
@@ -501,13 +503,15 @@ static const struct op_selection everything;
 
 int op_reader_read_segment(struct op_reader *reader, const char *path, struct op_error *error)
 {
+	OP_GUARD(op_endings_state) struct op_endings endings = { 0 };
+
 	return read_segment(reader, path, NULL, op_open_regular(AT_FDCWD, path, 0, NULL),
-			    &everything, error);
+			    &everything, &endings, error);
 }
 
 int op_reader_read_listed(struct op_reader *reader, const char *path, const struct op_list *names,
 			  size_t index, const struct op_selection *selection,
-			  struct op_error *error)
+			  struct op_endings *endings, struct op_error *error)
 {
 	char file[OP_SEGMENT_PATH], title[OP_STEP_TEXT_SIZE];
 
@@ -517,7 +521,7 @@ int op_reader_read_listed(struct op_reader *reader, const char *path, const stru
 	int fd = op_open_regular(AT_FDCWD, file, 0, NULL);
 
 	if (fd >= 0 || (errno != ENOENT && errno != EINVAL))
-		return read_segment(reader, file, title, fd, selection, error);
+		return read_segment(reader, file, title, fd, selection, endings, error);
 	op_warn("warning: %s was skipped: it has gone, or is not a regular file.", file);
 	reader->flawed_segments++;
 	return 0;
@@ -525,12 +529,13 @@ int op_reader_read_listed(struct op_reader *reader, const char *path, const stru
 
 int op_reader_read_session(struct op_reader *reader, const char *path, struct op_error *error)
 {
+	OP_GUARD(op_endings_state) struct op_endings endings = { 0 };
 	op_auto_list struct op_list names = { 0 };
 
 	if (op_session_list(AT_FDCWD, path, &names))
 		return op_fail_errno(error, "cannot read %s", path);
 	for (size_t i = 0; i < names.len; i++)
-		if (op_reader_read_listed(reader, path, &names, i, &everything, error))
+		if (op_reader_read_listed(reader, path, &names, i, &everything, &endings, error))
 			return -1;
 	return 0;
 }

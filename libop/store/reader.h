@@ -10,6 +10,7 @@
 #include "libop/base/error.h"
 #include "libop/base/text.h"
 #include "libop/store/catalog.h"
+#include "libop/store/endings.h"
 #include "libop/store/sample.h"
 #include "libop/store/summary.h"
 
@@ -33,6 +34,7 @@ struct op_reader {
 	uint64_t samples;
 	uint64_t losses[OP_LOSSES];
 	bool timeless_losses; /* some were counted for a range in which they may not lie */
+	bool two_periods;     /* a range was recorded twice, because the clock was set back */
 	size_t segments;
 	size_t flawed_segments; /* those that drew a warning */
 };
@@ -50,7 +52,7 @@ struct op_selection {
 /* Reads one of the segments that op_session_list() has found. If it has gone, that is a warning. */
 int op_reader_read_listed(struct op_reader *reader, const char *path, const struct op_list *names,
 			  size_t index, const struct op_selection *selection,
-			  struct op_error *error);
+			  struct op_endings *endings, struct op_error *error);
 
 /* Adds only a segment's images to the catalog, and warns of nothing. Takes over `fd`. */
 int op_reader_read_images(struct op_reader *reader, int fd, struct op_error *error);

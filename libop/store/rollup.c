@@ -215,6 +215,8 @@ static int take_samples(struct roller *roller, const struct op_chunk *chunk, str
 		return fail_with(result);
 	if (result || has_unknown_column(in) || count_samples(decoded) != chunk->samples)
 		return UNFIT;
+	if (!(chunk->flags & OP_CHUNK_BINNED))
+		op_summary_add_waits(&roller->summary, decoded);
 	/* Their times may decide which generated function they fall in. */
 	if (!(chunk->flags & OP_CHUNK_BINNED) || !chunk->first_time)
 		return emit_definitions(roller) ?: emit(roller, *chunk, &roller->payload);
@@ -256,7 +258,8 @@ static int take_definitions(struct roller *roller, const struct op_chunk *chunk,
 	bool repeats = in.left && *in.at == OP_RECORDING;
 
 	while (groups.left) {
-		op_cursor_varint(&groups);
+		if (op_cursor_varint(&groups) == OP_JIT_CODE)
+			roller->summary.jit_pids = UINT64_MAX; /* unless the end knows better */
 		op_cursor_varint(&groups);
 		op_cursor_part(&groups, op_cursor_varint(&groups));
 	}
@@ -272,7 +275,7 @@ static int take_definitions(struct roller *roller, const struct op_chunk *chunk,
 
 static int take_end(struct roller *roller, struct op_cursor in)
 {
-	struct op_summary old = { .wait_end = UINT64_MAX, .jit_pids = UINT64_MAX };
+	struct op_summary old = { .jit_pids = roller->summary.jit_pids };
 	struct op_cursor start = in;
 
 	op_summary_decode(in, &old);
@@ -292,12 +295,32 @@ static int take_end(struct roller *roller, struct op_cursor in)
 	if (in.failed || !known || samples == UINT64_MAX || samples != roller->samples_in ||
 	    samples != roller->samples_out)
 		return UNFIT;
-	roller->summary.wait_end = old.wait_end;
 	roller->summary.jit_pids = old.jit_pids;
 	roller->summary.bin_width = OP_MAX(old.bin_width, roller->width);
 	op_buf_put(&roller->made, start.at, kept);
 	op_summary_encode(&roller->made, &roller->summary);
 	return emit(roller, (struct op_chunk){ .type = OP_CHUNK_END }, &roller->made);
+}
+
+/* `partial` is the header of a last chunk whose bytes are not all there, or else zeroed. */
+static int supply_end(struct roller *roller, struct op_chunk partial)
+{
+	op_auto_buf struct op_buf loss = { 0 }, end = { 0 };
+
+	op_buf_varint(&loss, OP_LOSS_DAMAGE);
+	op_buf_varint(&loss, partial.samples);
+	op_buf_varint(&end, OP_END_FAILED);
+	op_buf_varint(&end, roller->samples_in);
+	op_buf_put(&end, OP_CUT_SHORT, sizeof(OP_CUT_SHORT));
+	if (loss.failed || end.failed)
+		return fail_with(ENOMEM);
+	struct op_chunk lost = { OP_CHUNK_LOSSES, .first_time = partial.first_time,
+				 .last_time = partial.last_time };
+	int result = partial.samples
+			     ? take_losses(roller, &lost, op_cursor_over(loss.data, loss.len))
+			     : 0;
+
+	return result ?: take_end(roller, op_cursor_over(end.data, end.len));
 }
 
 static int take_chunk(struct roller *roller, const struct op_chunk *chunk, uint64_t at)
@@ -330,28 +353,32 @@ static int take_chunk(struct roller *roller, const struct op_chunk *chunk, uint6
 	}
 }
 
-/* Unlike a report's reader, this one gives up at the first flaw. */
+/* Unlike a report's reader, this one gives up at the first flaw, unless that is an early end. */
 static int convert(struct roller *roller, uint64_t size)
 {
 	uint8_t header[OP_CHUNK_HEADER_SIZE];
 	struct op_chunk chunk = { 0 };
 	uint64_t at = OP_SEGMENT_HEADER_SIZE;
 
-	if (op_read_at(roller->from, header, at, 0) ||
+	if (size < at || op_read_at(roller->from, header, at, 0) ||
 	    op_segment_header_decode(header) != OP_FORMAT_VERSION)
 		return UNFIT;
 	op_segment_header_encode(&roller->bytes);
 	for (uint32_t sequence = 0; chunk.type != OP_CHUNK_END; sequence++) {
+		if (size - at < sizeof(header))
+			return supply_end(roller, (struct op_chunk){ 0 });
 		if (op_read_at(roller->from, header, sizeof(header), at) ||
 		    !op_chunk_decode(header, &chunk) || chunk.sequence != sequence)
 			return UNFIT;
+		if (size - at - sizeof(header) < chunk.stored_size)
+			return supply_end(roller, chunk);
 		int result = take_chunk(roller, &chunk, at + sizeof(header));
 
 		if (result)
 			return result;
 		at += sizeof(header) + chunk.stored_size;
 	}
-	return at == size && roller->size < size ? 0 : UNFIT;
+	return at == size ? 0 : UNFIT;
 }
 
 static int prepare(struct roller *roller, const struct stat *status)
@@ -405,6 +432,7 @@ int op_segment_roll_up(int session, const char *name, uint64_t width, struct op_
 	int result = prepare(&roller, &status) ?: convert(&roller, (uint64_t)status.st_size);
 
 	if (!result)
-		result = replace(&roller, name, &status);
+		result = roller.size < (uint64_t)status.st_size ? replace(&roller, name, &status)
+								: UNFIT;
 	return result < 0 ? op_fail_errno(error, "cannot roll up %s", name) : !result;
 }

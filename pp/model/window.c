@@ -87,7 +87,15 @@ static int read_spans(struct pp_window *window, struct op_reader *reader, const 
 		window->last = survey.last;
 		window->asked = window->spans.at[0];
 	}
-	return op_reader_read_range(reader, &survey, &window->spans, error);
+	bool said = reader->two_periods;
+
+	if (op_reader_read_range(reader, &survey, &window->spans, error))
+		return -1;
+	if (reader->two_periods && !said)
+		op_warn("warning: the clock was set back, so time: names two periods of %s. The "
+			"samples of both are counted.",
+			path);
+	return 0;
 }
 
 static int state_expiry(const struct pp_window *window, const char *path, struct op_error *error)
@@ -95,19 +103,24 @@ static int state_expiry(const struct pp_window *window, const char *path, struct
 	op_auto_close int session = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	struct op_spans expired = { 0 };
 	struct op_span gone = { UINT64_MAX, 0 };
+	size_t periods = 0; /* after a step of the clock, samples may be left between them */
 	int result = op_expired_read(session, &expired);
 
-	op_vec_each(span, &expired)
-		if (!window->spans.len || op_spans_touch(&window->spans, span->from, span->to - 1))
-			gone = (struct op_span){ OP_MIN(gone.from, span->from),
-						 OP_MAX(gone.to, span->to) };
+	op_vec_each(span, &expired) {
+		if (window->spans.len && !op_spans_touch(&window->spans, span->from, span->to - 1))
+			continue;
+		gone = (struct op_span){ OP_MIN(gone.from, span->from), OP_MAX(gone.to, span->to) };
+		periods++;
+	}
 	op_vec_free(&expired);
 	if (gone.to)
-		op_warn("%s samples from %s to %s have been deleted from %s, to stay within "
+		op_warn("%s samples %s %s %s %s have been deleted from %s, to stay within "
 			"opcontrol's --keep or --max-size.",
 			window->spans.len ? "warning: time: asks for more than is left. The"
 					  : "note: the",
-			date_of(gone.from).text, date_of(gone.to).text, path);
+			periods > 1 ? "of several periods between" : "from",
+			date_of(gone.from).text, periods > 1 ? "and" : "to", date_of(gone.to).text,
+			path);
 	return result ? op_fail_memory(error) : 0;
 }
 

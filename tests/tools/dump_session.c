@@ -2,12 +2,18 @@
 /*
  * Prints everything that the reader finds in a session: a line for each sample, then for each
  * definition, then for each cause of loss. Fields are separated by tabs, and those of definitions
- * come in the order of doc/format.md. Usage: dump_session SESSION_DIR/samples/NAME
+ * come in the order of doc/format.md. Usage: dump_session SESSION_DIR/samples/NAME [--all]
+ *
+ * --all adds states, cgroups, and a line for the summary of each segment that has one.
  */
 #include <inttypes.h>
 
 #include "libop/base/cli.h"
+#include "libop/base/file.h"
 #include "libop/store/reader.h"
+#include "libop/store/session.h"
+
+static bool all;
 
 static void print_numbers(const uint64_t *values, size_t count)
 {
@@ -41,6 +47,8 @@ static int print_sample(void *context, uint32_t recording, const struct op_sampl
 	else
 		NUMBERS(place->cpu);
 	NUMBERS(place->image, place->offset, place->stack, sample->count, sample->weight);
+	if (all)
+		NUMBERS(place->state);
 	putchar('\n');
 	return 0;
 }
@@ -66,6 +74,8 @@ static void print_definition(const struct op_catalog *catalog, enum op_kind kind
 		STRINGS(recording->cpu_model, recording->architecture, recording->kernel_release,
 			recording->host, recording->boot_id, recording->tool, recording->source,
 			recording->command);
+		if (all)
+			STRINGS(recording->cgroup);
 		break;
 	case OP_NOTE:
 		printf("note\t%" PRIu32, id);
@@ -97,6 +107,8 @@ static void print_definition(const struct op_catalog *catalog, enum op_kind kind
 		fputs("thread", stdout);
 		NUMBERS(id, thread->process, thread->tid);
 		STRINGS(thread->name);
+		if (all)
+			STRINGS(thread->cgroup);
 		break;
 	case OP_STACK:
 		fputs("stack", stdout);
@@ -113,12 +125,33 @@ static void print_definition(const struct op_catalog *catalog, enum op_kind kind
 	putchar('\n');
 }
 
+static void print_summaries(const char *path)
+{
+	op_auto_close int session = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	op_auto_list struct op_list names = { 0 };
+	struct op_summary summary;
+	struct stat status;
+
+	op_session_list(session, ".", &names);
+	op_vec_each(name, &names) {
+		op_auto_close int fd = op_open_regular(session, *name, 0, &status);
+
+		if (fd < 0 || !op_summary_read(fd, (uint64_t)status.st_size, &summary))
+			continue;
+		fputs("summary", stdout);
+		NUMBERS(summary.timeless, summary.first, summary.last, summary.wait_end,
+			summary.jit_pids, summary.bin_width);
+		putchar('\n');
+	}
+}
+
 int main(int argc, char **argv)
 {
 	OP_GUARD(op_reader_free) struct op_reader reader = { .visit = print_sample };
 	struct op_error error;
 
-	if (argc != 2)
+	all = argc == 3 && strcmp(argv[2], "--all") == 0;
+	if (argc != 2 + all)
 		return 2;
 	if (op_reader_read_session(&reader, argv[1], &error))
 		return op_cli_fail("dump_session: ", &error, 1);
@@ -128,5 +161,7 @@ int main(int argc, char **argv)
 	for (int cause = 0; cause < OP_LOSSES; cause++)
 		if (reader.losses[cause])
 			printf("loss\t%d\t%" PRIu64 "\n", cause, reader.losses[cause]);
+	if (all)
+		print_summaries(argv[1]);
 	return 0;
 }

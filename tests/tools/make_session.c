@@ -3,13 +3,14 @@
  * Writes one segment from a script on standard input, so that reports can be tested on known
  * answers. Usage: make_session SESSION_DIR [NAME]. Fields are separated by tabs:
  *
- *   recording SEPARATE CPU_KHZ [BINNED START]   optional, and first; SEPARATE is an op_separate
+ *   recording SEPARATE CPU_KHZ [BINNED START CLOCK_OFFSET CGROUP]
+ *                                         optional, and first; SEPARATE is an op_separate
  *   note      TEXT
  *   event     NAME COUNT PERIOD FLAGS DESCRIPTION
  *   image     KIND PATH IDENTITY [PID START END]    the identity "auto" is read from the file
  *   symbol    IMAGE OFFSET SIZE NAME
  *   process   PID PROGRAM
- *   thread    PROCESS TID NAME
+ *   thread    PROCESS TID NAME [CGROUP]
  *   code      PROCESS ADDRESS SIZE TIME ORDER NAME
  *   stack     PARENT IMAGE OFFSET FLAGS   without a parent, OFFSET is an op_stack_end
  *   sample    EVENT THREAD CPU IMAGE OFFSET COUNT [WEIGHT STACK STATE TIME]
@@ -96,6 +97,7 @@ static uint32_t define(struct op_catalog *catalog, const char *verb)
 		new.thread.process = id();
 		new.thread.tid = number();
 		new.thread.name = text();
+		new.thread.cgroup = text();
 		return op_catalog_add(catalog, OP_THREAD, &new);
 	}
 	if (strcmp(verb, "stack") == 0) {
@@ -159,6 +161,7 @@ static int write_segment(int dir, struct op_error *error)
 	};
 	struct op_writer *writer = NULL;
 	op_auto_free char *line = NULL;
+	char cgroup[PATH_MAX];
 	uint64_t time = recording.start_time;
 	size_t size = 0;
 	bool binned = false;
@@ -174,6 +177,9 @@ static int write_segment(int dir, struct op_error *error)
 			recording.cpu_khz = number();
 			binned = number();
 			recording.start_time = number() ?: recording.start_time;
+			recording.clock_offset = number();
+			op_copy_text(cgroup, sizeof(cgroup), text());
+			recording.cgroup = cgroup;
 			continue;
 		}
 		if (!writer)

@@ -159,7 +159,7 @@ static void assert_left_alone(const struct op_buf *bytes, size_t size)
 	assert_int_equal(count_files(), 1);
 }
 
-TEST(what_is_growing_damaged_cut_or_newer_is_left_alone)
+TEST(what_is_growing_damaged_or_newer_is_left_alone)
 {
 	struct op_writer *writer = begin_planned(mixed(24, 10));
 
@@ -171,7 +171,6 @@ TEST(what_is_growing_damaged_cut_or_newer_is_left_alone)
 		size_t at = below(bytes.len);
 		uint8_t bit = (uint8_t)(1 << below(8));
 
-		assert_left_alone(&bytes, at);
 		bytes.data[at] ^= bit;
 		assert_left_alone(&bytes, bytes.len);
 		bytes.data[at] ^= bit;
@@ -183,6 +182,98 @@ TEST(what_is_growing_damaged_cut_or_newer_is_left_alone)
 	assert_left_alone(&bytes, bytes.len);
 	put_file(FILE_NAME, bytes.data, bytes.len - 1);
 	assert_int_equal(roll(MINUTE), 1);
+}
+
+TEST(what_was_cut_short_reads_the_same_once_it_is_rolled_up)
+{
+	struct plan plan = mixed(36, 10);
+	size_t rolled = 0, partial = 0;
+
+	write_planned(plan);
+	op_auto_buf struct op_buf bytes = take_segment();
+
+	for (int round = 0; round < 60; round++) {
+		put_file(FILE_NAME, bytes.data, round < 20 ? 4 * (size_t)round : below(bytes.len));
+		scratch.warnings.len = 0;
+		READ_PART(before, always, true);
+		op_auto_free char *said = strdup(op_buf_text(&scratch.warnings));
+		int result = roll(MINUTE);
+
+		scratch.warnings.len = 0;
+		READ_PART(after, always, true);
+		assert_same(&before, &after);
+		assert_memory_equal(before.reading.reader.losses, after.reading.reader.losses,
+				    sizeof(after.reading.reader.losses));
+		assert_true(result >= 0 && warned("is incomplete"));
+		assert_string_equal(op_buf_text(&scratch.warnings), said);
+		if (!result)
+			continue;
+		rolled++;
+		partial += after.reading.reader.losses[OP_LOSS_DAMAGE] != 0;
+		READ_PART(later, ((struct op_span){ plan.time + HOUR, UINT64_MAX }), false);
+		assert_int_equal(later.reading.reader.segments, 0);
+	}
+	assert_true(rolled > 25 && partial > 5);
+}
+
+TEST(early_ends_are_one_warning_for_each_cause)
+{
+	char name[32], expected[512];
+	uint64_t cut = 0;
+
+	for (unsigned i = 0; i < 6; i++) {
+		struct plan plan = mixed(24, 4);
+
+		snprintf(name, sizeof(name), "%u" OP_SEGMENT_SUFFIX, i);
+		plan.name = i == 2 ? FILE_NAME : name;
+		struct op_writer *writer = begin_planned(plan);
+
+		if (i < 3)
+			cut += op_writer_totals(writer)->samples;
+		else
+			require(!op_writer_finish(writer, OP_END_FAILED, i < 5 ? "full" : "broken",
+						  &error));
+		op_writer_free(writer);
+	}
+	assert_int_equal(roll(MINUTE), 1);
+	snprintf(expected, sizeof(expected),
+		 "warning: 3 segments, from ./0.oprism on, are incomplete: their recorders were "
+		 "killed, their disk was full or the files were truncated. The %ju samples before "
+		 "those points are used.\n"
+		 "warning: 2 segments, from ./3.oprism on, end early, because the recorder had to "
+		 "stop: full\n"
+		 "warning: ./5.oprism ends early, because the recorder had to stop: broken\n",
+		 (uintmax_t)cut);
+	for (int whole = 0; whole < 2; whole++) {
+		scratch.warnings.len = 0;
+		READ_PART(got, always, whole);
+		assert_string_equal(op_buf_text(&scratch.warnings), expected);
+	}
+}
+
+static bool has_two_periods(uint64_t from_minute, uint64_t to_minute)
+{
+	struct op_span span = { START_TIME + from_minute * MINUTE,
+				START_TIME + to_minute * MINUTE };
+
+	READ_PART(got, span, false);
+	return got.reading.reader.two_periods;
+}
+
+TEST(a_range_that_was_recorded_twice_is_noticed)
+{
+	struct plan first = { "1" OP_SEGMENT_SUFFIX, "boot", START_TIME, DAY, 48, .samples = 4 };
+	struct plan second = first;
+
+	second.name = "2" OP_SEGMENT_SUFFIX;
+	second.time += 2 * MINUTE;
+	write_planned(first);
+	write_planned(second);
+	assert_false(has_two_periods(0, 6)); /* two recorders at once, by one clock */
+	second.clock_offset -= 2 * MINUTE;
+	write_planned(second);
+	assert_true(has_two_periods(0, 6) && has_two_periods(3, 4));
+	assert_false(has_two_periods(0, 2) || has_two_periods(4, 6));
 }
 
 /* Adds bytes to the payload of each chunk of one type, as a later release might. */
@@ -340,7 +431,10 @@ int main(void)
 		IN_SCRATCH(rolling_up_keeps_every_total_and_every_range_of_whole_bins),
 		IN_SCRATCH(a_bin_may_have_more_rows_than_a_chunk_or_the_memory),
 		IN_SCRATCH(rights_and_the_time_of_the_file_stay),
-		IN_SCRATCH(what_is_growing_damaged_cut_or_newer_is_left_alone),
+		IN_SCRATCH(what_is_growing_damaged_or_newer_is_left_alone),
+		IN_SCRATCH(what_was_cut_short_reads_the_same_once_it_is_rolled_up),
+		IN_SCRATCH(early_ends_are_one_warning_for_each_cause),
+		IN_SCRATCH(a_range_that_was_recorded_twice_is_noticed),
 		IN_SCRATCH(unknown_definitions_are_carried_along_and_unknown_columns_are_not_lost),
 		IN_SCRATCH(a_full_disk_changes_nothing),
 		IN_SCRATCH(at_every_step_of_a_roll_up_a_report_reads_the_same),
