@@ -79,7 +79,7 @@ static int explain_denial(struct op_error *error)
 {
 	if (error->code == EACCES)
 		op_error_append(error, "\nWhole-machine data is readable by root alone, unless it "
-				       "was recorded with --group=NAME.");
+				       "was recorded with --group=NAME. " PP_CLOSED_SEGMENTS);
 	return -1;
 }
 

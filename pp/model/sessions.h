@@ -5,6 +5,10 @@
 #include "libop/legacy/session.h"
 #include "pp/model/window.h"
 
+#define PP_CLOSED_SEGMENTS                                                                         \
+	"What was recorded before that was set stays closed: put it aside with opcontrol "         \
+	"--save=NAME."
+
 /*
  * The directory to use when none is given: ./oprofile_data if there is one, or else `system_dir`.
  * It is absolute, and the caller frees it. NULL without memory.

@@ -90,7 +90,7 @@ static int list_events(struct pp_coverage *coverage, const struct op_catalog *ca
 int pp_answer_profile(const struct pp_service *service, const struct pp_scrape *scrape, FILE *out,
 		      struct op_error *error)
 {
-	struct pp_coverage coverage = { .from = scrape->from, .to = scrape->to.time };
+	struct pp_coverage coverage = { .from = scrape->from.time, .to = scrape->to.time };
 	OP_GUARD(op_reader_free) struct op_reader live = { 0 };
 	OP_GUARD(load_free) struct load load = { 0 };
 	const struct op_catalog *catalog = &load.profile.reader.catalog;
@@ -105,6 +105,15 @@ int pp_answer_profile(const struct pp_service *service, const struct pp_scrape *
 	if (empty && error->code != PP_NO_MATCH &&
 	    (error->code != ENOENT || load.profile.reader.samples))
 		return -1;
+	/* The limits take the oldest segment first, so this one speaks for the rest. */
+	if (!pp_mark_holds(&scrape->from))
+		return op_fail(error, ESTALE,
+			       "the samples were deleted or rolled up meanwhile. If this recurs, "
+			       "raise the daemon's --max-size.");
+	if (load.profile.reader.two_periods)
+		return op_fail(error, ESTALE,
+			       "the clock was set back, so new samples have the times of old ones. "
+			       "Wait until it has caught up, or save or reset the session.");
 	if (empty && scrape->final)
 		return op_fail(error, ENOENT,
 			       "the recorder has stopped, and left no more samples.");

@@ -90,6 +90,16 @@ int pp_mark_update(struct pp_mark *mark, const struct pp_request *request, struc
 	return -1;
 }
 
+bool pp_mark_holds(const struct pp_mark *mark)
+{
+	struct op_summary summary;
+	struct stat status;
+	op_auto_close int fd = op_open_regular(AT_FDCWD, mark->segment, 0, &status);
+
+	return fd >= 0 &&
+	       !(op_summary_read(fd, (uint64_t)status.st_size, &summary) && summary.bin_width);
+}
+
 struct latest {
 	struct op_reader reader;
 	uint64_t time;

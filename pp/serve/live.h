@@ -16,6 +16,8 @@ struct pp_mark {
  * the code ENOENT if nothing is recording.
  */
 int pp_mark_update(struct pp_mark *mark, const struct pp_request *request, struct op_error *error);
+/* Whether its segment has been neither deleted nor rolled up, so that it lies between slices. */
+bool pp_mark_holds(const struct pp_mark *mark);
 /* The time of the last sample in the request's sessions; 0 if none has a time. */
 uint64_t pp_last_sample_time(const struct pp_request *request);
 /* Fills a zeroed reader's catalog from a segment. */

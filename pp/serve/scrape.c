@@ -25,10 +25,8 @@ void pp_scrape_begin(struct pp_scrape *scrape, const struct pp_scrapers *scraper
 
 		/* A recording that has been put aside since cannot be continued. */
 		if (known->key == key && now - known->answered <= LONGEST_PAUSE &&
-		    !access(known->end.segment, F_OK)) {
-			scrape->to = known->end;
-			scrape->from = known->end.time;
-		}
+		    !access(known->end.segment, F_OK))
+			scrape->from = scrape->to = known->end;
 	}
 }
 
@@ -55,14 +53,14 @@ static int take_rest(struct pp_scrape *scrape)
 		return -1;
 	*to = OP_MAX(*to, OP_MIN(op_nanoseconds(status.st_mtim) + TICK, *to + LONGEST_SILENCE));
 	scrape->final = true;
-	return *to > scrape->from ? 1 : -1;
+	return *to > scrape->from.time ? 1 : -1;
 }
 
 /* A recorder takes up a stepped clock with its next segment. */
 static int check_sequel(const struct pp_scrape *scrape, const struct pp_mark *mark, uint64_t now,
 			struct op_error *error)
 {
-	if (!scrape->from || strcmp(mark->segment, scrape->to.segment) == 0)
+	if (!scrape->from.time || strcmp(mark->segment, scrape->to.segment) == 0)
 		return 0;
 	if (access(scrape->to.segment, F_OK))
 		return op_fail(error, ESTALE,
@@ -94,7 +92,7 @@ int pp_scrape_step(struct pp_scrape *scrape, struct pp_scrapers *scrapers,
 	if (look(&mark, scrapers, request, error)) {
 		if (now - scrape->seen < GRACE)
 			return 0;
-		return error->code == ENOENT && scrape->from ? take_rest(scrape) : -1;
+		return error->code == ENOENT && scrape->from.time ? take_rest(scrape) : -1;
 	}
 	if (check_sequel(scrape, &mark, now, error))
 		return -1;
@@ -102,10 +100,11 @@ int pp_scrape_step(struct pp_scrape *scrape, struct pp_scrapers *scrapers,
 		scrape->moved = now;
 	scrape->seen = now;
 	scrape->to = mark;
-	scrape->from = scrape->from ?: mark.time;
+	if (!scrape->from.time)
+		scrape->from = mark;
 	if (now < scrape->due)
 		return 0;
-	if (mark.time > scrape->from)
+	if (mark.time > scrape->from.time)
 		return 1;
 	if (now - scrape->moved < LONGEST_SILENCE &&
 	    op_clock(CLOCK_REALTIME) < mark.time + LONGEST_SILENCE)

@@ -23,8 +23,7 @@ struct pp_scrapers {
 struct pp_scrape {
 	uint64_t key; /* the same for each request of one scraper */
 	uint64_t due;
-	uint64_t from;
-	struct pp_mark to;
+	struct pp_mark from, to;
 	uint64_t moved, seen; /* when `to` last changed, and was last confirmed */
 	bool final;	      /* the recorder has stopped */
 };

@@ -98,9 +98,13 @@ class Server:
     def begin(self, query=""):
         """A scrape that has seen the recorder's present horizon."""
         connection = self.ask(f"{PROFILE}?seconds=0.1{query}")
+        self.settle()
+        return connection
+
+    def settle(self):
+        """Lets every scrape look at the recorder."""
         for _ in range(2):
             assert self.get("/none").status == 404
-        return connection
 
     def descriptors(self):
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
@@ -133,9 +137,10 @@ class Recorder:
     def lock(self, kind, start, length):
         fcntl.fcntl(self.file, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", kind, 0, start, length, 0))
 
-    def segment(self, horizon, *slices):
+    def segment(self, horizon, *slices, clock_offset=0):
         """Each slice is a list of (function, time, count)."""
         session = Calls(binned=self.binned, start=self.origin)
+        session.lines[0] += (clock_offset,)
         session.event()
         for samples in slices:
             for name, seconds, count in samples:
@@ -275,6 +280,29 @@ def test_a_broken_timeline_is_an_error(trouble, message):
             server.process.send_signal(signal.SIGCONT)
         answer = finish(waiting)
     assert answer.status == 503 and message in answer.body.decode()
+
+
+@pytest.mark.parametrize("trouble, message", [("roll-up", "rolled up meanwhile"),
+                                              ("deletion", "rolled up meanwhile"),
+                                              ("earlier step", "set back")])
+def test_no_profile_has_other_samples_than_those_of_its_time(trouble, message):
+    recorder = Recorder()
+    if trouble == "earlier step":
+        recorder.segment(None, *slices(4), clock_offset=60 * SECOND)
+    first = recorder.segment(5, *slices(3)).file.name
+    with serving() as server:
+        waiting = server.begin()
+        recorder.segment(5, *slices(4)[3:])
+        server.settle()
+        if trouble == "roll-up":
+            run("make_week", "roll", "data/samples/current", 10**9)
+        elif trouble == "deletion":
+            os.unlink(first)
+        recorder.reach(20)
+        answer = finish(waiting)
+    assert answer.status == 503 and message in answer.body.decode()
+    said = run("opreport", "--session-dir=data", f"time:@{recorder.at(15)}ns-").stderr
+    assert ("names two periods" in said) == (trouble == "earlier step")
 
 
 def test_the_page_shows_the_last_ten_minutes_or_what_is_asked():
