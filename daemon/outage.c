@@ -48,7 +48,7 @@ static bool means_full(int code)
 }
 
 /* Asking for the room takes quotas and root's reserve into account, which statvfs() would not. */
-static bool lacks_room(const struct op_session_dir *dir)
+bool op_outage_lacks_room(const struct op_session_dir *dir)
 {
 	op_auto_close int probe = openat(dir->samples, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
 
@@ -60,7 +60,7 @@ bool op_outage_is_due(struct op_outage *outage, const struct op_session_dir *dir
 	if (!outage->retries)
 		return false;
 	if ((outage->cause.code == ENOENT && !op_outage_is_quiet(outage, dir)) ||
-	    op_now() < outage->next_try || lacks_room(dir))
+	    op_now() < outage->next_try || op_outage_lacks_room(dir))
 		return false;
 	outage->delay = OP_MIN(2 * outage->delay, LONGEST_DELAY);
 	outage->next_try = op_now() + outage->delay;

@@ -24,6 +24,7 @@ void op_outage_begin(struct op_outage *outage, const struct op_error *cause, uin
  * deleted, since that would make `rm -rf` fail.
  */
 bool op_outage_is_quiet(struct op_outage *outage, const struct op_session_dir *dir);
+bool op_outage_lacks_room(const struct op_session_dir *dir);
 /* Whether to try to record now. Ask once a second: the wait doubles after each try. */
 bool op_outage_is_due(struct op_outage *outage, const struct op_session_dir *dir);
 /* For a client of the daemon. Returns -1. */

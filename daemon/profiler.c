@@ -163,6 +163,9 @@ int op_profiler_take_dir(struct op_profiler *profiler, struct op_error *error)
 	}
 	op_litter_clear_segments(&profiler->dir);
 	profiler->homeless = false;
+	/* Otherwise the start would fail, and end the process that could have freed the room. */
+	if (op_outage_lacks_room(&profiler->dir))
+		op_retainer_make_room(&profiler->dir, profiler->config->settings.limits);
 	op_retainer_start(&profiler->retainer, &profiler->dir, profiler->config->settings.limits);
 	return 0;
 }
@@ -196,12 +199,24 @@ static void give_up(struct op_profiler *profiler, const struct op_error *cause)
 	drop_recorder(profiler);
 }
 
-/* Makes DIR/samples and the log again if they have been deleted. */
+/* Whether a name in the session directory no longer leads to that file. */
+static bool has_left(const struct op_session_dir *dir, const char *name, const struct stat *held)
+{
+	struct stat named;
+
+	if (fstatat(dir->fd, name, &named, AT_SYMLINK_NOFOLLOW))
+		return errno == ENOENT;
+	return named.st_dev != held->st_dev || named.st_ino != held->st_ino;
+}
+
+/* Makes DIR/samples and the log again if they have gone. */
 static int restore_samples(struct op_profiler *profiler, struct op_error *error)
 {
 	struct op_session_dir *dir = &profiler->dir;
+	struct stat held;
+	bool gone = !fstat(dir->samples, &held) && has_left(dir, "samples", &held);
 
-	if (is_deleted(dir->samples)) {
+	if (gone) {
 		int fd = mkdirat(dir->fd, "samples", 0755) && errno != EEXIST
 				 ? -1
 				 : openat(dir->fd, "samples",
@@ -212,7 +227,7 @@ static int restore_samples(struct op_profiler *profiler, struct op_error *error)
 		op_close(&dir->samples);
 		dir->samples = fd;
 	}
-	return is_deleted(fileno(profiler->log)) ? open_log(profiler, error) : 0;
+	return gone || is_deleted(fileno(profiler->log)) ? open_log(profiler, error) : 0;
 }
 
 static int begin_segment(struct op_profiler *profiler, struct op_error *error)
@@ -222,7 +237,11 @@ static int begin_segment(struct op_profiler *profiler, struct op_error *error)
 	op_auto_close int current =
 		op_session_open_current(&profiler->dir, &profiler->recording.access, error);
 
-	return current < 0 ? -1 : op_recorder_open(profiler->recorder, current, error);
+	if (current < 0)
+		return -1;
+	if (fstat(current, &profiler->current))
+		return op_fail_errno(error, "cannot examine the current session");
+	return op_recorder_open(profiler->recorder, current, error);
 }
 
 /* Runs between two segments, if the profiler is sampling. */
@@ -423,10 +442,25 @@ void op_profiler_step(struct op_profiler *profiler)
 		dump(profiler, &error);
 }
 
+static int leave_session(struct op_session_dir *dir, const char *name, struct op_error *error)
+{
+	(void)dir, (void)name, (void)error;
+	return 0;
+}
+
 void op_profiler_tend(struct op_profiler *profiler)
 {
+	/* This is asked first, so that a deletion under way is not taken for a move. */
+	bool moved = has_left(&profiler->dir, "samples/" OP_CURRENT_SESSION, &profiler->current);
+	struct op_error ignored;
+
 	op_retainer_watch(&profiler->retainer);
 	check_segment(profiler);
+	/* Under another name it would grow without limit, and no report would look there. */
+	if (moved && profiler->recorder) {
+		op_profiler_log(profiler, "The current session was moved, so a new one begins.");
+		between_segments(profiler, leave_session, NULL, &ignored);
+	}
 	if (op_outage_is_due(&profiler->outage, &profiler->dir))
 		resume(profiler);
 }

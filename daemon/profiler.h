@@ -2,6 +2,8 @@
 /* The daemon's state: a session directory that it holds, a log, and a recorder while it samples. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "daemon/control.h"
 #include "daemon/outage.h"
 #include "daemon/recorder.h"
@@ -29,6 +31,7 @@ struct op_profiler {
 	struct op_list images;
 	struct op_recorder_config recording;
 	struct op_recorder *recorder; /* NULL while paused */
+	struct stat current;	      /* of the directory that it records into */
 	struct op_outage outage;
 	bool homeless;		/* it has lost its directory */
 	struct op_buf warnings; /* that no reply has carried yet */
@@ -54,7 +57,7 @@ int op_profiler_handle(struct op_profiler *profiler, enum op_request_kind kind, 
 void op_profiler_report(struct op_profiler *profiler, struct op_reply *reply);
 /* Call it when op_recorder_fd() is readable. A failure interrupts sampling. */
 void op_profiler_step(struct op_profiler *profiler);
-/* Call it once a second. It notices a deleted segment, and resumes after an interruption. */
+/* Call it once a second. It notices a deleted or moved session, and resumes after a failure. */
 void op_profiler_tend(struct op_profiler *profiler);
 /* Begins a new segment and opens the log again, for when either has been moved. */
 void op_profiler_reopen(struct op_profiler *profiler);

@@ -34,7 +34,31 @@ enum {
 	ARGUMENTS = 3,
 };
 
+static int run_pass(struct op_retention *retention, struct op_error *error)
+{
+	struct op_machine machine;
+
+	op_machine_describe(&machine);
+	struct op_present now = { op_boot_key(machine.boot_id), op_now(),
+				  op_clock(CLOCK_REALTIME) };
+
+	return op_retention_pass(retention, &now, error);
+}
+
 /* The daemon's side */
+
+void op_retainer_make_room(const struct op_session_dir *dir, struct op_limits limits)
+{
+	OP_GUARD(op_retention_free)
+	struct op_retention retention = { dir, limits, .patience = PATIENCE };
+	struct op_error ignored; /* the process will meet the same trouble, and tell */
+
+	if (limits.age || limits.size)
+		run_pass(&retention, &ignored);
+	if (retention.deleted)
+		op_warn("note: the disk was full. Segments deleted for --keep or --max-size: %zu.",
+			retention.deleted);
+}
 
 static int spawn(struct op_retainer *retainer, int leash)
 {
@@ -214,7 +238,6 @@ int op_retainer_run(char **argv, struct op_error *error)
 {
 	OP_GUARD(op_session_dir_close) struct op_session_dir dir = OP_SESSION_DIR_INIT;
 	OP_GUARD(op_retention_free) struct op_retention retention = { &dir, .patience = PATIENCE };
-	struct op_machine machine;
 	struct news news = { 0 };
 
 	dir.fd = DIR_FD;
@@ -226,15 +249,11 @@ int op_retainer_run(char **argv, struct op_error *error)
 	setpriority(PRIO_PROCESS, 0, OP_MAX(NICENESS, getpriority(PRIO_PROCESS, 0)));
 	syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0,
 		IOPRIO_PRIO_VALUE(IOPRIO_CLASS_BE, LEAST_IO_PRIORITY));
-	op_machine_describe(&machine);
 	for (uint64_t pause = 0; rest(pause);) {
-		struct op_present now = { op_boot_key(machine.boot_id), op_now(),
-					  op_clock(CLOCK_REALTIME) };
-
 		dir.samples =
 			openat(dir.fd, "samples", O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 		bound_log(dir.samples);
-		tell(&news, &retention, op_retention_pass(&retention, &now, error) ? error : NULL);
+		tell(&news, &retention, run_pass(&retention, error) ? error : NULL);
 		op_close(&dir.samples);
 		malloc_trim(0);
 		pause = !pause || retention.unfinished ? SHORT_INTERVAL : INTERVAL;

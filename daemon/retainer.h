@@ -20,6 +20,8 @@ struct op_retainer {
 /* Does nothing without a limit. `dir` must be locked. A failure is a warning, and is retried. */
 void op_retainer_start(struct op_retainer *retainer, const struct op_session_dir *dir,
 		       struct op_limits limits);
+/* Applies the limits once in the caller's process, while none is started. */
+void op_retainer_make_room(const struct op_session_dir *dir, struct op_limits limits);
 /* Replaces a process that has died. It costs nothing to call this often. */
 void op_retainer_watch(struct op_retainer *retainer);
 /* Returns once no file can change any more. Call it before a reset or a save. */

@@ -7,10 +7,12 @@ import signal
 
 import pytest
 
+import daemons
+from daemons import wait_until
 from support import run
-from test_opcontrol import pytestmark, site, sites, wait_until
 
-__all__ = ["pytestmark", "site", "sites"]
+pytestmark = daemons.MARKS
+sites, site, private = daemons.sites, daemons.site, daemons.private
 
 
 def retainer(site):
@@ -63,6 +65,21 @@ def test_the_daemon_holds_its_session_to_the_size(site):
     wait_until(lambda: retainer(site) not in (None, first))
     assert site.rows("session:week", kept) == before
     assert (site.path / "samples/week/expired").exists() and not (current / "expired").exists()
+
+
+def test_a_start_on_a_full_disk_applies_the_limits_first(private, sites):
+    site = sites("small", private.enter)
+    site.path.mkdir()
+    private.mount(site.path, "size=4m")
+    site("--max-size=1M", "--keep-binaries=0")
+    current = private.view(site.path / "samples/current")
+    run("make_week", "write", current, "0", "10", "1")
+    with pytest.raises(OSError):
+        private.view(site.path / "filler").write_bytes(bytes(4 << 20))
+    assert "Segments deleted for --keep or --max-size" in site("--start").stderr
+    site("--dump")
+    assert (current / "000009.oprism").exists() and not (current / "000000.oprism").exists()
+    assert "have been deleted" in site.run("opreport").stderr
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])

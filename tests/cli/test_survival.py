@@ -203,6 +203,13 @@ def test_a_users_dump_does_not_vouch_for_a_failed_recording(site):
     assert "had to stop" in site("--dump", status=1, **AS_NOBODY).stderr
 
 
+def test_a_users_dump_returns_although_nothing_is_sampled(site):
+    site("--start", "--event=alignment-faults:1000000", f"--group={NOBODY.pw_gid}")
+    with child(site.work / "bin/opcontrol", *site.flag, "--dump", **AS_NOBODY) as dump:
+        wait_until(lambda: site("--dump") and dump.poll() is not None)
+    assert dump.returncode == 0
+
+
 @pytest.mark.parametrize("fault", ["stall", "stall-copies"])
 def test_a_stalled_disk(site, faults, fault):
     # While it waits only for copies, the daemon goes on emptying its buffers.
@@ -265,6 +272,19 @@ def test_deleted_samples_are_not_acknowledged(site):
     assert Session(site.path).samples["again"] > 50
     assert os.listdir(site.path / "binaries")
     assert "Profiling started" in (site.path / "samples/oprofiled.log").read_text()
+
+
+def test_a_moved_session_is_left_alone(site):
+    site.start("--keep-binaries=0")
+    work_as("before")
+    (site.work / "old").mkdir()
+    (site.path / "samples").rename("old/samples")
+    wait_until(lambda: segments(site))
+    work_as("after")
+    site("--dump")
+    old, new = Session(site.work / "old").samples, Session(site.path).samples
+    assert old["before"] > 50 and new["after"] > 50 and not old["after"]
+    assert (site.path / "samples/oprofiled.log").exists()
 
 
 def test_a_service_makes_its_directory_again(site):

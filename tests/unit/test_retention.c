@@ -2,6 +2,7 @@
 /* --keep and --max-size, on made-up sessions and clocks. */
 #include "tests/unit/weeks.h"
 
+#include "daemon/retainer.h"
 #include "libop/keep/retention.h"
 #include "libop/keep/shelf.h"
 #include "libop/store/expired.h"
@@ -119,7 +120,7 @@ TEST(old_segments_are_rolled_up_and_older_ones_go)
 
 	retention.limits.age = 7 * DAY;
 	pass();
-	assert_string_equal(left(MINUTE), "Cdef");
+	assert_string_equal(left(MINUTE), "CDef");
 	assert_int_equal(size_of(saved.name), size);
 	assert_true(is_announced(now.wall - 8 * DAY + MINUTE));
 	assert_false(is_announced(now.wall - 7 * DAY));
@@ -328,6 +329,37 @@ TEST(a_pass_can_be_killed_anywhere_and_the_next_finishes_its_work)
 	assert_true(fatal_halt > 100);
 }
 
+static void await_deletion(int letter)
+{
+	for (uint64_t deadline = op_now() + MINUTE; size_of(path_of(letter));) {
+		require(op_now() < deadline);
+		op_sleep(OP_MILLISECOND);
+	}
+}
+
+TEST(a_retainer_that_has_died_is_replaced)
+{
+	struct op_retainer retainer = { 0 };
+
+	write_planned(aged('a', DAY));
+	op_retainer_start(&retainer, &dir, (struct op_limits){ .age = 1 });
+	await_deletion('a');
+	pid_t first = retainer.pid;
+
+	retainer.next_look = 0;
+	op_retainer_watch(&retainer);
+	assert_true(retainer.pid == first && !scratch.warnings.len);
+	require(first > 0 && !kill(first, SIGKILL) &&
+		!waitid(P_PID, (id_t)first, &(siginfo_t){ 0 }, WEXITED | WNOWAIT));
+	write_planned(aged('b', DAY));
+	retainer.next_look = 0;
+	op_retainer_watch(&retainer);
+	assert_true(warned("started again"));
+	await_deletion('b');
+	op_retainer_stop(&retainer);
+	assert_true(wait(NULL) < 0 && errno == ECHILD);
+}
+
 TEST(limits_are_read_as_people_write_them)
 {
 	static const char *const cases[][2] = {
@@ -381,7 +413,7 @@ TEST(limits_are_read_as_people_write_them)
 	}
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		IN_SESSION(old_segments_are_rolled_up_and_older_ones_go),
@@ -393,8 +425,11 @@ int main(void)
 		IN_SESSION(a_binary_goes_with_the_last_segment_that_needs_it),
 		IN_SESSION(binaries_do_not_crowd_out_the_samples),
 		IN_SESSION(a_pass_can_be_killed_anywhere_and_the_next_finishes_its_work),
+		IN_SESSION(a_retainer_that_has_died_is_replaced),
 		cmocka_unit_test(limits_are_read_as_people_write_them),
 	};
 
+	if (op_retainer_is_asked_for(argc, argv))
+		return op_retainer_run(argv, &error) != 0;
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -99,6 +99,9 @@ static int has_reached(int dir, struct watch *watch, uint64_t time)
 
 	if (fd < 0)
 		return errno == ENOENT ? 0 : -1;
+	/* No chunk would say so if nothing that is sampled has run. */
+	if (op_segment_horizon(fd) >= time)
+		return 1;
 	while (!op_read_at(fd, header, sizeof(header), watch->offset) &&
 	       op_chunk_decode(header, &chunk)) {
 		uint64_t end = watch->offset + sizeof(header) + chunk.stored_size;
