@@ -299,8 +299,9 @@ static int use_default_dir(struct pp_command *command, struct op_error *error)
 	if (!dir)
 		return op_fail_memory(error);
 	command->request.session_dir = dir;
-	if (names_only_paths(&command->request.spec))
+	if (command->dir_stated || names_only_paths(&command->request.spec))
 		return 0;
+	command->dir_stated = true;
 	op_warn("Using %s/samples/ for %s", dir, command->dir_notice);
 	if (strcmp(dir, OP_SYSTEM_SESSION_DIR) != 0 &&
 	    pp_session_is_newer(OP_SYSTEM_SESSION_DIR, dir))
@@ -367,6 +368,21 @@ int pp_command_load(struct pp_command *command, struct op_error *error)
 		return -1;
 	op_warn_to(take_notice, command);
 	return pp_load_and_state(&command->profile, &command->request, error);
+}
+
+int pp_command_load_both(struct pp_command *old, struct pp_command *new, struct op_error *error)
+{
+	old->side = "old: ";
+	new->side = "new: ";
+	if (pp_command_load(old, error))
+		return -1;
+	new->dir_stated = old->dir_stated;
+	new->notices = old->notices;
+	old->notices = (struct op_list){ 0 };
+	int result = pp_command_load(new, error);
+
+	new->side = NULL;
+	return result;
 }
 
 void pp_command_begin_sheet(struct pp_command *command, const char *view, unsigned extras)

@@ -25,7 +25,8 @@ struct pp_command {
 	struct op_list terms, merged; /* as they were given */
 	struct op_list notices;
 	bool verbose;
-	bool answered; /* by --help or the like; there is nothing more to do */
+	bool dir_stated; /* the default directory has been named */
+	bool answered;	 /* by --help or the like; there is nothing more to do */
 };
 
 /* Handles an option of those tables. */
@@ -49,6 +50,8 @@ int pp_command_load(struct pp_command *command, struct op_error *error);
 int pp_command_prepare(struct pp_command *command, struct op_error *error);
 int pp_load_and_state(struct pp_profile *profile, struct pp_request *request,
 		      struct op_error *error);
+/* Loads the sides of a comparison. The notices of both go to `new`. */
+int pp_command_load_both(struct pp_command *old, struct pp_command *new, struct op_error *error);
 /* If a sheet was asked for, the view's rows go there from now on. */
 void pp_command_begin_sheet(struct pp_command *command, const char *view, unsigned extras);
 void pp_command_free(struct pp_command *command);

@@ -252,25 +252,7 @@ static int parse(struct opexport *export, int argc, char **argv, bool old, struc
 			    : pp_command_select(command, &command->terms, error);
 }
 
-/* `old` is NULL without --diff. Its notices go to `command`. */
-static int load(struct pp_command *command, struct pp_command *old, struct op_error *error)
-{
-	if (old) {
-		old->side = "old: ";
-		command->side = "new: ";
-		if (pp_command_load(old, error))
-			return -1;
-		command->notices = old->notices;
-		old->notices = (struct op_list){ 0 };
-	}
-	int result = pp_command_load(command, error);
-
-	command->side = NULL;
-	if (!result && !command->profile.ends.stacks)
-		op_warn("note: " PP_NO_STACKS);
-	return result;
-}
-
+/* `old` is NULL without --diff. */
 static int run(struct opexport *export, struct pp_command *old, struct op_error *error)
 {
 	struct pp_command *command = &export->command;
@@ -278,8 +260,10 @@ static int run(struct opexport *export, struct pp_command *old, struct op_error 
 
 	if (!export->output_file && refuse_terminal(export->format, output.out, error))
 		return -1;
-	if (load(command, old, error))
+	if (old ? pp_command_load_both(old, command, error) : pp_command_load(command, error))
 		return -1;
+	if (!command->profile.ends.stacks)
+		op_warn("note: " PP_NO_STACKS);
 	if (export->output_file && pp_output_open(&output, export->output_file, error))
 		return -1;
 	export->sources.root = command->request.search.root;

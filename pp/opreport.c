@@ -112,20 +112,6 @@ static int browse(struct pp_report *report, bool *abandoned, struct op_error *er
 #endif
 }
 
-static int load_both(struct pp_command *old, struct pp_command *new, struct op_error *error)
-{
-	old->side = "old: ";
-	new->side = "new: ";
-	if (pp_command_load(old, error))
-		return -1;
-	new->notices = old->notices;
-	old->notices = (struct op_list){ 0 };
-	int result = pp_command_load(new, error);
-
-	new->side = NULL;
-	return result;
-}
-
 /* A mistyped name must not leave a gate open for ever. */
 static int check_gate(const struct pp_comparison *comparison, struct op_error *error)
 {
@@ -151,7 +137,7 @@ static int compare(struct pp_report *report, struct pp_command *old, bool *passe
 	OP_GUARD(pp_comparison_free)
 	struct pp_comparison comparison = { &old->profile, &new->profile, .folds = report->diff };
 
-	if (load_both(old, new, error) || pp_compare(&comparison, error) ||
+	if (pp_command_load_both(old, new, error) || pp_compare(&comparison, error) ||
 	    (isfinite(report->gate.allowed) && check_gate(&comparison, error)))
 		return -1;
 	if (pp_judge_changes(&comparison, &report->gate))

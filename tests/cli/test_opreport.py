@@ -266,6 +266,7 @@ def test_default_directory(split, work):
     os.rename("data", "oprofile_data")
     assert run("opreport").stderr.startswith(
         f"Using {work}/oprofile_data/samples/ for samples directory.\n")
+    assert run("opreport", "--diff", "current", "current").stderr.count("Using ") == 1
 
 
 @pytest.mark.parametrize("cause, count, expected", [
