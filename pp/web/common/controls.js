@@ -18,6 +18,15 @@ function makeSwitch(id, changed) {
 }
 
 /**
+ * Keys with a modifier are the browser's, and an open dialog takes them all.
+ * @param {KeyboardEvent} event
+ */
+function isForPage(event) {
+	const { ctrlKey, metaKey, altKey } = event;
+	return !ctrlKey && !metaKey && !altKey && !document.querySelector("dialog[open]");
+}
+
+/**
  * Text is sought in any case; between slashes it is a regular expression. Null for a bad one.
  * @param {string} query
  * @returns {((name: string) => boolean) | null}

@@ -87,13 +87,7 @@ class Viewer {
 	/** @param {KeyboardEvent} event */
 	onKey(event) {
 		const { key, target } = event;
-		if (
-			event.ctrlKey ||
-			event.metaKey ||
-			event.altKey ||
-			document.querySelector("dialog[open]")
-		)
-			return;
+		if (!isForPage(event)) return;
 		const press = (/** @type {string} */ id) => () => byId(id).hidden || byId(id).click();
 		/** @type {Record<string, (() => unknown) | undefined>} */
 		const anywhere = {

@@ -72,13 +72,7 @@ class Viewer {
 	onKey(event) {
 		const { key, target } = event;
 		const { lanes } = this;
-		if (
-			event.ctrlKey ||
-			event.metaKey ||
-			event.altKey ||
-			document.querySelector("dialog[open]")
-		)
-			return;
+		if (!isForPage(event)) return;
 		/** @type {Record<string, string | undefined>} */
 		const buttons = {
 			"+": "zoom-in",
