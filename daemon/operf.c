@@ -59,26 +59,10 @@ static void run_free(struct run *run)
 /* SIGXFSZ and SIGPIPE are blocked so that a failed write is an error, not the recorder's death. */
 static int prepare_process(struct run *run, struct op_error *error)
 {
-	struct sigaction hangup, standard = { .sa_handler = SIG_DFL };
-	struct rlimit files;
-	sigset_t handled, blocked;
+	sigset_t handled;
 
 	sigemptyset(&handled);
-	sigaddset(&handled, SIGINT);
-	sigaddset(&handled, SIGTERM);
-	sigaddset(&handled, SIGCHLD);
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup */
-		sigaddset(&handled, SIGHUP);
-	blocked = handled;
-	sigaddset(&blocked, SIGXFSZ);
-	sigaddset(&blocked, SIGPIPE);
-	sigprocmask(SIG_BLOCK, &blocked, &run->inherited.signal_mask);
-	sigaction(SIGCHLD, &standard, &run->inherited.on_child);
-
-	getrlimit(RLIMIT_NOFILE, &run->inherited.files);
-	files = (struct rlimit){ run->inherited.files.rlim_max, run->inherited.files.rlim_max };
-	setrlimit(RLIMIT_NOFILE, &files);
-
+	op_launch_take_over(&run->inherited, &handled);
 	run->signals = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
 	return run->signals < 0 ? op_fail_errno(error, "cannot watch for signals") : 0;
 }

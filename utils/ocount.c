@@ -38,30 +38,6 @@ static void run_free(struct run *run)
 	op_buf_free(&run->target);
 }
 
-/* SIGXFSZ and SIGPIPE are blocked so that a failed write is an error. */
-static void prepare_process(struct run *run)
-{
-	struct sigaction hangup, standard = { .sa_handler = SIG_DFL };
-	struct rlimit files;
-	sigset_t blocked;
-
-	sigemptyset(&run->handled);
-	sigaddset(&run->handled, SIGINT);
-	sigaddset(&run->handled, SIGTERM);
-	sigaddset(&run->handled, SIGCHLD);
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup */
-		sigaddset(&run->handled, SIGHUP);
-	blocked = run->handled;
-	sigaddset(&blocked, SIGXFSZ);
-	sigaddset(&blocked, SIGPIPE);
-	sigprocmask(SIG_BLOCK, &blocked, &run->inherited.signal_mask);
-	sigaction(SIGCHLD, &standard, &run->inherited.on_child);
-
-	getrlimit(RLIMIT_NOFILE, &run->inherited.files);
-	files = (struct rlimit){ run->inherited.files.rlim_max, run->inherited.files.rlim_max };
-	setrlimit(RLIMIT_NOFILE, &files);
-}
-
 /* Returns 0 or an exit status. */
 static int start(struct run *run, struct op_error *error)
 {
@@ -71,7 +47,8 @@ static int start(struct run *run, struct op_error *error)
 	if (command && op_launch_check(command[0], error))
 		return EXIT_USAGE;
 	count_target_describe(options, &run->target);
-	prepare_process(run);
+	sigemptyset(&run->handled);
+	op_launch_take_over(&run->inherited, &run->handled);
 	if ((command && op_launch_prepare(&run->child, command, &run->inherited, error)) ||
 	    counters_open(&run->counters, options, run->child.pid, error))
 		return error->code == ENOENT ? EXIT_USAGE : EXIT_COUNTING;

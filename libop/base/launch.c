@@ -9,6 +9,26 @@
 
 #include "libop/base/util.h"
 
+void op_launch_take_over(struct op_launch_state *state, sigset_t *handled)
+{
+	struct sigaction hangup, standard = { .sa_handler = SIG_DFL };
+	sigset_t blocked;
+
+	sigaddset(handled, SIGINT);
+	sigaddset(handled, SIGTERM);
+	sigaddset(handled, SIGCHLD);
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+		sigaddset(handled, SIGHUP);
+	blocked = *handled;
+	sigaddset(&blocked, SIGXFSZ);
+	sigaddset(&blocked, SIGPIPE);
+	sigprocmask(SIG_BLOCK, &blocked, &state->signal_mask);
+	sigaction(SIGCHLD, &standard, &state->on_child);
+
+	getrlimit(RLIMIT_NOFILE, &state->files);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ state->files.rlim_max, state->files.rlim_max });
+}
+
 static int why_not_runnable(const char *path)
 {
 	struct stat status;

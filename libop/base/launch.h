@@ -22,6 +22,12 @@ struct op_launch {
 	int channel;
 };
 
+/*
+ * Readies this process to watch a command, and notes in `state` how it was. Adds SIGINT, SIGTERM,
+ * SIGCHLD and, except under nohup, SIGHUP to `handled`, and blocks that set. SIGXFSZ and SIGPIPE
+ * are blocked too, so that a failed write is an error. Raises the limit on open files.
+ */
+void op_launch_take_over(struct op_launch_state *state, sigset_t *handled);
 /* Fails as exec would, with ENOENT or EACCES, if the command cannot be run. */
 int op_launch_check(const char *command, struct op_error *error);
 /* Forks a child that waits. `argv` ends with NULL. */

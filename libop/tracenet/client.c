@@ -4,10 +4,10 @@
 #include <poll.h>
 
 #include "libop/base/clock.h"
+#include "libop/base/socket.h"
 #include "libop/base/text.h"
 #include "libop/tracenet/head.h"
 #include "libop/tracenet/relay.h"
-#include "libop/tracenet/socket.h"
 
 #define ANSWER_PATIENCE (15 * OP_SECOND)
 #define TRANSFER_PATIENCE (120 * OP_SECOND)

@@ -7,7 +7,7 @@
 #include <signal.h>
 
 #include "libop/base/clock.h"
-#include "libop/tracenet/socket.h"
+#include "libop/base/socket.h"
 
 /* At most 64 MB/s, in bursts that fit a socket's usual buffer several times. */
 #define BURST_SIZE 32768

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "pp/model/symbolize.h"
 
+#include "libop/base/text.h"
 #include "pp/model/resolve.h"
 
 /* Sorted, and each once. */
@@ -80,7 +81,9 @@ static void complete_entry(struct pp_profile *profile, const struct pp_request *
 	image->samples = op_add_saturated(image->samples, count);
 	if (!entry->symbol->wanted)
 		return;
-	if (site->gap != OP_DEBUG_ABSENT || !request->hides_lines)
+	/* The linker's stubs have no lines, however the binary was built. */
+	if (site->gap != OP_DEBUG_ABSENT ||
+	    !(request->hides_lines || op_ends_with(entry->symbol->name, "@plt")))
 		image->debug_gaps[site->gap] =
 			op_add_saturated(image->debug_gaps[site->gap], count);
 	if (!entry->symbol->named)

@@ -2,8 +2,8 @@
 /* Where the server listens, and which requests it lets in. */
 #pragma once
 
+#include "libop/base/socket.h"
 #include "libop/base/text.h"
-#include "libop/tracenet/socket.h"
 
 #define PP_TOKEN_VARIABLE "OPRISM_TOKEN"
 

@@ -5,6 +5,7 @@ import http.server
 import lzma
 import os
 import pathlib
+import re
 import shutil
 import threading
 
@@ -94,6 +95,17 @@ def test_the_notice_gives_the_share_and_the_remedy(split):
     assert opreport("-lg").stderr.startswith(
         f"note: {split.path} lacks debug information, so 10 samples (100%) have no lines. Build it "
         "with -g")
+
+
+@needs("objdump")
+def test_a_stub_of_the_plt_does_not_call_for_debug_information():
+    binary = Binary(build("words.c", "words", "-no-pie"))
+    stub = re.search(r"<strcmp@plt> \(File Offset: (\w+)\):", run("objdump", "-dF", "words").stdout)
+    session = Session()
+    session.sample(session.image(binary.path), int(stub[1], 16), 10)
+    session.write("current")
+    done = opreport("-lg")
+    assert "strcmp@plt" in done.stdout and done.stderr == ""
 
 
 @pytest.mark.parametrize("owner, listed, package", [

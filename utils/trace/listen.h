@@ -2,10 +2,10 @@
 /* The parts of `optrace listen`. The server starts a process for each client's session. */
 #pragma once
 
+#include "libop/base/socket.h"
 #include "libop/base/text.h"
 #include "libop/tracenet/dialog.h"
 #include "libop/tracenet/ledger.h"
-#include "libop/tracenet/socket.h"
 
 struct listen_config {
 	int dir;

@@ -5,36 +5,14 @@
 
 #include "libop/base/clock.h"
 
-/* SIGXFSZ and SIGPIPE are blocked so that a failed write is an error. */
-static void prepare_process(sigset_t *handled, struct op_launch_state *inherited)
-{
-	struct sigaction hangup, standard = { .sa_handler = SIG_DFL };
-	sigset_t blocked;
-
-	sigemptyset(handled);
-	sigaddset(handled, SIGINT);
-	sigaddset(handled, SIGQUIT);
-	sigaddset(handled, SIGTERM);
-	sigaddset(handled, SIGCHLD);
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup */
-		sigaddset(handled, SIGHUP);
-	blocked = *handled;
-	sigaddset(&blocked, SIGXFSZ);
-	sigaddset(&blocked, SIGPIPE);
-	sigprocmask(SIG_BLOCK, &blocked, &inherited->signal_mask);
-	sigaction(SIGCHLD, &standard, &inherited->on_child);
-
-	getrlimit(RLIMIT_NOFILE, &inherited->files);
-	setrlimit(RLIMIT_NOFILE,
-		  &(struct rlimit){ inherited->files.rlim_max, inherited->files.rlim_max });
-}
-
 int record_command_prepare(struct record_command *command, struct record_options *options,
 			   struct op_error *error)
 {
 	struct op_launch_state inherited;
 
-	prepare_process(&command->handled, &inherited);
+	sigemptyset(&command->handled);
+	sigaddset(&command->handled, SIGQUIT);
+	op_launch_take_over(&inherited, &command->handled);
 	if (!options->command.len)
 		return 0;
 	command->name = options->command.at[0];

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "libop/tracenet/socket.h"
+#include "libop/base/socket.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Addresses and sockets, for both ends. Failures without an op_error return -1 with errno. */
+/* Addresses and sockets of the network. Failures without an op_error return -1 with errno. */
 #pragma once
 
 #include <net/if.h>
