@@ -140,9 +140,10 @@ static void set_cfa(struct op_rule *rule, enum op_rule_kind kind, uint64_t numbe
 
 static uint8_t next_byte(struct op_cursor *in)
 {
-	const uint8_t *byte = op_cursor_take(in, 1);
-
-	return byte ? *byte : 0;
+	if (in->left)
+		return *op_cursor_take(in, 1);
+	op_cursor_fail(in);
+	return 0;
 }
 
 /* The linker's "plus 8 if (pc & 15) >= N". Returns N, or 0. */

@@ -6,10 +6,9 @@
 #include "pp/html/block.h"
 
 #define PP_COMMON_STYLE PP_WEB_FILE("common/theme.css") PP_WEB_FILE("common/base.css")
-#define PP_COMMON_SCRIPT                                                                           \
-	PP_WEB_FILE("common/basics.js")                                                            \
-	PP_WEB_FILE("common/blocks.js") PP_WEB_FILE("common/controls.js")                          \
-		PP_WEB_FILE("common/list.js")
+#define PP_COMMON_BASICS PP_WEB_FILE("common/basics.js") PP_WEB_FILE("common/blocks.js")
+#define PP_COMMON_WIDGETS PP_WEB_FILE("common/controls.js") PP_WEB_FILE("common/list.js")
+#define PP_COMMON_SCRIPT PP_COMMON_BASICS PP_COMMON_WIDGETS
 
 struct pp_viewer {
 	const char *style, *body, *script;
