@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
@@ -11,6 +12,7 @@
 #include "daemon/source/process.h"
 #include "kernel/abi/oprofile.h"
 #include "libop/base/file.h"
+#include "libop/base/trial.h"
 #include "libop/event/types.h"
 
 #define SYSFS_DIR "/sys/module/" OPROFILE_NAME
@@ -190,12 +192,21 @@ static int resolve_for_module(const struct op_backend_request *request, uint32_t
 	return 0;
 }
 
+static int try_timer(void *unused, int kernel)
+{
+	(void)unused;
+	return op_event_try(&op_timer_type, op_timer_type.default_period, kernel);
+}
+
 /* Leaves the cause and its remedy in `why`. */
 static bool perf_is_closed(struct op_error *why)
 {
-	int refusal = op_event_try(&op_timer_type, op_timer_type.default_period, false);
+	int refusal = prctl(PR_GET_SECCOMP) > 0 ? op_attempt(try_timer, NULL, false)
+						: try_timer(NULL, false);
 	long paranoid = op_read_number("/proc/sys/kernel/perf_event_paranoid", -1);
 
+	if (refusal == OP_FILTERED)
+		refusal = EPERM;
 	if (refusal == EACCES && paranoid > 2)
 		op_error_set(why, refusal,
 			     "kernel.perf_event_paranoid is %ld. For perf_event, have root run "
@@ -207,8 +218,9 @@ static bool perf_is_closed(struct op_error *why)
 	else
 		op_error_set(why, refusal,
 			     "perf_event_open is forbidden here (%s). In a container, "
-			     "--cap-add=PERFMON allows it",
-			     strerror(refusal));
+			     "--cap-add=PERFMON allows it%s",
+			     strerror(refusal),
+			     paranoid > 2 ? " once the host's kernel.perf_event_paranoid is 2" : "");
 	return refusal == EACCES || refusal == EPERM || refusal == ENOSYS;
 }
 
@@ -216,6 +228,9 @@ static bool perf_is_closed(struct op_error *why)
 static int choose_process(const struct op_backend_request *request, struct op_event_list *events,
 			  const struct op_error *closed, struct op_error *error)
 {
+	if (request->cgroup)
+		return op_fail(error, EINVAL,
+			       "--cgroup needs perf_event, so it cannot go with --backend=process.");
 	if (request->scope == OP_SCOPE_MACHINE)
 		return op_fail(error, EINVAL,
 			       "--backend=process needs a command or --pid: it cannot sample the "

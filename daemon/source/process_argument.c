@@ -62,7 +62,7 @@ static bool from_kernel(pid_t tid, const struct user_regs_struct *registers, uin
 	int number = (int)registers->regs[8];
 	char path[32], line[256], *at;
 
-	snprintf(path, sizeof(path), "/proc/%d/syscall", tid);
+	snprintf(path, sizeof(path), "/proc/%d/syscall", process_listed_id(tid));
 	if (!set_number(tid, number))
 		return false;
 	bool failed = op_read_line(AT_FDCWD, path, line, sizeof(line));
@@ -80,7 +80,7 @@ static bool from_only_epoll(pid_t tid, uint64_t *argument)
 	char path[32];
 	int found = 0;
 
-	snprintf(path, sizeof(path), "/proc/%d/fd", tid);
+	snprintf(path, sizeof(path), "/proc/%d/fd", process_listed_id(tid));
 	op_auto_close int dir = open(path, O_PATH | O_CLOEXEC);
 
 	op_list_dir(AT_FDCWD, path, &names);

@@ -86,10 +86,10 @@ static bool read_mappings(struct process_sampler *sampler, struct process_thread
 	struct op_map_record map;
 	int failed = 0;
 
-	snprintf(path, sizeof(path), "/proc/%d/exe", thread->tid);
+	snprintf(path, sizeof(path), "/proc/%d/exe", process_listed_id(thread->tid));
 	if (readlink(path, program, sizeof(program) - 1) < 0)
 		return false;
-	snprintf(path, sizeof(path), "/proc/%d/maps", thread->tid);
+	snprintf(path, sizeof(path), "/proc/%d/maps", process_listed_id(thread->tid));
 	op_auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
 
 	text->len = 0;
@@ -101,7 +101,7 @@ static bool read_mappings(struct process_sampler *sampler, struct process_thread
 	struct stat status = { 0 };
 
 	/* Without random addresses, two programs can have one layout. */
-	snprintf(path, sizeof(path), "/proc/%d/exe", thread->tid);
+	snprintf(path, sizeof(path), "/proc/%d/exe", process_listed_id(thread->tid));
 	stat(path, &status);
 	if (executed || status.st_ino != process->program)
 		begin_program(sampler, thread);

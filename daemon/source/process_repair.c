@@ -38,7 +38,7 @@ struct process_signals process_read_signals(pid_t tid)
 	op_auto_buf struct op_buf text = { 0 };
 	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%d/status", tid);
+	snprintf(path, sizeof(path), "/proc/%d/status", process_listed_id(tid));
 	op_read_file(AT_FDCWD, path, 1 << 20, &text);
 	const char *status = op_buf_text(&text);
 
@@ -60,7 +60,7 @@ static mode_t file_type(pid_t tid, uint64_t fd, dev_t *device)
 	struct stat status;
 	char path[48];
 
-	snprintf(path, sizeof(path), "/proc/%d/fd/%d", tid, (int)fd);
+	snprintf(path, sizeof(path), "/proc/%d/fd/%d", process_listed_id(tid), (int)fd);
 	if (stat(path, &status))
 		return 0;
 	*device = status.st_rdev;
@@ -72,7 +72,7 @@ static bool is_stream(pid_t tid, uint64_t fd)
 {
 	char path[48], protocol[32] = "";
 
-	snprintf(path, sizeof(path), "/proc/%d/fd/%d", tid, (int)fd);
+	snprintf(path, sizeof(path), "/proc/%d/fd/%d", process_listed_id(tid), (int)fd);
 	getxattr(path, "system.sockprotoname", protocol, sizeof(protocol) - 1);
 	return strstr(protocol, "TCP") || strstr(protocol, "STREAM");
 }

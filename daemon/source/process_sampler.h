@@ -28,6 +28,12 @@ struct process_message {
 	bool last; /* it has no record, and the sampler has ended well */
 };
 
+/* process_ids.c: between our IDs and those in /proc. No ID above 0 means no such task. */
+
+pid_t process_own_id(pid_t listed);
+pid_t process_listed_id(pid_t tid);
+void process_forget_id(pid_t tid);
+
 /* process_registers.c: all that depends on the architecture. */
 
 struct process_call {

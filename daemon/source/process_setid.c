@@ -19,11 +19,11 @@ bool process_lacks_privileges(pid_t tid)
 	struct stat status;
 	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%d/exe", tid);
+	snprintf(path, sizeof(path), "/proc/%d/exe", process_listed_id(tid));
 	if (stat(path, &status) || !(status.st_mode & (S_ISUID | S_ISGID) ||
 				     getxattr(path, "security.capability", NULL, 0) > 0))
 		return false;
-	snprintf(path, sizeof(path), "/proc/%d/status", tid);
+	snprintf(path, sizeof(path), "/proc/%d/status", process_listed_id(tid));
 	op_read_file(AT_FDCWD, path, 1 << 20, &text);
 	return !strstr(op_buf_text(&text), "\nNoNewPrivs:\t1");
 }

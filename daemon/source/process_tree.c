@@ -4,7 +4,6 @@
 #include <sys/resource.h>
 
 #include "daemon/source/process_sampler.h"
-#include "daemon/source/snapshot.h"
 #include "libop/base/file.h"
 #include "libop/base/proc.h"
 
@@ -121,7 +120,7 @@ static int open_file(pid_t pid, pid_t tid, const char *name)
 {
 	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", pid, tid, name);
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", process_listed_id(pid), process_listed_id(tid), name);
 	return open(path, O_RDONLY | O_CLOEXEC);
 }
 
@@ -130,6 +129,7 @@ static void free_thread(struct process_thread *thread)
 	op_close(&thread->schedstat);
 	op_close(&thread->stat);
 	op_close(&thread->children);
+	process_forget_id(thread->tid);
 	free(thread);
 }
 
@@ -168,14 +168,31 @@ static void watch_thread(struct process_sampler *sampler, struct process *proces
 	process->threads++;
 }
 
+/* Takes a task from a list that /proc has given. 0 at its end. */
+static pid_t next_id(char **at)
+{
+	pid_t listed, own = 0;
+
+	while (!own && (listed = (pid_t)strtol(*at, at, 10)))
+		own = process_own_id(listed);
+	return own;
+}
+
 static void watch_threads(struct process_sampler *sampler, struct process *process)
 {
-	OP_GUARD(op_ids_free) struct op_ids tids = { 0 };
+	op_auto_list struct op_list names = { 0 };
+	char path[32];
 
 	process->recount = false;
-	op_list_threads((uint32_t)process->pid, &tids);
-	op_vec_each(tid, &tids)
-		watch_thread(sampler, process, (pid_t)*tid);
+	snprintf(path, sizeof(path), "/proc/%d/task", process_listed_id(process->pid));
+	op_list_dir(AT_FDCWD, path, &names);
+	op_vec_each(name, &names) {
+		char *at = *name;
+		pid_t tid = next_id(&at);
+
+		if (tid)
+			watch_thread(sampler, process, tid);
+	}
 }
 
 static void free_process(struct process *process)
@@ -220,7 +237,7 @@ static void watch_children(struct process_sampler *sampler, int fd)
 {
 	char *at = read_children(sampler, fd);
 
-	for (pid_t child; (child = (pid_t)strtol(at, &at, 10));)
+	for (pid_t child; (child = next_id(&at));)
 		watch_process(sampler, child);
 }
 
@@ -248,7 +265,7 @@ void process_watch_root(struct process_sampler *sampler)
 	op_vec_each(thread, &sampler->threads) {
 		char *at = read_children(sampler, (*thread)->children);
 
-		for (pid_t child; (child = (pid_t)strtol(at, &at, 10));)
+		for (pid_t child; (child = next_id(&at));)
 			op_map_put(&sampler->strangers, (uint64_t)child);
 		process_read_usage((*thread)->schedstat, &(*thread)->usage);
 		(*thread)->counted = (*thread)->usage.time;

@@ -2,8 +2,10 @@
 #include "libop/base/cgroup.h"
 
 #include <fnmatch.h>
+#include <linux/magic.h>
 #include <mntent.h>
 #include <string.h>
+#include <sys/vfs.h>
 
 #include "libop/base/file.h"
 #include "libop/base/proc.h"
@@ -140,12 +142,51 @@ static const char *without_usual_mount(const char *text)
 				  ?: text;
 }
 
-static bool make_path(const char *text, char path[PATH_MAX])
+/* /proc/PID/cgroup begins a path with ".." if it lies outside our cgroup namespace. */
+static bool has_dots(const char *text)
 {
+	for (size_t length; *text; text += length + (text[length] == '/')) {
+		length = strcspn(text, "/");
+		if (length && length <= 2 && strncmp(text, "..", length) == 0)
+			return true;
+	}
+	return false;
+}
+
+static int make_path(const char *label, const char *text, char path[PATH_MAX],
+		     struct op_error *error)
+{
+	if (has_dots(text))
+		return op_fail(error, EINVAL,
+			       "%s needs a path without . and .., not \"%.200s\". A cgroup outside "
+			       "this cgroup namespace cannot be named from within.",
+			       label, text);
+	if (strpbrk(text, "\n\r"))
+		return op_fail(error, EINVAL, "%s needs a path of one line", label);
 	if (snprintf(path, PATH_MAX, "/%s", text) >= PATH_MAX)
-		return false;
+		return op_fail(error, ENAMETOOLONG, "%s: the path is too long", label);
 	op_normalize_path(path);
-	return true;
+	return 0;
+}
+
+int op_cgroup_parse(const char *label, const char *text, char path[PATH_MAX],
+		    struct op_error *error)
+{
+	if (make_path(label, op_starts_with(text, "0::/") ? text + 3 : text, path, error))
+		return -1;
+	const char *rest = without_usual_mount(path);
+
+	rest = *rest ? rest : "/";
+	memmove(path, rest, strlen(rest) + 1);
+	return 0;
+}
+
+static bool is_in_a_hierarchy(const char *directory)
+{
+	struct statfs kind;
+
+	return !statfs(directory, &kind) &&
+	       (kind.f_type == CGROUP_SUPER_MAGIC || kind.f_type == CGROUP2_SUPER_MAGIC);
 }
 
 static int resolve_name(const struct op_cgroup_tree *tree, const char *label, const char *name,
@@ -183,18 +224,23 @@ int op_cgroup_resolve(const char *label, const char *text, char path[PATH_MAX],
 		      struct op_error *error)
 {
 	struct op_cgroup_tree tree;
+	char real[PATH_MAX];
 
 	if (!*text)
 		return op_fail(error, EINVAL, "%s needs a path, such as system.slice/ssh.service",
 			       label);
 	if (op_cgroup_tree_find(&tree, error))
 		return -1;
-	const char *rest = below(tree.mount, text)
-				   ?: op_starts_with(text, "0::/") ? text + 3
-								   : text;
+	bool exists = strchr("/.", *text) && realpath(text, real) && is_in_a_hierarchy(real);
+	const char *rest = below(tree.mount, exists ? real : text);
 
-	if (!make_path(rest, path))
-		return op_fail(error, ENAMETOOLONG, "%s: the path is too long", label);
+	if (exists && !rest)
+		return op_fail(error, EINVAL,
+			       "%s: %.200s lies outside the cgroups that perf_event is given. Name "
+			       "one in %.200s.",
+			       label, real, tree.mount);
+	if (rest ? make_path(label, rest, path, error) : op_cgroup_parse(label, text, path, error))
+		return -1;
 	return op_cgroup_id(&tree, path) ? 0 : resolve_name(&tree, label, text, path, error);
 }
 
@@ -207,8 +253,9 @@ static bool glob_matches(const char *glob, const char *text)
 bool op_cgroup_matches(const char *glob, const char *path)
 {
 	char pattern[PATH_MAX], above[PATH_MAX];
+	struct op_error ignored;
 
-	if (*path != '/' || !make_path(without_usual_mount(glob), pattern) ||
+	if (*path != '/' || op_cgroup_parse("", glob, pattern, &ignored) ||
 	    !op_copy_text(above, sizeof(above), path))
 		return false;
 	if (strcmp(pattern, "/") == 0)

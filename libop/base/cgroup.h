@@ -26,6 +26,9 @@ uint64_t op_cgroup_id(const struct op_cgroup_tree *tree, const char *path);
 bool op_cgroup_path(const struct op_cgroup_tree *tree, uint64_t id, uint32_t pid,
 		    char path[PATH_MAX]);
 
+/* The path that a text spells, also as a usual directory or a line of /proc/PID/cgroup. */
+int op_cgroup_parse(const char *label, const char *text, char path[PATH_MAX],
+		    struct op_error *error);
 /*
  * Finds the cgroup that a user means: by its directory, by its path, or by a last component that
  * no other has. Errors call the text `label`. If only the cgroup is missing, the code is ENOENT and

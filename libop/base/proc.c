@@ -41,8 +41,15 @@ static int our_level(void)
 	return level;
 }
 
-static long number_in_proc(uint32_t pid)
+bool op_proc_is_outer(void)
 {
+	return our_level();
+}
+
+long op_proc_number(uint32_t pid)
+{
+	if (!our_level())
+		return pid;
 	op_auto_close int handle = (int)syscall(SYS_pidfd_open, pid, 0);
 
 	/* Since Linux 6.9, this flag admits a thread other than the first. */
@@ -62,7 +69,7 @@ int op_proc_open(uint32_t pid)
 {
 	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%ld", our_level() ? number_in_proc(pid) : pid);
+	snprintf(path, sizeof(path), "/proc/%ld", op_proc_number(pid));
 	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
@@ -77,7 +84,7 @@ uint32_t op_proc_id(int dir, const char *name)
 	/* The tasks of a namespace beside ours have numbers at our level too. */
 	uint32_t pid = number_at(dir, name, "\nNStgid:", our_level());
 
-	if (!pid || number_in_proc(pid) != number_at(dir, name, "\nTgid:", 0))
+	if (!pid || op_proc_number(pid) != number_at(dir, name, "\nTgid:", 0))
 		return 0;
 	return number_at(dir, name, "\nNSpid:", our_level());
 }

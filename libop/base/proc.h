@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Whether /proc belongs to a PID namespace outside ours, and so has other numbers. */
+bool op_proc_is_outer(void);
+/* Its number for a task of ours, or -1. Before Linux 6.9 that must be a main thread. */
+long op_proc_number(uint32_t pid);
 /* The directory of a process of our PID namespace, even where /proc belongs to an outer one. */
 int op_proc_open(uint32_t pid);
 /* Our ID of the task whose directory is `name` in `dir`; 0 if it is outside our namespace. */

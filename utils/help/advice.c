@@ -295,10 +295,14 @@ static void judge_tracefs(struct op_finding *finding, const struct op_facts *fac
 static void judge_ptrace(struct op_finding *finding, const struct op_facts *facts, int outcome,
 			 long needed)
 {
-	if (outcome == OP_FILTERED) {
-		blame_filter(finding, facts, "ptrace",
+	if (outcome == OP_FILTERED || facts->read_memory == OP_FILTERED) {
+		blame_filter(finding, facts, outcome == OP_FILTERED ? "ptrace" : "process_vm_readv",
 			     "start the container with --cap-add=SYS_PTRACE, or the service with "
-			     "SystemCallFilter=ptrace");
+			     "SystemCallFilter=ptrace process_vm_readv");
+	} else if (facts->read_memory == ENOSYS) {
+		deny(finding, "the kernel lacks CONFIG_CROSS_MEMORY_ATTACH", OTHER_KERNEL);
+	} else if (facts->why_no_threads.code) {
+		deny(finding, facts->why_no_threads.message, NULL);
 	} else if (!outcome || is_odd(finding, outcome)) {
 		return;
 	} else if (facts->ptrace_scope > 2) {
@@ -317,7 +321,7 @@ static void judge_ptrace(struct op_finding *finding, const struct op_facts *fact
 void op_advise(const struct op_facts *facts, enum op_topic topic, struct op_finding *finding)
 {
 	static const char *const costs[OP_TOPICS] = {
-		[OP_TOPIC_USER_CODE] = "no ocount and no events; operf needs --backend=process",
+		[OP_TOPIC_USER_CODE] = "no ocount and no events; operf samples through ptrace",
 		[OP_TOPIC_KERNEL_CODE] = "profiles leave out the time in the kernel",
 		[OP_TOPIC_KERNEL_NAMES] = "kernel samples fall into one row, without functions",
 		[OP_TOPIC_MACHINE] = "no operf --system-wide",
@@ -334,6 +338,8 @@ void op_advise(const struct op_facts *facts, enum op_topic topic, struct op_find
 	switch (topic) {
 	case OP_TOPIC_USER_CODE:
 		judge_perf(finding, facts, OP_PERF_USER);
+		if (facts->trace_child || facts->read_memory || facts->why_no_threads.code)
+			finding->cost = "no ocount, and no operf unless ptrace works";
 		break;
 	case OP_TOPIC_KERNEL_CODE:
 		judge_perf(finding, facts, OP_PERF_KERNEL);

@@ -4,21 +4,18 @@
 #include <linux/capability.h>
 #include <linux/magic.h>
 #include <sched.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/ptrace.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
-#include <sys/wait.h>
 
 #include "daemon/backend.h"
 #include "daemon/source/bpf.h"
 #include "daemon/source/buffers.h"
 #include "daemon/source/module.h"
 #include "daemon/source/perf_ring.h"
+#include "daemon/source/process.h"
 #include "kernel/abi/oprofile.h"
 #include "libop/attribute/kallsyms.h"
 #include "libop/base/file.h"
@@ -35,29 +32,10 @@ enum {
 	SMALLEST_BUFFER = 16 << 10
 };
 
-typedef int trial_fn(struct op_facts *facts, int argument);
-
-/* A filter may kill whoever makes a system call, so each trial has a process that leaves no core.
- */
-static int attempt(trial_fn *trial, struct op_facts *facts, int argument)
-{
-	pid_t child = fork();
-	int status;
-
-	if (!child) {
-		prctl(PR_SET_DUMPABLE, 0);
-		_exit(trial(facts, argument));
-	}
-	if (child < 0 || waitpid(child, &status, 0) < 0)
-		return OP_UNTRIED;
-	if (WIFSIGNALED(status))
-		return WTERMSIG(status) == SIGSYS ? OP_FILTERED : OP_UNTRIED;
-	return WEXITSTATUS(status) > EHWPOISON ? WEXITSTATUS(status) - 256 : WEXITSTATUS(status);
-}
-
 /* The kernel refuses unknown flags before it looks at rights, so any other answer is a filter's. */
-static int try_perf(struct op_facts *facts, int level)
+static int try_perf(void *context, int level)
 {
+	struct op_facts *facts = context;
 	struct perf_event_attr attr = op_perf_idle_event();
 
 	if (syscall(SYS_perf_event_open, &attr, 0, -1, -1, ~0UL) >= 0 || errno != EINVAL)
@@ -71,9 +49,9 @@ static int try_perf(struct op_facts *facts, int level)
 	return fd < 0 ? errno : 0;
 }
 
-static int try_cycles(struct op_facts *facts, int sampling)
+static int try_cycles(void *unused, int sampling)
 {
-	(void)facts;
+	(void)unused;
 	return op_perf_try_cycles(sampling);
 }
 
@@ -92,8 +70,9 @@ static int try_rings(struct op_perf_ring *rings, size_t cpus, const size_t sizes
 }
 
 /* The largest buffers that a recorder asks for unbidden, shrunk as it would shrink them. */
-static int try_locking(struct op_facts *facts, int unused)
+static int try_locking(void *context, int unused)
 {
+	struct op_facts *facts = context;
 	struct op_source_config config = { .stack_depth = 1, .unwind = OP_UNWIND_COPY };
 	size_t online = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
 	size_t cpus = (size_t)sysconf(_SC_NPROCESSORS_CONF);
@@ -114,8 +93,9 @@ static int try_locking(struct op_facts *facts, int unused)
 	return result;
 }
 
-static int try_bpf(struct op_facts *facts, int unused)
+static int try_bpf(void *context, int unused)
 {
+	struct op_facts *facts = context;
 	struct op_bpf_config config = { .cpus = 1, .cells = 4096, .settings.max_frames = 2 };
 	struct op_bpf bpf = { 0 };
 
@@ -126,42 +106,13 @@ static int try_bpf(struct op_facts *facts, int unused)
 	return op_bpf_open(&bpf, &config, &facts->why_no_bpf) ? facts->why_no_bpf.code : 0;
 }
 
-static int try_device(struct op_facts *facts, int unused)
+static int try_device(void *context, int unused)
 {
+	struct op_facts *facts = context;
 	uint32_t features;
 
 	(void)unused;
 	return op_module_open(&features, &facts->module.why) < 0 ? facts->module.why.code : 0;
-}
-
-static int seize(struct op_facts *facts, int pid)
-{
-	(void)facts;
-	return ptrace(PTRACE_SEIZE, pid, NULL, NULL) ? errno : 0;
-}
-
-/* The target is the trial's own child, which ends when the pipe is closed. */
-static int try_ptrace(struct op_facts *facts, int as_sibling)
-{
-	int ends[2];
-	char none;
-
-	if (seize(facts, 0) != ESRCH)
-		return OP_FILTERED;
-	prctl(PR_SET_DUMPABLE, 1);
-	pid_t target = pipe(ends) ? -1 : fork();
-
-	if (target < 0)
-		return OP_UNTRIED;
-	if (!target) {
-		close(ends[1]);
-		_exit((int)read(ends[0], &none, 1));
-	}
-	int result = as_sibling ? attempt(seize, facts, target) : seize(facts, target);
-
-	close(ends[1]);
-	waitpid(target, NULL, 0);
-	return result;
 }
 
 static bool file_has(const char *path, const char *text)
@@ -236,7 +187,7 @@ static void examine_module(struct op_facts *facts)
 	facts->module.installed = is_module_installed(facts);
 	facts->module.loaded = op_module_is_loaded();
 	/* To open the device of a module that is not loaded might load it. */
-	facts->module.opening = facts->module.loaded ? attempt(try_device, facts, 0) : OP_UNTRIED;
+	facts->module.opening = facts->module.loaded ? op_attempt(try_device, facts, 0) : OP_UNTRIED;
 }
 
 static void examine_tracefs(struct op_facts *facts)
@@ -264,19 +215,21 @@ static void gather(struct op_facts *facts)
 {
 	read_standing(facts);
 	for (int level = 0; level < OP_PERF_LEVELS; level++)
-		facts->perf[level] = attempt(try_perf, facts, level);
+		facts->perf[level] = op_attempt(try_perf, facts, level);
 	bool closed = facts->perf[OP_PERF_USER];
 
 	facts->has_pmu = op_pmu_cores().len;
-	facts->counting = closed ? OP_UNTRIED : attempt(try_cycles, facts, false);
-	facts->sampling = closed ? OP_UNTRIED : attempt(try_cycles, facts, true);
-	facts->locking = closed ? OP_UNTRIED : attempt(try_locking, facts, 0);
+	facts->counting = closed ? OP_UNTRIED : op_attempt(try_cycles, facts, false);
+	facts->sampling = closed ? OP_UNTRIED : op_attempt(try_cycles, facts, true);
+	facts->locking = closed ? OP_UNTRIED : op_attempt(try_locking, facts, 0);
 	facts->names = access(OP_KALLSYMS_PATH, R_OK)		  ? errno
 		       : op_kallsyms_text_start(OP_KALLSYMS_PATH) ? 0
 								  : EPERM;
-	facts->bpf = attempt(try_bpf, facts, 0);
-	facts->trace_child = attempt(try_ptrace, facts, false);
-	facts->trace_other = attempt(try_ptrace, facts, true);
+	facts->bpf = op_attempt(try_bpf, facts, 0);
+	facts->trace_child = op_process_try_tracing(false);
+	facts->trace_other = op_process_try_tracing(true);
+	facts->read_memory = op_process_try_reading();
+	op_process_check_proc(&facts->why_no_threads);
 	examine_module(facts);
 	examine_tracefs(facts);
 }
@@ -288,7 +241,6 @@ int op_facts_gather(struct op_facts *facts, struct op_error *error)
 
 	if (shared == MAP_FAILED)
 		return op_fail_memory(error);
-	signal(SIGCHLD, SIG_DFL);
 	int result = access("/proc/self/status", R_OK);
 
 	if (!result)

@@ -7,14 +7,9 @@
 #include <sys/utsname.h>
 
 #include "libop/base/error.h"
+#include "libop/base/trial.h"
 
 #define OP_NO_SETTING LONG_MIN
-
-/* The outcome of a trial is 0, an errno value, or one of these. */
-enum {
-	OP_FILTERED = -1, /* the system call did not reach the kernel's own checks */
-	OP_UNTRIED = -2,
-};
 
 enum op_perf_level {
 	OP_PERF_USER,
@@ -52,7 +47,8 @@ struct op_facts {
 		bool exists, mounted;
 		int reading, writing;
 	} tracefs;
-	int trace_child, trace_other;
+	int trace_child, trace_other, read_memory;
+	struct op_error why_no_threads; /* its code is 0 if /proc shows enough of them */
 };
 
 int op_facts_gather(struct op_facts *facts, struct op_error *error);
