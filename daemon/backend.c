@@ -220,7 +220,8 @@ static bool perf_is_closed(struct op_error *why)
 			     "perf_event_open is forbidden here (%s). In a container, "
 			     "--cap-add=PERFMON allows it%s",
 			     strerror(refusal),
-			     paranoid > 2 ? " once the host's kernel.perf_event_paranoid is 2" : "");
+			     paranoid > 2 ? " once the host's kernel.perf_event_paranoid is 2"
+					  : "");
 	return refusal == EACCES || refusal == EPERM || refusal == ENOSYS;
 }
 
@@ -229,8 +230,9 @@ static int choose_process(const struct op_backend_request *request, struct op_ev
 			  const struct op_error *closed, struct op_error *error)
 {
 	if (request->cgroup)
-		return op_fail(error, EINVAL,
-			       "--cgroup needs perf_event, so it cannot go with --backend=process.");
+		return op_fail(
+			error, EINVAL,
+			"--cgroup needs perf_event, so it cannot go with --backend=process.");
 	if (request->scope == OP_SCOPE_MACHINE)
 		return op_fail(error, EINVAL,
 			       "--backend=process needs a command or --pid: it cannot sample the "

@@ -198,8 +198,9 @@ static int handle(void *context, int key, const char *value, struct op_error *er
 static int check_wall(struct op_source_config *source, struct op_error *error)
 {
 	if (source->cgroup)
-		return op_fail(error, EINVAL,
-			       "--wall cannot go with --cgroup. Give it a command alone, or --pid.");
+		return op_fail(
+			error, EINVAL,
+			"--wall cannot go with --cgroup. Give it a command alone, or --pid.");
 	if (source->scope == OP_SCOPE_MACHINE)
 		return op_fail(error, EINVAL,
 			       "--wall needs a command or --pid: on a whole machine, idle threads "

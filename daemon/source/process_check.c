@@ -21,9 +21,10 @@ int op_process_check_proc(struct op_error *error)
 	char line[128] = "";
 
 	if (self < 0 || access("/proc/thread-self", F_OK))
-		return op_fail(error, ENOENT,
-			       "it needs the /proc of this PID namespace, which `mount -t proc proc "
-			       "/proc` gives");
+		return op_fail(
+			error, ENOENT,
+			"it needs the /proc of this PID namespace, which `mount -t proc proc "
+			"/proc` gives");
 	if (op_read_line(AT_FDCWD, "/proc/thread-self/schedstat", line, sizeof(line)) ||
 	    strcmp(line, "0 0 0") == 0 || access("/proc/thread-self/children", R_OK))
 		return op_fail(error, ENOSYS,

@@ -19,6 +19,8 @@
 #define SPIN_TIME (30 * OP_MICROSECOND)
 /* How long a command's end is kept from operf, for the sake of a call in some orphan. */
 #define GRACE_TIME (2 * OP_SECOND)
+/* No event tells that a parked thread's parent has gone to sleep. */
+#define PARKED_TIME (200 * OP_MICROSECOND)
 #define SHORTEST_SLICE (100 * OP_MICROSECOND)
 
 enum {
@@ -107,16 +109,21 @@ static void look(struct process_sampler *sampler, struct process_thread *thread,
 {
 	if (thread->gone || thread->looked == sampler->ticks)
 		return;
-	bool ran = process_update_usage(sampler, thread) || !thread->looked;
+	bool ran = process_update_usage(sampler, thread) || thread->ran || !thread->looked;
 
+	thread->ran = false;
 	thread->looked = sampler->ticks;
 	if (ran)
 		thread->last_ran = sampler->ticks;
+	if (thread->hold == HOLD_STOPPING || thread->hold == HOLD_PARKED)
+		process_shield(sampler, thread, tick);
 	if (!(ran || sampler->config.wall) || !process_update_stat(sampler, thread) ||
 	    sampler->root_is_loading)
 		return;
-	if (ran && thread->state == 'R' && !thread->hold)
+	if (ran && thread->state == 'R' && !thread->hold) {
+		process_shield(sampler, thread, tick);
 		process_hold(sampler, thread, tick);
+	}
 	if (sampler->config.wall)
 		process_follow_waits(sampler, thread, ran);
 	if (ran)
@@ -154,12 +161,16 @@ static bool take_event(struct loop *loop, idtype_t type, pid_t id)
 
 	if (waitid(type, (id_t)id, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) || !info.si_pid)
 		return false;
+	struct process_thread *thread = op_map_pointer(&sampler->by_tid, (uint64_t)info.si_pid);
+
+	if (thread && thread->hold == HOLD_PARKED)
+		return false;
 	if (info.si_code == CLD_TRAPPED) {
 		process_take_stop(sampler, info.si_pid, info.si_status);
 		return true;
 	}
-	struct process_thread *thread = op_map_pointer(&sampler->by_tid, (uint64_t)info.si_pid);
-
+	if (thread && thread->hold && process_park(sampler, thread, 0))
+		return true;
 	if (thread)
 		process_set_hold(sampler, thread, HOLD_NONE);
 	if (info.si_pid == sampler->root && sampler->config.scope == OP_SCOPE_COMMAND)
@@ -171,13 +182,15 @@ static bool take_event(struct loop *loop, idtype_t type, pid_t id)
 
 static void take_events(struct loop *loop)
 {
-	while (!loop->root_ended && take_event(loop, P_ALL, 0))
-		;
-	/* The command's end, which is left for operf, would hide all else. */
-	if (loop->root_ended)
-		op_vec_each(thread, &loop->sampler.threads)
-			if ((*thread)->hold)
-				take_event(loop, P_PID, (*thread)->tid);
+	do {
+		while (!loop->root_ended && take_event(loop, P_ALL, 0))
+			;
+		/* An event that is left, as the command's end is for operf, would hide all else. */
+		if (loop->root_ended || loop->sampler.parked)
+			op_vec_each(thread, &loop->sampler.threads)
+				if ((*thread)->hold)
+					take_event(loop, P_PID, (*thread)->tid);
+	} while (process_unpark(&loop->sampler));
 }
 
 /* Waits for an event, or until the deadline unless that is 0. */
@@ -194,10 +207,12 @@ static void await(struct loop *loop, uint64_t deadline)
 
 	if (unsent && !sends && (!deadline || deadline > loop->next_send))
 		deadline = loop->next_send;
+	if (sampler->parked && (!deadline || deadline > now + PARKED_TIME))
+		deadline = now + PARKED_TIME;
 	struct timespec patience = op_timespec(deadline > now ? deadline - now : 0);
 
 	ppoll(ready, OP_COUNT(ready), deadline ? &patience : NULL, NULL);
-	if (ready[0].revents && read(loop->signals, &info, sizeof(info)) > 0)
+	if ((ready[0].revents && read(loop->signals, &info, sizeof(info)) > 0) || sampler->parked)
 		take_events(loop);
 	loop->dismissed |= ready[1].revents & ~POLLOUT;
 	if (sends && ready[1].revents)

@@ -10,6 +10,7 @@
 #include <sys/user.h>
 
 #include "daemon/source/process_ticks.h"
+#include "daemon/source/snapshot.h"
 #include "daemon/source/source.h"
 #include "libop/base/buf.h"
 #include "libop/base/map.h"
@@ -19,6 +20,10 @@
 enum {
 	PROCESS_CALL_STOP = SIGTRAP | 0x80,
 	PROCESS_INTERRUPT_STOP = SIGTRAP | PTRACE_EVENT_STOP << 8
+};
+
+enum {
+	PROCESS_EXITING = 0x4 /* among a thread's flags */
 };
 
 /* What the sampler sends: this, and then `size` bytes of what the record points to. */
@@ -141,7 +146,8 @@ enum process_hold {
 	HOLD_NONE,
 	HOLD_STOPPING,
 	HOLD_REPAIRING,
-	HOLD_EXECUTING
+	HOLD_EXECUTING,
+	HOLD_PARKED /* stopped or ended, and waiting for its parent to be let go */
 };
 
 struct process_thread {
@@ -151,6 +157,8 @@ struct process_thread {
 	struct process_usage usage;
 	uint64_t last_ran, looked; /* in ticks */
 	bool gone, renamed, refused;
+	bool ran;	       /* since the last look, as was seen outside one */
+	bool catches_children; /* it has a handler for SIGCHLD */
 
 	char name[OP_COMM_SIZE], state;
 	uint64_t flags, faults, memory, siblings, cpu;
@@ -160,6 +168,8 @@ struct process_thread {
 	uint64_t told_at, delay_told;
 
 	enum process_hold hold;
+	pid_t shielded; /* its parent thread, if SIGCHLD must not come while that is held */
+	int parked_signal;
 	struct process_tick held_at;
 	struct process_usage held_usage;
 	uint64_t counted; /* CPU time that samples stand for, or that has been given up */
@@ -189,7 +199,7 @@ struct process_sampler {
 	struct op_map by_tid;
 	struct op_map strangers; /* children from before the recording */
 	struct op_map notes;
-	size_t next_idle, held;
+	size_t next_idle, held, parked;
 	int own_children, own_schedstat;
 	struct process_ticks clock;
 	uint64_t ticks; /* that were taken */
@@ -223,6 +233,8 @@ bool process_read_usage(int schedstat, struct process_usage *usage);
 bool process_update_usage(struct process_sampler *sampler, struct process_thread *thread);
 bool process_update_stat(struct process_sampler *sampler, struct process_thread *thread);
 void process_find_offspring(struct process_sampler *sampler, struct process_thread *thread);
+void process_list_children(struct process_sampler *sampler, struct process_thread *thread,
+			   struct op_ids *children);
 void process_find_orphans(struct process_sampler *sampler);
 void process_forget_gone(struct process_sampler *sampler);
 /* The CPU time of all that is watched, and of the children that have been waited for. */
@@ -239,6 +251,15 @@ void process_set_hold(struct process_sampler *sampler, struct process_thread *th
 		      enum process_hold hold);
 /* `status` is that of waitid(). */
 void process_take_stop(struct process_sampler *sampler, pid_t tid, int status);
+
+/* process_shield.c */
+/* For a thread that is about to be held, and at each tick while it is. */
+void process_shield(struct process_sampler *sampler, struct process_thread *thread,
+		    struct process_tick tick);
+/* For a thread that is to be let go, with a signal or 0. True if that has to wait. */
+bool process_park(struct process_sampler *sampler, struct process_thread *thread, int signal);
+/* Lets go of those that need wait no more, and tells whether there were any. */
+bool process_unpark(struct process_sampler *sampler);
 
 /* process_waits.c */
 void process_follow_waits(struct process_sampler *sampler, struct process_thread *thread, bool ran);

@@ -24,14 +24,15 @@ enum {
 	RED_ZONE = 128,
 	MAX_COPY = 2 << 20,
 	MAX_STACK_SIZE = 64 << 20,
-	BLIND_COPY = 64 << 10,			/* of a stack whose end is unknown */
-	FLAGS_NEVER_STOPS = 0x4 | 0x10 | 0x4000 /* it is exiting, or a worker of the kernel's */
+	BLIND_COPY = 64 << 10,				    /* of a stack whose end is unknown */
+	FLAGS_NEVER_STOPS = PROCESS_EXITING | 0x10 | 0x4000 /* or a worker of the kernel's */
 };
 
 void process_set_hold(struct process_sampler *sampler, struct process_thread *thread,
 		      enum process_hold hold)
 {
 	sampler->held += (size_t)(!!hold - !!thread->hold);
+	sampler->parked += (size_t)((hold == HOLD_PARKED) - (thread->hold == HOLD_PARKED));
 	thread->hold = hold;
 }
 
@@ -263,6 +264,8 @@ void process_take_stop(struct process_sampler *sampler, pid_t tid, int status)
 	} else if (thread && thread->hold == HOLD_EXECUTING) {
 		hold = take_exec(sampler, thread, status);
 	}
+	if (!hold && thread && process_park(sampler, thread, signal_of(status)))
+		hold = HOLD_PARKED;
 	/* If this fails the thread has been killed, and its end is yet to be reported. */
 	if (!hold && ptrace(PTRACE_DETACH, tid, 0, (long)signal_of(status)))
 		hold = HOLD_STOPPING;

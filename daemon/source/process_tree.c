@@ -22,6 +22,7 @@ enum {
 	START_CODE = 26,
 	END_CODE = 27,
 	START_STACK = 28,
+	CAUGHT_SIGNALS = 34,
 	CPU = 39,
 	FIELDS
 };
@@ -104,6 +105,7 @@ bool process_update_stat(struct process_sampler *sampler, struct process_thread 
 	thread->state = line.state;
 	thread->flags = line.fields[FLAGS];
 	thread->siblings = line.fields[THREADS];
+	thread->catches_children = line.fields[CAUGHT_SIGNALS] >> (SIGCHLD - 1) & 1;
 	thread->cpu = line.fields[CPU];
 	thread->layout = (struct process_layout){ line.fields[START_CODE], line.fields[END_CODE],
 						  line.fields[START_STACK] };
@@ -120,7 +122,8 @@ static int open_file(pid_t pid, pid_t tid, const char *name)
 {
 	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", process_listed_id(pid), process_listed_id(tid), name);
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", process_listed_id(pid),
+		 process_listed_id(tid), name);
 	return open(path, O_RDONLY | O_CLOEXEC);
 }
 
@@ -248,6 +251,15 @@ void process_find_offspring(struct process_sampler *sampler, struct process_thre
 	if (thread->siblings != process->threads || process->recount)
 		watch_threads(sampler, process);
 	watch_children(sampler, thread->children);
+}
+
+void process_list_children(struct process_sampler *sampler, struct process_thread *thread,
+			   struct op_ids *children)
+{
+	char *at = read_children(sampler, thread->children);
+
+	for (pid_t child; (child = next_id(&at)) && !op_vec_push(children, (uint32_t)child);)
+		watch_process(sampler, child);
 }
 
 void process_find_orphans(struct process_sampler *sampler)

@@ -142,6 +142,24 @@ def test_a_wrong_cgroup_is_refused_with_those_that_are_meant(cgroups):
     assert "cgroup:" in operf(f"--cgroup={one}", "--backend=module", "true", status=1).stderr
 
 
+def test_no_spelling_leads_to_another_cgroup(cgroups):
+    service = cgroups.make("a b'$c\x1b[2J")
+    control = ("opcontrol", "--session-dir=oprofile_data")
+
+    def stored():
+        return run(*control, "--status", status=None).stdout
+
+    for text in "..", ".", f"0::/../..{service}", "/a\nb":
+        assert "needs a path" in run(*control, f"--cgroup={text}", status=1).stderr
+        assert "needs a path" in operf(f"--cgroup={text}", "true", status=1).stderr
+    for text in f"/sys/fs/cgroup{service}", f"/{cgroups.top}/../{service}/", f"0::{service}":
+        run(*control, "--cgroup=all")
+        run(*control, f"--cgroup={text}")
+        assert f"Cgroup: /{cgroups.name}/a b'$c\\x1b[2J\n" in stored()
+    assert "--cgroup needs perf_event" in operf(f"--cgroup={service}", "--backend=process", "true",
+                                                status=1).stderr
+
+
 def test_a_recording_without_cgroups_says_so():
     shutil.copytree(TESTS / "data/format-1", "oprofile_data/samples/current")
     assert "knows no cgroups" in run("opreport", "cgroup:/", status=1).stderr

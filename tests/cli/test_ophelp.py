@@ -227,11 +227,13 @@ def test_the_doctor_under_a_seccomp_filter(who, action, work):
     assert os.listdir() == ["ophelp"]
 
 
-def test_the_doctor_does_not_blame_an_innocent_filter():
-    plain = doctor(**AS_USER)
-    found = doctor(preexec_fn=filtering(KILL, "ptrace"), env=NO_LEAK_CHECK, **AS_USER)
+@pytest.mark.parametrize("who", [{}, AS_USER], ids=["self", "user"])
+def test_the_doctor_does_not_blame_an_innocent_filter(who):
+    plain = doctor(**who)
+    found = doctor(preexec_fn=filtering(KILL, "ptrace"), env=NO_LEAK_CHECK, **who)
     for topic in "user code", "kernel code", "whole machine":
         assert found[topic] == plain[topic]
+    assert found["BPF unwinder"].splitlines()[0] == plain["BPF unwinder"].splitlines()[0]
 
 
 READING = """execve brk mmap munmap mremap mprotect madvise arch_prctl set_tid_address rseq
@@ -239,7 +241,7 @@ READING = """execve brk mmap munmap mremap mprotect madvise arch_prctl set_tid_a
     newfstatat statx stat statfs fstatfs getdents64 readlink readlinkat uname geteuid getuid getpid
     gettid getcpu sched_getaffinity capget rt_sigaction rt_sigprocmask sigaltstack clock_gettime
     clone wait4 exit_group pipe2 prctl fcntl dup3 memfd_create ioctl write perf_event_open bpf
-    ptrace set_robust_list""".split()
+    ptrace process_vm_readv set_robust_list""".split()
 
 
 @needs("strace")

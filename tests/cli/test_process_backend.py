@@ -18,6 +18,8 @@ from support import build, program, run
 YAMA = pathlib.Path("/proc/sys/kernel/yama/ptrace_scope")
 SCOPE = int(YAMA.read_text()) if YAMA.exists() else 0
 WHO = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []} if IS_ROOT else {}
+# LeakSanitizer needs ptrace too, and its own /proc.
+NO_LEAK_CHECK = {**os.environ, "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":detect_leaks=0"}
 
 pytestmark = [pytest.mark.sampling,
               pytest.mark.skipif(SCOPE > 1, reason="Yama closes ptrace to ordinary users")]
@@ -169,6 +171,26 @@ def test_nothing_is_disturbed():
     assert counts().total() > 500
 
 
+def test_the_end_of_a_child_hardly_ever_wakes_another_thread():
+    """Unshielded, a third or more do at this rate."""
+    assert int(operf("-F", 3000, build("bystander.c", None, "-pthread"), 400).stdout) < 40
+
+
+@as_root
+@pytest.mark.parametrize("proc", [["--mount-proc"], []], ids=["own-proc", "outer-proc"])
+def test_in_a_pid_namespace(proc):
+    words = ["unshare", "--pid", "--fork", "--kill-child", *proc]
+    if run(*words, "true", status=None).returncode:
+        pytest.skip("PID namespaces are not available")
+    script = (f"{build('threads.c', None, '-pthread')} 30000; "
+              f"echo $$ >pid; exec {spinner('a')} 40000")
+    run(*words, *confined("-g", "sh", "-c", script), input="", env=NO_LEAK_CHECK)
+    found = counts("-l")
+    assert min(found[name] for name in ("early", "middle", "late")) > 3, found
+    assert counts("-l", f"tgid:{int(pathlib.Path('pid').read_text())}")["in_a"] == found["in_a"] > 3
+    assert under(folded(), "main", "in_a") >= found["in_a"]
+
+
 def test_the_command_starts_and_ends_as_if_alone():
     probe = ["sh", "-c", "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; ulimit -n"]
     assert operf(*probe).stdout == run(*probe, **WHO).stdout
@@ -250,6 +272,8 @@ def test_what_may_not_be_traced_is_named():
 
 @pytest.mark.parametrize("args, how, status, message", [
     (["true"], {"code": errno.ENOSYS}, 0, "note: sampling through ptrace"),
+    (["true"], {"code": "kill"}, 0, "note: sampling through ptrace"),
+    (["true"], {"code": "kill", "calls": "perf_event_open,ptrace"}, 1, "in the seccomp filter"),
     (["-e", "cycles", "true"], {}, 0, "using the timer"),
     (["-F", 50000, "true"], {}, 0, "sampling at 10000 Hz"),
     (["--backend=perf", "true"], {}, 1, "cannot sample through perf_event"),
@@ -262,10 +286,20 @@ def test_what_may_not_be_traced_is_named():
     (["true"], {"calls": "perf_event_open,process_vm_readv"}, 1, "needs process_vm_readv"),
     pytest.param(["-p", os.getpid()], {}, 2, "cannot sample process", marks=as_root),
 ])
-def test_limits_are_explained(args, how, status, message, monkeypatch):
-    if "calls" in how:  # LeakSanitizer needs ptrace too
-        monkeypatch.setenv("ASAN_OPTIONS", os.environ["ASAN_OPTIONS"] + ":detect_leaks=0")
-    assert message in run(*confined(*args, **how), status=status, **WHO).stderr
+def test_limits_are_explained(args, how, status, message):
+    env = NO_LEAK_CHECK if "calls" in how else os.environ
+    assert message in run(*confined(*args, **how), status=status, env=env, **WHO).stderr
+
+
+@pytest.mark.parametrize("call", ["nothing", "ptrace", "process_vm_readv"])
+def test_the_doctor_agrees(call):
+    words = ["./forbid", "kill", f"perf_event_open,{call}", "env", "--ignore-signal=CHLD"]
+    said = run(*words, shutil.copy(program("ophelp"), "."), "--doctor", env=NO_LEAK_CHECK, **WHO)
+    works = call == "nothing"
+    run(*words, "./operf", "true", status=0 if works else 1, env=NO_LEAK_CHECK, **WHO)
+    verdict = "yes" if works else f"no: a seccomp filter refuses {call}"
+    assert re.search(f"^ptrace +{verdict}$", said.stdout, re.M)
+    assert ("operf samples through ptrace" in said.stdout) == works
 
 
 def test_the_daemon_refuses_it():

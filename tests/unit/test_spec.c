@@ -67,6 +67,10 @@ static void test_a_cgroup_stands_for_those_below_it(void **state)
 		{ "/sys/fs/cgroup", "/", true },
 		{ "/sys/fs/cgroup/unified/a", "/a", true },
 		{ "x\\x2d*", "/a/x\\x2dy.scope", true },
+		{ "0::/a", "/a/b", true },
+		{ ".", "/a", false },
+		{ "/../a", "/a", false },
+		{ ".a", "/.a", true },
 		{ "a", "/", false },
 		{ "/", "", false },
 	};

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Runs a command under a seccomp filter like a container's, which fails some system calls.
- * Usage: forbid ERRNO CALL[,CALL...] COMMAND...
+ * Usage: forbid ERRNO|kill CALL[,CALL...] COMMAND...
  */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -23,7 +23,9 @@ int main(int argc, char **argv)
 		BPF_JUMP(BPF_JMP | BPF_JEQ, CALL(ptrace), 2, 0),
 		BPF_JUMP(BPF_JMP | BPF_JEQ, CALL(process_vm_readv), 1, 0),
 		BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
-		BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | strtol(argv[1], NULL, 10)),
+		BPF_STMT(BPF_RET, strcmp(argv[1], "kill") == 0
+					  ? SECCOMP_RET_KILL_PROCESS
+					  : SECCOMP_RET_ERRNO | strtol(argv[1], NULL, 10)),
 	};
 	struct sock_fprog filter = { sizeof(code) / sizeof(*code), code };
 

@@ -28,6 +28,7 @@
 #define FIRST_USER_NAMESPACE 0xeffffffdU
 
 enum {
+	NO_BPF_COMMAND = 0x7fff, /* recent kernels take higher bits for flags */
 	MAX_FILE = 16 << 20,
 	SMALLEST_BUFFER = 16 << 10
 };
@@ -100,7 +101,7 @@ static int try_bpf(void *context, int unused)
 	struct op_bpf bpf = { 0 };
 
 	(void)unused;
-	if (syscall(SYS_bpf, -1, NULL, 0) < 0 && errno != EINVAL && facts->seccomp &&
+	if (syscall(SYS_bpf, NO_BPF_COMMAND, NULL, 0) < 0 && errno != EINVAL && facts->seccomp &&
 	    (errno != EPERM || facts->can.admin || facts->can.perfmon))
 		return OP_FILTERED;
 	return op_bpf_open(&bpf, &config, &facts->why_no_bpf) ? facts->why_no_bpf.code : 0;
@@ -187,7 +188,8 @@ static void examine_module(struct op_facts *facts)
 	facts->module.installed = is_module_installed(facts);
 	facts->module.loaded = op_module_is_loaded();
 	/* To open the device of a module that is not loaded might load it. */
-	facts->module.opening = facts->module.loaded ? op_attempt(try_device, facts, 0) : OP_UNTRIED;
+	facts->module.opening =
+		facts->module.loaded ? op_attempt(try_device, facts, 0) : OP_UNTRIED;
 }
 
 static void examine_tracefs(struct op_facts *facts)
