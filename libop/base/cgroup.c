@@ -174,8 +174,11 @@ int op_cgroup_parse(const char *label, const char *text, char path[PATH_MAX],
 {
 	if (make_path(label, op_starts_with(text, "0::/") ? text + 3 : text, path, error))
 		return -1;
-	const char *rest = without_usual_mount(path);
+	const char *rest = path;
 
+	/* A stored path is parsed again, and must stay what it is. */
+	while (without_usual_mount(rest) != rest)
+		rest = without_usual_mount(rest);
 	rest = *rest ? rest : "/";
 	memmove(path, rest, strlen(rest) + 1);
 	return 0;

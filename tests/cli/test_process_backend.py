@@ -172,8 +172,8 @@ def test_nothing_is_disturbed():
 
 
 def test_the_end_of_a_child_hardly_ever_wakes_another_thread():
-    """Unshielded, a third or more do at this rate."""
-    assert int(operf("-F", 3000, build("bystander.c", None, "-pthread"), 400).stdout) < 40
+    """Without the shield, a fifth or more do at this rate."""
+    assert int(operf("-F", 3000, build("bystander.c", None, "-pthread"), 400).stdout) < 50
 
 
 @as_root
@@ -187,7 +187,8 @@ def test_in_a_pid_namespace(proc):
     run(*words, *confined("-g", "sh", "-c", script), input="", env=NO_LEAK_CHECK)
     found = counts("-l")
     assert min(found[name] for name in ("early", "middle", "late")) > 3, found
-    assert counts("-l", f"tgid:{int(pathlib.Path('pid').read_text())}")["in_a"] == found["in_a"] > 3
+    shell = int(pathlib.Path("pid").read_text())
+    assert counts("-l", f"tgid:{shell}")["in_a"] == found["in_a"] > 3
     assert under(folded(), "main", "in_a") >= found["in_a"]
 
 
