@@ -232,6 +232,8 @@ int op_settings_set(struct op_settings *settings, enum op_setting setting, const
 			return op_fail(error, EINVAL,
 				       "%s needs a path that begins with /, or all, not \"%s\"",
 				       label, value);
+		if (*value == '/')
+			return op_cgroup_parse(label, value, settings->cgroup, error);
 		return set_text(settings->cgroup, sizeof(settings->cgroup), "all", label, value,
 				error);
 	case OP_SET_VMLINUX:
