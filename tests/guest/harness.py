@@ -36,6 +36,11 @@ from support import BUILD
 
 HERE = Path(__file__).resolve().parent
 SCENARIOS = os.environ.get("OPRISM_GUEST_SCENARIOS", ".")
+# These scenarios run on another kernel too, and here only with OPRISM_GUEST_ALL=1.
+SPARED = {} if kernels.THOROUGH else {
+    "amd64-6.1": "halves-NMI_TIMER-0|hotplug-.*|overflow|killed_daemon|cycles|hard_stacks",
+    "arm64-6.12": "cycles-perf|default_event-timer=1|tables_in_the_daemon-20",
+}
 KERNEL_TROUBLE = re.compile(r"WARNING|\bBUG\b|Oops|Kernel panic|unknown reason|Dazed and confused"
                             r"|detected stall|blocked for more than|Call [Tt]race")
 # The kernel patches live code by way of a breakpoint. QEMU 7.2 now and then runs that breakpoint
@@ -126,6 +131,8 @@ class Guest:
     def __getitem__(self, name: str) -> Scenario:
         if not re.search(SCENARIOS, name):
             raise Unavailable(f"OPRISM_GUEST_SCENARIOS leaves out {name}")
+        if re.fullmatch(SPARED.get(self.kernel.name, ""), name):
+            raise Unavailable("on this kernel it runs only with OPRISM_GUEST_ALL=1")
         scenario = Scenario(self.job / "results" / name)
         assert scenario.text("rc") == "0\n", f"{name} failed:\n{scenario.text('log')[-4000:]}"
         return scenario
@@ -185,7 +192,7 @@ def prepare(kernel: Kernel, job: Path, script: str, programs: Sequence[str]) -> 
     write_initramfs(kernel, job, {
         "PREFIX": job / "prefix", "PROGRAMS": job / "programs", "MODULE": job / "prefix" / module,
         "PATH": f"{job}/prefix/bin:{job}/programs:/usr/sbin:/usr/bin", "HOME": "/root",
-        "SCENARIOS": SCENARIOS})
+        "SCENARIOS": SCENARIOS, "SPARED": SPARED.get(kernel.name, "")})
 
 
 def qemu_command(kernel: Kernel, job: Path, kaslr: bool, icount: bool) -> list[str]:

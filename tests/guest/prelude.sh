@@ -10,6 +10,7 @@ scenario() {
 	local name
 	name=$(echo "$*" | tr ' ' -)
 	echo "$name" | grep -qE "$SCENARIOS" || return 0
+	! echo "$name" | grep -qxE "$SPARED" || return 0
 	echo "scenario $name at $(cut -d ' ' -f 1 /proc/uptime) s"
 	mkdir -p "/results/$name" && cd "/results/$name" || return
 	(
