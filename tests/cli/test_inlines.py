@@ -155,9 +155,10 @@ def test_totals_agree_on_random_samples(compiler):
 
 @pytest.mark.sampling
 def test_two_sites_of_a_real_run():
-    binary = build("sites.c")
+    # A store and its load alone can be much faster in one loop than in the other.
+    binary = build("sites.c", None, "-DFACTOR=3 % 1000003 * 7 % 99991 * 13 % 9973 * 17 % 997")
     os.mkdir("data")
-    for turns in (2000, 8000, 32000):
+    for turns in (250, 1000, 4000):
         run("operf", "-d", "data", "-F", 5000, binary, turns)
         lines = annotated()
         three, one = lines[LINE["three"]][1], lines[LINE["one"]][1]
