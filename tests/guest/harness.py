@@ -39,7 +39,7 @@ SCENARIOS = os.environ.get("OPRISM_GUEST_SCENARIOS", ".")
 # These scenarios run on another kernel too, and here only with OPRISM_GUEST_ALL=1.
 SPARED = {} if kernels.THOROUGH else {
     "amd64-6.1": "halves-NMI_TIMER-0|hotplug-.*|overflow|killed_daemon|cycles|hard_stacks",
-    "arm64-6.12": "cycles-perf|default_event-timer=1|tables_in_the_daemon-20",
+    "arm64-6.12": "tables_in_the_daemon-20",
 }
 KERNEL_TROUBLE = re.compile(r"WARNING|\bBUG\b|Oops|Kernel panic|unknown reason|Dazed and confused"
                             r"|detected stall|blocked for more than|Call [Tt]race")
