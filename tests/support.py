@@ -12,7 +12,10 @@ BUILD = pathlib.Path(os.environ.get("OPRISM_BUILD", TESTS.parent))
 WORKLOADS = TESTS / "workloads"
 # A sanitizer's finding must not pass for an expected failure.
 SANITIZER_STATUS = 99
-os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = f"exitcode={SANITIZER_STATUS}"
+os.environ["UBSAN_OPTIONS"] = f"exitcode={SANITIZER_STATUS}"
+# GCC 12's runtime misreads a dlopened library's thread-local block if that lies 16 bytes into a
+# page, and its leak check then crashes (google/sanitizers#1322). It scans those blocks anyway.
+os.environ["ASAN_OPTIONS"] = f"exitcode={SANITIZER_STATUS}:intercept_tls_get_addr=0"
 # Reports ask no server but those that a test starts.
 os.environ.pop("DEBUGINFOD_URLS", None)
 
