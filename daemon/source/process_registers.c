@@ -122,18 +122,18 @@ static void load_call(struct user_regs_struct *registers, const struct process_c
 }
 
 /* The kernel has decided about restarting before the stop, so it cannot be left to do it. */
-void process_restart_call(pid_t tid, struct user_regs_struct registers,
+bool process_restart_call(pid_t tid, struct user_regs_struct registers,
 			  const struct process_call *call)
 {
 	struct process_signals signals = process_read_signals(tid);
 	uint64_t mask;
 
 	if (signals.pending & ~signals.ignored)
-		return;
+		return false;
 	/* This ends the temporary mask of epoll_pwait(), so no signal slips in before the call. */
 	if (!ptrace(PTRACE_GETSIGMASK, tid, sizeof(mask), &mask))
 		ptrace(PTRACE_SETSIGMASK, tid, sizeof(mask), &mask);
-	process_make_call(tid, registers, call);
+	return process_make_call(tid, registers, call);
 }
 
 #else
@@ -190,12 +190,12 @@ static void load_call(struct user_regs_struct *registers, const struct process_c
 	registers->r9 = call->args[5];
 }
 
-void process_restart_call(pid_t tid, struct user_regs_struct registers,
+bool process_restart_call(pid_t tid, struct user_regs_struct registers,
 			  const struct process_call *call)
 {
 	(void)call;
 	process_set_result(&registers, -ERESTARTNOHAND);
-	process_set_registers(tid, &registers);
+	return process_set_registers(tid, &registers);
 }
 
 #endif

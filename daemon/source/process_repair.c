@@ -15,9 +15,6 @@
 #include "daemon/source/process_sampler.h"
 #include "libop/base/file.h"
 
-#define BIT(signal) (UINT64_C(1) << ((signal)-1))
-#define IGNORED_BY_DEFAULT (BIT(SIGCHLD) | BIT(SIGCONT) | BIT(SIGURG) | BIT(SIGWINCH))
-
 enum {
 	MAX_TRANSFER = 0x7fff0000, /* the kernel cuts every call a little above this */
 	MAX_BUFFERS = 1024,
@@ -46,16 +43,17 @@ struct process_signals process_read_signals(pid_t tid)
 		.pending = (status_mask(status, "\nSigPnd:") | status_mask(status, "\nShdPnd:")) &
 			   ~status_mask(status, "\nSigBlk:"),
 		.ignored = status_mask(status, "\nSigIgn:") |
-			   (IGNORED_BY_DEFAULT & ~status_mask(status, "\nSigCgt:")),
+			   (PROCESS_IGNORED_BY_DEFAULT & ~status_mask(status, "\nSigCgt:")),
 	};
 }
 
 bool process_is_ignored(pid_t tid, int status)
 {
-	return status > 0 && status < NSIG && process_read_signals(tid).ignored & BIT(status);
+	return status > 0 && status < NSIG &&
+	       process_read_signals(tid).ignored & PROCESS_BIT(status);
 }
 
-static mode_t file_type(pid_t tid, uint64_t fd, dev_t *device)
+mode_t process_file_type(pid_t tid, uint64_t fd, dev_t *device)
 {
 	struct stat status;
 	char path[48];
@@ -179,7 +177,8 @@ static bool find_remainder(pid_t tid, const struct process_repair *repair,
 static bool is_exhaustive(pid_t tid, const struct process_call *call)
 {
 	dev_t device = 0;
-	mode_t type = call->number == SYS_getrandom ? 0 : file_type(tid, call->args[0], &device);
+	mode_t type =
+		call->number == SYS_getrandom ? 0 : process_file_type(tid, call->args[0], &device);
 
 	switch (call->number) {
 	case SYS_read:
@@ -195,7 +194,7 @@ static bool is_exhaustive(pid_t tid, const struct process_call *call)
 			       MSG_WAITALL &&
 		       is_stream(tid, call->args[0]);
 	case SYS_sendfile:
-		return type != S_IFIFO && file_type(tid, call->args[1], &device) == S_IFREG;
+		return type != S_IFIFO && process_file_type(tid, call->args[1], &device) == S_IFREG;
 	default:
 		return true;
 	}

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -304,6 +305,51 @@ static void children(void)
 	}
 }
 
+static int bell[2];
+static _Atomic long answers, last_answer;
+
+static void *listen_for_bell(void *unused)
+{
+	struct epoll_event event = { .events = EPOLLIN };
+	int epoll = epoll_create1(0);
+	char byte;
+
+	epoll_ctl(epoll, EPOLL_CTL_ADD, bell[0], &event);
+	for (;;) {
+		sigset_t none;
+
+		block(SIGUSR1);
+		sigemptyset(&none);
+		last_answer = epoll_pwait(epoll, &event, 1, 100000, &none);
+		if (last_answer > 0 && read(bell[0], &byte, 1) != 1)
+			return unused;
+		answers++;
+	}
+}
+
+/* While the main thread is sampled, another is woken by what is meant for it, and by that alone. */
+static void siblings(void)
+{
+	pthread_t thread;
+
+	EXPECT(pipe(bell) == 0);
+	handle(SIGUSR1);
+	block(SIGUSR1);
+	pthread_create(&thread, NULL, listen_for_bell, NULL);
+	while (again()) {
+		long before = answers;
+
+		for (int i = 0; i < 100; i++)
+			work();
+		EXPECT(answers == before);
+		handled = 0;
+		EXPECT(rounds % 2 ? write(bell[1], "", 1) == 1 : !pthread_kill(thread, SIGUSR1));
+		while (answers == before)
+			sched_yield();
+		EXPECT(last_answer == (rounds % 2 ? 1 : -1) && handled == !(rounds % 2));
+	}
+}
+
 static void job_control(void)
 {
 	volatile long *progress =
@@ -347,6 +393,7 @@ static const struct {
 	{ "real_signals", real_signals },
 	{ "own_profiler", own_profiler },
 	{ "children", children },
+	{ "siblings", siblings },
 	{ "job_control", job_control },
 };
 
