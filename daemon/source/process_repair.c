@@ -4,6 +4,8 @@
  * fail with EINTR, and are restarted here; or they return a short count, and the thread is made to
  * transfer the remainder before it gets the sum.
  */
+#include <linux/aio_abi.h>
+#include <linux/io_uring.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
@@ -123,6 +125,36 @@ static bool unpack(pid_t tid, struct process_repair *repair)
 	return true;
 }
 
+/* As find_remainder(), for the calls that count something other than bytes. */
+static bool find_remaining_items(uint64_t done, struct process_call *piece, uint64_t *count)
+{
+	uint64_t *args = piece->args;
+
+	switch (piece->number) {
+	case SYS_recvmmsg:
+	case SYS_sendmmsg:
+		args[1] += done * sizeof(struct mmsghdr);
+		*count = args[2] = OP_MIN((uint32_t)args[2], (uint32_t)MAX_BUFFERS) - done;
+		return (int64_t)*count > 0 &&
+		       !(args[3] & (MSG_WAITFORONE | MSG_DONTWAIT | MSG_PEEK | MSG_ERRQUEUE)) &&
+		       (piece->number == SYS_sendmmsg || !args[4]);
+	case SYS_io_getevents:
+		args[1] -= done;
+		*count = args[2] -= done;
+		args[3] += done * sizeof(struct io_event);
+		return (int64_t)args[1] > 0 && !args[4];
+	case SYS_io_uring_enter:
+		/* It has submitted all, and may not have waited. The wait alone returns 0. */
+		args[1] = (uint32_t)args[1] - done;
+		*count = 1;
+		return !args[1] && (uint32_t)args[2] &&
+		       (args[3] & (IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG)) ==
+			       IORING_ENTER_GETEVENTS;
+	default:
+		return false;
+	}
+}
+
 /* Sets the call for what follows the bytes done. False if there is nothing. */
 static bool find_remainder(pid_t tid, const struct process_repair *repair,
 			   struct process_call *piece, uint64_t *size)
@@ -151,7 +183,7 @@ static bool find_remainder(pid_t tid, const struct process_repair *repair,
 	case SYS_recvfrom:
 		break;
 	default:
-		return false;
+		return find_remaining_items(skip, piece, size);
 	}
 	size_t room = OP_MIN(repair->vector_length, (uint64_t)MAX_BUFFERS) * sizeof(*buffers);
 	size_t count = room ? process_read_memory(tid, repair->vector, buffers, room) : 0;
@@ -193,6 +225,9 @@ static bool is_exhaustive(pid_t tid, const struct process_call *call)
 		return (call->args[3] & (MSG_WAITALL | MSG_PEEK | MSG_OOB | MSG_ERRQUEUE)) ==
 			       MSG_WAITALL &&
 		       is_stream(tid, call->args[0]);
+	case SYS_sendmmsg:
+	case SYS_recvmmsg:
+		return !is_stream(tid, call->args[0]);
 	case SYS_sendfile:
 		return type != S_IFIFO && process_file_type(tid, call->args[1], &device) == S_IFREG;
 	default:
@@ -266,8 +301,13 @@ bool process_repair_step(pid_t tid, int status, struct process_repair *repair)
 		bool cut = result > 0 || result == -EINTR ||
 			   (result >= FIRST_RESTART && result <= LAST_RESTART);
 
+		bool is_first = !repair->pieces++;
+
 		repair->done += result > 0 ? (uint64_t)result : 0;
-		if (result == (int64_t)repair->asked || (cut && was_woken_in_vain(tid)))
+		/* A recvmmsg() that is cut leaves the code for a restart as the socket's error. */
+		if (result == (int64_t)repair->asked ||
+		    (result == LAST_RESTART && is_first && repair->call.number == SYS_recvmmsg) ||
+		    (cut && was_woken_in_vain(tid)))
 			return transfer_more(tid, repair);
 	}
 	/* A real signal would have cut the call here too. */

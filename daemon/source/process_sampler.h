@@ -85,7 +85,8 @@ struct process_repair {
 	struct user_regs_struct registers; /* as the call left them */
 	struct process_call call;
 	uint64_t vector, vector_length; /* the buffers, if the call takes several */
-	uint64_t done, asked;		/* bytes of the whole, and of the piece under way */
+	uint64_t done, asked; /* bytes or items of the whole, and of the piece under way */
+	size_t pieces;
 	bool entered;
 	bool failed; /* the call may have been cut, and its first argument is lost */
 };

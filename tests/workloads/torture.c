@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Known answer: nothing disturbs it. Each trial repeats calls that a stop or a signal would cut or
- * change, and prints "NAME ROUNDS DISTURBANCES". Usage: torture MILLISECONDS [NAME...]
+ * change, and prints "NAME ROUNDS DISTURBANCES". It has no rounds if the kernel lacks its calls.
+ * Usage: torture MILLISECONDS [NAME...]
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/aio_abi.h>
+#include <linux/io_uring.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
@@ -17,6 +20,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
@@ -24,6 +28,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <sys/timerfd.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -237,6 +242,92 @@ static void file_sends(void)
 	await_reader(reader, ends[1]);
 }
 
+enum {
+	BATCH = 8
+};
+
+/* It never sleeps, so it often answers just as the other thread is being stopped. */
+static void *relay_batches(void *end)
+{
+	for (char byte;;)
+		if (recv(*(int *)end, &byte, 1, MSG_DONTWAIT) == 1)
+			send(*(int *)end, &byte, 1, 0);
+		else
+			sched_yield();
+	return NULL;
+}
+
+static void batches(void)
+{
+	static int ends[2];
+	struct iovec to[BATCH], from[BATCH];
+	struct mmsghdr sent[BATCH], received[BATCH];
+	pthread_t thread;
+
+	socketpair(AF_UNIX, SOCK_DGRAM, 0, ends);
+	setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){ 1 }, sizeof(int));
+	pthread_create(&thread, NULL, relay_batches, ends + 1);
+	for (int i = 0; i < BATCH; i++) {
+		from[i] = (struct iovec){ pattern + i, 1 };
+		to[i] = (struct iovec){ buffer + i, 1 };
+		sent[i] = (struct mmsghdr){ .msg_hdr = { .msg_iov = from + i, .msg_iovlen = 1 } };
+		received[i] = (struct mmsghdr){ .msg_hdr = { .msg_iov = to + i, .msg_iovlen = 1 } };
+	}
+	while (again()) {
+		memset(buffer, 0, BATCH);
+		int count = sendmmsg(ends[0], sent, BATCH, 0);
+
+		EXPECT(count == BATCH);
+		EXPECT(recvmmsg(ends[0], received, (unsigned)count, 0, NULL) == count);
+		EXPECT(memcmp(buffer, pattern, BATCH) == 0);
+	}
+}
+
+/* One of the two events is ready at once. */
+static void asynchronous_events(void)
+{
+	int timer = timerfd_create(CLOCK_MONOTONIC, 0), ready = eventfd(1, 0);
+	struct iocb polls[2] = {
+		{ .aio_lio_opcode = IOCB_CMD_POLL, .aio_fildes = (__u32)ready, .aio_buf = POLLIN },
+		{ .aio_lio_opcode = IOCB_CMD_POLL, .aio_fildes = (__u32)timer, .aio_buf = POLLIN },
+	};
+	struct iocb *both[] = { polls, polls + 1 };
+	struct io_event events[2];
+	aio_context_t context = 0;
+
+	if (syscall(SYS_io_setup, 2, &context))
+		return;
+	while (again() && !disturbances) {
+		work();
+		timerfd_settime(timer, 0, &(struct itimerspec){ .it_value.tv_nsec = 20000 }, NULL);
+		EXPECT(syscall(SYS_io_submit, context, 2, both) == 2);
+		EXPECT(syscall(SYS_io_getevents, context, 2, 2, events, NULL) == 2);
+		EXPECT(events[0].obj != events[1].obj);
+	}
+}
+
+static void rings(void)
+{
+	struct io_uring_params shape = { 0 };
+	struct __kernel_timespec brief = { 0, 150000 };
+	int ring = (int)syscall(SYS_io_uring_setup, 1, &shape);
+
+	if (ring < 0)
+		return;
+	char *queues = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring, 0);
+	struct io_uring_sqe *request =
+		mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQES);
+
+	*request = (struct io_uring_sqe){ IORING_OP_TIMEOUT, .addr = (uintptr_t)&brief, .len = 1 };
+	while (again() && !disturbances) {
+		work();
+		++*(_Atomic unsigned *)(queues + shape.sq_off.tail);
+		EXPECT(syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, 0, 0) == 1);
+		EXPECT(*(_Atomic unsigned *)(queues + shape.cq_off.tail) == rounds);
+		++*(_Atomic unsigned *)(queues + shape.cq_off.head);
+	}
+}
+
 /* What is short by nature must stay so. */
 static void short_reads(void)
 {
@@ -389,6 +480,9 @@ static const struct {
 	{ "file_sends", file_sends },
 	{ "pipes", pipes },
 	{ "sockets", sockets },
+	{ "batches", batches },
+	{ "asynchronous_events", asynchronous_events },
+	{ "rings", rings },
 	{ "short_reads", short_reads },
 	{ "real_signals", real_signals },
 	{ "own_profiler", own_profiler },
