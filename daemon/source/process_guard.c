@@ -6,8 +6,6 @@
  * PTRACE_SYSCALL, and stays traced until it is over. If it is woken in vain, it begins once more.
  * Its arguments are never changed, so the sampler ends the wait when the first timeout is due.
  */
-#include <string.h>
-
 #include "daemon/source/process_sampler.h"
 
 /* A wait is left alone if a guard could make its timeout later by more, and by over a hundredth. */
@@ -105,12 +103,9 @@ bool process_guard_restart(struct process_sampler *sampler, struct process_threa
 {
 	struct process_guard *guard = &thread->guard;
 	const struct process_call *known = &guard->wait.call;
-	struct process_call call;
 
 	if (!guard->stage || process_result(registers) != -EINTR ||
-	    !process_find_call(thread->tid, registers, &call) || call.number != known->number ||
-	    (!call.lacks_first && (int)call.args[0] != (int)known->args[0]) ||
-	    memcmp(call.args + 1, known->args + 1, sizeof(call.args) - sizeof(*call.args)) != 0)
+	    !process_returns_from(thread->tid, registers, known))
 		return false;
 	process_update_usage(sampler, thread);
 	/* If it has woken more than once, this may be a later call. */

@@ -115,6 +115,14 @@ bool process_find_call(pid_t tid, const struct user_regs_struct *registers,
 	return true;
 }
 
+bool process_returns_from(pid_t tid, const struct user_regs_struct *registers,
+			  const struct process_call *call)
+{
+	return (int)registers->regs[8] == call->number && follows_call(tid, registers->pc) &&
+	       memcmp(registers->regs + 1, call->args + 1,
+		      sizeof(call->args) - sizeof(*call->args)) == 0;
+}
+
 static void load_call(struct user_regs_struct *registers, const struct process_call *call)
 {
 	memcpy(registers->regs, call->args, sizeof(call->args));
@@ -176,6 +184,15 @@ bool process_find_call(pid_t tid, const struct user_regs_struct *registers,
 	*call = (struct process_call){ (long)r->orig_rax,
 				       .args = { r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9 } };
 	return call->number >= 0 && follows_call(tid, r->rip);
+}
+
+bool process_returns_from(pid_t tid, const struct user_regs_struct *registers,
+			  const struct process_call *call)
+{
+	struct process_call found;
+
+	return process_find_call(tid, registers, &found) && found.number == call->number &&
+	       memcmp(found.args, call->args, sizeof(found.args)) == 0;
 }
 
 static void load_call(struct user_regs_struct *registers, const struct process_call *call)

@@ -65,6 +65,9 @@ bool process_is_at_call(pid_t tid, const struct user_regs_struct *registers);
 /* The system call from which a thread is returning as it stops. False if there is none. */
 bool process_find_call(pid_t tid, const struct user_regs_struct *registers,
 		       struct process_call *call);
+/* Whether that is the call in which it has just been seen. */
+bool process_returns_from(pid_t tid, const struct user_regs_struct *registers,
+			  const struct process_call *call);
 /* Has that call begin again, unless the handler of a signal is to run. False if it will not. */
 bool process_restart_call(pid_t tid, struct user_regs_struct registers,
 			  const struct process_call *call);

@@ -411,7 +411,8 @@ static void *listen_for_bell(void *unused)
 
 		block(SIGUSR1);
 		sigemptyset(&none);
-		last_answer = epoll_pwait(epoll, &event, 1, 100000, &none);
+		/* On arm64, the very same call would pass for the return from its last handler. */
+		last_answer = epoll_pwait(epoll, &event, 1, 100000 + (int)answers, &none);
 		if (last_answer > 0 && read(bell[0], &byte, 1) != 1)
 			return unused;
 		answers++;
