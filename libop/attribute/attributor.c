@@ -288,12 +288,22 @@ int op_attributor_take(void *context, const struct op_record *record, struct op_
 
 	if (record->time >= attributor->next_sweep && record->time > LINGER_TIME) {
 		attributor->next_sweep = record->time + LINGER_TIME / 2;
+		if (op_dormants_expire(&attributor->dormants, &attributor->tasks,
+				       record->time - LINGER_TIME))
+			return op_fail_memory(error);
 		op_tasks_expire(&attributor->tasks, record->time - LINGER_TIME);
 		if (write_held(attributor, wall_time - LINGER_TIME, error))
 			return -1;
 	}
-	if (attributor->kernel && op_kernel_take(attributor->kernel, record))
+	/* An import counts every process, and note_if_abandoned() looks at each. */
+	int kept = attributor->config.origin || attributor->config.follows_threads
+			   ? 0
+			   : op_dormants_take(&attributor->dormants, &attributor->tasks, record);
+
+	if (kept < 0 || (attributor->kernel && op_kernel_take(attributor->kernel, record)))
 		return op_fail_memory(error);
+	if (kept)
+		return 0;
 	switch (record->type) {
 	case OP_RECORD_CODE_ADDED:
 	case OP_RECORD_CODE_REMOVED:
@@ -325,6 +335,7 @@ int op_attributor_take(void *context, const struct op_record *record, struct op_
 	case OP_RECORD_RESYNC:
 		attributor->in_gap = false;
 		op_jit_end_all(attributor->jit);
+		op_dormants_free(&attributor->dormants);
 		op_tasks_free(&attributor->tasks);
 		return 0;
 	case OP_RECORD_MAP:
@@ -413,6 +424,7 @@ void op_attributor_free(struct op_attributor *attributor)
 	op_tables_free(&attributor->tables);
 	free(attributor->recent_stacks);
 	op_jit_free(attributor->jit);
+	op_dormants_free(&attributor->dormants);
 	op_tasks_free(&attributor->tasks);
 	op_files_free(&attributor->files);
 	op_cgroups_free(&attributor->cgroups);

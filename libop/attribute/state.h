@@ -13,6 +13,7 @@
 
 #include "libop/attribute/attributor.h"
 #include "libop/attribute/cgroups.h"
+#include "libop/attribute/dormant.h"
 #include "libop/attribute/files.h"
 #include "libop/attribute/jit.h"
 #include "libop/base/random.h"
@@ -28,6 +29,7 @@ struct held_sample {
 struct op_attributor {
 	struct op_attributor_config config;
 	struct op_tasks tasks;
+	struct op_dormants dormants;
 	struct op_files files;
 	struct op_cgroups cgroups;
 	struct op_kernel *kernel;

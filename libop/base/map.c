@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libop/base/map.h"
 
+#include <string.h>
+
 #include "libop/base/random.h"
 
 static uint64_t seed;
@@ -101,7 +103,15 @@ void op_map_free(struct op_map *map)
 
 uint64_t op_hash_text(uint64_t key, const char *text)
 {
-	for (key ^= op_hash_seed(); *text; text++)
-		key = op_mix(key + (unsigned char)*text);
-	return key;
+	size_t left = strlen(text);
+	uint64_t word, rest = 0;
+
+	for (key ^= op_hash_seed(); left >= sizeof(word); left -= sizeof(word)) {
+		memcpy(&word, text, sizeof(word));
+		key = op_mix(key + word);
+		text += sizeof(word);
+	}
+	while (left)
+		rest = rest << 8 | (unsigned char)text[--left];
+	return op_mix(key + rest);
 }
