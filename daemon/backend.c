@@ -3,7 +3,6 @@
 
 #include <limits.h>
 #include <spawn.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
@@ -12,7 +11,6 @@
 #include "daemon/source/process.h"
 #include "kernel/abi/oprofile.h"
 #include "libop/base/file.h"
-#include "libop/base/trial.h"
 #include "libop/event/types.h"
 
 #define SYSFS_DIR "/sys/module/" OPROFILE_NAME
@@ -192,21 +190,12 @@ static int resolve_for_module(const struct op_backend_request *request, uint32_t
 	return 0;
 }
 
-static int try_timer(void *unused, int kernel)
-{
-	(void)unused;
-	return op_event_try(&op_timer_type, op_timer_type.default_period, kernel);
-}
-
 /* Leaves the cause and its remedy in `why`. */
 static bool perf_is_closed(struct op_error *why)
 {
-	int refusal = prctl(PR_GET_SECCOMP) > 0 ? op_attempt(try_timer, NULL, false)
-						: try_timer(NULL, false);
+	int refusal = op_event_try(&op_timer_type, op_timer_type.default_period, false);
 	long paranoid = op_read_number("/proc/sys/kernel/perf_event_paranoid", -1);
 
-	if (refusal == OP_FILTERED)
-		refusal = EPERM;
 	if (refusal == EACCES && paranoid > 2)
 		op_error_set(why, refusal,
 			     "kernel.perf_event_paranoid is %ld. For perf_event, have root run "

@@ -1,22 +1,55 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Opens events, and tells why the kernel would not. */
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "libop/base/file.h"
+#include "libop/base/trial.h"
 #include "libop/event/types.h"
+
+static int try_calling(void *unused, int pid)
+{
+	(void)unused;
+	syscall(SYS_perf_event_open, NULL, pid, -1, -1, 0);
+	return 0;
+}
+
+/* systemd's seccomp filters, unlike Docker's, kill the process that makes a forbidden call. */
+static bool is_fatal(void)
+{
+	static _Atomic enum {
+		UNKNOWN,
+		SAFE,
+		FATAL
+	} known;
+
+	if (known == UNKNOWN)
+		known = prctl(PR_GET_SECCOMP) > 0 && op_attempt(try_calling, NULL, 0) == OP_FILTERED
+				? FATAL
+				: SAFE;
+	return known == FATAL;
+}
+
+static int open_event(struct perf_event_attr *attr, int target, int cpu, unsigned long flags)
+{
+	attr->size = sizeof(*attr);
+	if (is_fatal()) {
+		errno = EPERM;
+		return -1;
+	}
+	return (int)syscall(SYS_perf_event_open, attr, target, cpu, -1,
+			    PERF_FLAG_FD_CLOEXEC | flags);
+}
 
 int op_perf_open(struct perf_event_attr *attr, int pid, int cpu)
 {
-	attr->size = sizeof(*attr);
-	return (int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	return open_event(attr, pid, cpu, 0);
 }
 
 int op_perf_open_cgroup(struct perf_event_attr *attr, int cgroup_dir, int cpu)
 {
-	attr->size = sizeof(*attr);
-	return (int)syscall(SYS_perf_event_open, attr, cgroup_dir, cpu, -1,
-			    PERF_FLAG_FD_CLOEXEC | PERF_FLAG_PID_CGROUP);
+	return open_event(attr, cgroup_dir, cpu, PERF_FLAG_PID_CGROUP);
 }
 
 int op_perf_explain(struct op_error *error, const char *what, bool whole_machine)

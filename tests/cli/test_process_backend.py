@@ -363,6 +363,17 @@ def test_limits_are_explained(args, how, status, message):
     assert message in run(*confined(*args, **how), status=status, env=env, **WHO).stderr
 
 
+@pytest.mark.parametrize("words, status, message", [
+    (["operf", "-s", "true"], 1, "perf_event_open must be allowed"),
+    (["operf", "--backend=perf", "true"], 1, "perf_event_open must be allowed"),
+    (["ocount", "true"], 2, "perf_event_open must be allowed"),
+    (["opcalls", "record", "/bin/true"], 0, ""),
+])
+def test_a_filter_that_kills_kills_no_command(words, status, message):
+    done = run("./forbid", "kill", "perf_event_open", program(words[0]), *words[1:], status=status)
+    assert message in done.stderr
+
+
 @pytest.mark.parametrize("call", ["nothing", "ptrace", "process_vm_readv"])
 def test_the_doctor_agrees(call):
     words = ["./forbid", "kill", f"perf_event_open,{call}", "env", "--ignore-signal=CHLD"]

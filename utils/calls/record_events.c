@@ -4,10 +4,10 @@
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "libop/base/clock.h"
 #include "libop/base/cursor.h"
+#include "libop/event/event.h"
 
 /* An event is written this long after its time at the latest, unless the machine is stalled. */
 #define DISORDER (5 * OP_MILLISECOND)
@@ -33,7 +33,6 @@ static size_t mapping_size(void)
 static int open_buffer(struct record_events *events, pid_t pid, int cpu, bool wants_switches)
 {
 	struct perf_event_attr attr = {
-		.size = sizeof(attr),
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
 		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
@@ -50,8 +49,7 @@ static int open_buffer(struct record_events *events, pid_t pid, int cpu, bool wa
 		.use_clockid = true,
 		.clockid = CLOCK_MONOTONIC,
 	};
-	op_auto_close int fd =
-		(int)syscall(SYS_perf_event_open, &attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	op_auto_close int fd = op_perf_open(&attr, pid, cpu);
 
 	if (fd < 0)
 		return errno == ENODEV ? 0 : -1;
