@@ -45,6 +45,7 @@ static int run(int output, pp_work_fn *work, void *context, struct op_error *err
 	signal(SIGALRM, SIG_DFL);
 	alarm(PP_WORKER_SECONDS);
 	close_others(output);
+	signal(SIGXFSZ, SIG_IGN);
 	lower_limit(RLIMIT_FSIZE, PP_MAX_ANSWER_MB);
 #ifndef __SANITIZE_ADDRESS__ /* whose shadow would count */
 	lower_limit(RLIMIT_DATA, PP_WORKER_MEMORY_MB);
