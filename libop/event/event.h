@@ -122,8 +122,7 @@ int op_events_resolve(struct op_event_list *events, uint64_t hz, struct op_error
 /* Lists the events that this machine has, except tracepoints, in ophelp's layout. */
 void op_events_print(FILE *out);
 
-/* perf_event_open(2), close-on-exec. */
-/* Under a seccomp filter that would kill for it, these fail with EPERM. */
+/* perf_event_open(2), close-on-exec. Under a seccomp filter that would kill for it, EPERM. */
 int op_perf_open(struct perf_event_attr *attr, int pid, int cpu);
 int op_perf_open_cgroup(struct perf_event_attr *attr, int cgroup_dir, int cpu);
 /* Explains a refusal of op_perf_open(), given in errno, and names the remedy. Returns -1. */

@@ -24,10 +24,12 @@ static bool is_fatal(void)
 		FATAL
 	} known;
 
-	if (known == UNKNOWN)
-		known = prctl(PR_GET_SECCOMP) > 0 && op_attempt(try_calling, NULL, 0) == OP_FILTERED
-				? FATAL
-				: SAFE;
+	if (known == UNKNOWN) {
+		int outcome = prctl(PR_GET_SECCOMP) > 0 ? op_attempt(try_calling, NULL, 0) : 0;
+
+		if (outcome != OP_UNTRIED)
+			known = outcome == OP_FILTERED ? FATAL : SAFE;
+	}
 	return known == FATAL;
 }
 
