@@ -115,14 +115,6 @@ bool process_find_call(pid_t tid, const struct user_regs_struct *registers,
 	return true;
 }
 
-bool process_returns_from(pid_t tid, const struct user_regs_struct *registers,
-			  const struct process_call *call)
-{
-	return (int)registers->regs[8] == call->number && follows_call(tid, registers->pc) &&
-	       memcmp(registers->regs + 1, call->args + 1,
-		      sizeof(call->args) - sizeof(*call->args)) == 0;
-}
-
 static void load_call(struct user_regs_struct *registers, const struct process_call *call)
 {
 	memcpy(registers->regs, call->args, sizeof(call->args));
@@ -130,18 +122,18 @@ static void load_call(struct user_regs_struct *registers, const struct process_c
 }
 
 /* The kernel has decided about restarting before the stop, so it cannot be left to do it. */
-bool process_restart_call(pid_t tid, struct user_regs_struct registers,
+void process_restart_call(pid_t tid, struct user_regs_struct registers,
 			  const struct process_call *call)
 {
 	struct process_signals signals = process_read_signals(tid);
 	uint64_t mask;
 
 	if (signals.pending & ~signals.ignored)
-		return false;
+		return;
 	/* This ends the temporary mask of epoll_pwait(), so no signal slips in before the call. */
 	if (!ptrace(PTRACE_GETSIGMASK, tid, sizeof(mask), &mask))
 		ptrace(PTRACE_SETSIGMASK, tid, sizeof(mask), &mask);
-	return process_make_call(tid, registers, call);
+	process_make_call(tid, registers, call);
 }
 
 #else
@@ -186,15 +178,6 @@ bool process_find_call(pid_t tid, const struct user_regs_struct *registers,
 	return call->number >= 0 && follows_call(tid, r->rip);
 }
 
-bool process_returns_from(pid_t tid, const struct user_regs_struct *registers,
-			  const struct process_call *call)
-{
-	struct process_call found;
-
-	return process_find_call(tid, registers, &found) && found.number == call->number &&
-	       memcmp(found.args, call->args, sizeof(found.args)) == 0;
-}
-
 static void load_call(struct user_regs_struct *registers, const struct process_call *call)
 {
 	registers->orig_rax = UINT64_MAX;
@@ -207,12 +190,12 @@ static void load_call(struct user_regs_struct *registers, const struct process_c
 	registers->r9 = call->args[5];
 }
 
-bool process_restart_call(pid_t tid, struct user_regs_struct registers,
+void process_restart_call(pid_t tid, struct user_regs_struct registers,
 			  const struct process_call *call)
 {
 	(void)call;
 	process_set_result(&registers, -ERESTARTNOHAND);
-	return process_set_registers(tid, &registers);
+	process_set_registers(tid, &registers);
 }
 
 #endif

@@ -5,7 +5,6 @@
  * transfer the remainder before it gets the sum.
  */
 #include <linux/aio_abi.h>
-#include <linux/io_uring.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
@@ -16,6 +15,9 @@
 
 #include "daemon/source/process_sampler.h"
 #include "libop/base/file.h"
+
+#define BIT(signal) (UINT64_C(1) << ((signal)-1))
+#define IGNORED_BY_DEFAULT (BIT(SIGCHLD) | BIT(SIGCONT) | BIT(SIGURG) | BIT(SIGWINCH))
 
 enum {
 	MAX_TRANSFER = 0x7fff0000, /* the kernel cuts every call a little above this */
@@ -45,17 +47,16 @@ struct process_signals process_read_signals(pid_t tid)
 		.pending = (status_mask(status, "\nSigPnd:") | status_mask(status, "\nShdPnd:")) &
 			   ~status_mask(status, "\nSigBlk:"),
 		.ignored = status_mask(status, "\nSigIgn:") |
-			   (PROCESS_IGNORED_BY_DEFAULT & ~status_mask(status, "\nSigCgt:")),
+			   (IGNORED_BY_DEFAULT & ~status_mask(status, "\nSigCgt:")),
 	};
 }
 
 bool process_is_ignored(pid_t tid, int status)
 {
-	return status > 0 && status < NSIG &&
-	       process_read_signals(tid).ignored & PROCESS_BIT(status);
+	return status > 0 && status < NSIG && process_read_signals(tid).ignored & BIT(status);
 }
 
-mode_t process_file_type(pid_t tid, uint64_t fd, dev_t *device)
+static mode_t file_type(pid_t tid, uint64_t fd, dev_t *device)
 {
 	struct stat status;
 	char path[48];
@@ -125,7 +126,10 @@ static bool unpack(pid_t tid, struct process_repair *repair)
 	return true;
 }
 
-/* As find_remainder(), for the calls that count something other than bytes. */
+/*
+ * As find_remainder(), for the calls that count something other than bytes. Not io_uring_enter():
+ * a timeout request ends its wait with fewer events than it asked for, and would not end a second.
+ */
 static bool find_remaining_items(uint64_t done, struct process_call *piece, uint64_t *count)
 {
 	uint64_t *args = piece->args;
@@ -143,13 +147,6 @@ static bool find_remaining_items(uint64_t done, struct process_call *piece, uint
 		*count = args[2] -= done;
 		args[3] += done * sizeof(struct io_event);
 		return (int64_t)args[1] > 0 && !args[4];
-	case SYS_io_uring_enter:
-		/* It has submitted all, and may not have waited. The wait alone returns 0. */
-		args[1] = (uint32_t)args[1] - done;
-		*count = 1;
-		return !args[1] && (uint32_t)args[2] &&
-		       (args[3] & (IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG)) ==
-			       IORING_ENTER_GETEVENTS;
 	default:
 		return false;
 	}
@@ -209,8 +206,7 @@ static bool find_remainder(pid_t tid, const struct process_repair *repair,
 static bool is_exhaustive(pid_t tid, const struct process_call *call)
 {
 	dev_t device = 0;
-	mode_t type =
-		call->number == SYS_getrandom ? 0 : process_file_type(tid, call->args[0], &device);
+	mode_t type = call->number == SYS_getrandom ? 0 : file_type(tid, call->args[0], &device);
 
 	switch (call->number) {
 	case SYS_read:
@@ -229,7 +225,7 @@ static bool is_exhaustive(pid_t tid, const struct process_call *call)
 	case SYS_recvmmsg:
 		return !is_stream(tid, call->args[0]);
 	case SYS_sendfile:
-		return type != S_IFIFO && process_file_type(tid, call->args[1], &device) == S_IFREG;
+		return type != S_IFIFO && file_type(tid, call->args[1], &device) == S_IFREG;
 	default:
 		return true;
 	}

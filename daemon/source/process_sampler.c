@@ -100,18 +100,6 @@ static void send_some(struct loop *loop)
 	}
 }
 
-bool process_is_idle(const struct process_sampler *sampler, const struct process_thread *thread)
-{
-	return sampler->ticks - thread->last_ran >= IDLE_AFTER;
-}
-
-static void protect_siblings(struct process_sampler *sampler, struct process_thread *thread,
-			     struct process_tick tick)
-{
-	process_shield(sampler, thread, tick);
-	process_guard_siblings(sampler, thread, tick);
-}
-
 /*
  * A thread that has neither used time nor been given a CPU since the last look is asleep or in a
  * queue. One that keeps its CPU does not seem so, because each sample makes it leave that.
@@ -128,12 +116,12 @@ static void look(struct process_sampler *sampler, struct process_thread *thread,
 	if (ran)
 		thread->last_ran = sampler->ticks;
 	if (thread->hold == HOLD_STOPPING || thread->hold == HOLD_PARKED)
-		protect_siblings(sampler, thread, tick);
+		process_shield(sampler, thread, tick);
 	if (!(ran || sampler->config.wall) || !process_update_stat(sampler, thread) ||
 	    sampler->root_is_loading)
 		return;
 	if (ran && thread->state == 'R' && !thread->hold) {
-		protect_siblings(sampler, thread, tick);
+		process_shield(sampler, thread, tick);
 		process_hold(sampler, thread, tick);
 	}
 	if (sampler->config.wall)
@@ -153,7 +141,7 @@ static void look_around(struct process_sampler *sampler, struct process_tick tic
 	process_find_orphans(sampler);
 	/* Threads that are found meanwhile are looked at too. */
 	for (size_t i = 0; i < sampler->threads.len; i++)
-		if (!process_is_idle(sampler, sampler->threads.at[i]))
+		if (sampler->ticks - sampler->threads.at[i]->last_ran < IDLE_AFTER)
 			look(sampler, sampler->threads.at[i], tick);
 	for (size_t left = sampler->threads.len; left && idle_looks < IDLE_LOOKS; left--) {
 		struct process_thread *thread =
@@ -163,7 +151,6 @@ static void look_around(struct process_sampler *sampler, struct process_tick tic
 		look(sampler, thread, tick);
 	}
 	process_forget_gone(sampler);
-	sampler->looked_at = tick.time;
 }
 
 /* Events are only looked at: that leaves a signal with its thread even if we are killed. */
@@ -222,14 +209,11 @@ static void await(struct loop *loop, uint64_t deadline)
 		deadline = loop->next_send;
 	if (sampler->parked && (!deadline || deadline > now + PARKED_TIME))
 		deadline = now + PARKED_TIME;
-	if (sampler->next_expiry < (deadline ?: UINT64_MAX))
-		deadline = sampler->next_expiry;
 	struct timespec patience = op_timespec(deadline > now ? deadline - now : 0);
 
 	ppoll(ready, OP_COUNT(ready), deadline ? &patience : NULL, NULL);
 	if ((ready[0].revents && read(loop->signals, &info, sizeof(info)) > 0) || sampler->parked)
 		take_events(loop);
-	process_guard_expire(sampler);
 	loop->dismissed |= ready[1].revents & ~POLLOUT;
 	if (sends && ready[1].revents)
 		send_some(loop);
@@ -291,16 +275,10 @@ static void sample(struct loop *loop)
 	}
 }
 
-static bool depends_on_us(const struct process_sampler *sampler,
-			  const struct process_thread *thread)
-{
-	return thread->hold == HOLD_REPAIRING || process_guard_is_needed(sampler, thread);
-}
-
 static bool is_repairing(const struct process_sampler *sampler)
 {
 	op_vec_each(thread, &sampler->threads)
-		if (depends_on_us(sampler, *thread))
+		if ((*thread)->hold == HOLD_REPAIRING)
 			return true;
 	return false;
 }
@@ -308,12 +286,11 @@ static bool is_repairing(const struct process_sampler *sampler)
 static void cut_repairs(struct process_sampler *sampler)
 {
 	op_vec_each(thread, &sampler->threads) {
-		if (!depends_on_us(sampler, *thread))
+		if ((*thread)->hold != HOLD_REPAIRING)
 			continue;
-		process_guard_dismiss(*thread);
 		ptrace(PTRACE_INTERRUPT, (*thread)->tid, 0, 0);
 		process_note(sampler,
-			     "\"%s\" outlived the command, and one of its system calls may have "
+			     "\"%s\" outlived the command, and one of its reads or writes may have "
 			     "been cut short.",
 			     (*thread)->name);
 	}
@@ -389,7 +366,6 @@ int process_sampler_run(const struct op_source_config *config, pid_t root, int s
 					  .root = root,
 					  .root_is_loading = config->scope == OP_SCOPE_COMMAND,
 					  .socket = socket,
-					  .next_expiry = UINT64_MAX,
 					  .random.state = op_random_seed() },
 			     .recorder = getppid() };
 	struct process_sampler *sampler = &loop.sampler;

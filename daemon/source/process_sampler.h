@@ -7,7 +7,6 @@
 #pragma once
 
 #include <sys/ptrace.h>
-#include <sys/queue.h>
 #include <sys/user.h>
 
 #include "daemon/source/process_ticks.h"
@@ -22,11 +21,6 @@ enum {
 	PROCESS_CALL_STOP = SIGTRAP | 0x80,
 	PROCESS_INTERRUPT_STOP = SIGTRAP | PTRACE_EVENT_STOP << 8
 };
-
-/* In a mask of signals, bit N - 1 stands for signal N. */
-#define PROCESS_BIT(signal) (UINT64_C(1) << ((signal)-1))
-#define PROCESS_IGNORED_BY_DEFAULT                                                                 \
-	(PROCESS_BIT(SIGCHLD) | PROCESS_BIT(SIGCONT) | PROCESS_BIT(SIGURG) | PROCESS_BIT(SIGWINCH))
 
 enum {
 	PROCESS_EXITING = 0x4 /* among a thread's flags */
@@ -65,11 +59,8 @@ bool process_is_at_call(pid_t tid, const struct user_regs_struct *registers);
 /* The system call from which a thread is returning as it stops. False if there is none. */
 bool process_find_call(pid_t tid, const struct user_regs_struct *registers,
 		       struct process_call *call);
-/* Whether that is the call in which it has just been seen. */
-bool process_returns_from(pid_t tid, const struct user_regs_struct *registers,
-			  const struct process_call *call);
-/* Has that call begin again, unless the handler of a signal is to run. False if it will not. */
-bool process_restart_call(pid_t tid, struct user_regs_struct registers,
+/* Has that call begin again, unless the handler of a signal is to run. */
+void process_restart_call(pid_t tid, struct user_regs_struct registers,
 			  const struct process_call *call);
 /* Has the thread make a call, by the instruction that lies just before its pc. */
 bool process_make_call(pid_t tid, struct user_regs_struct registers,
@@ -94,13 +85,13 @@ struct process_repair {
 	bool failed; /* the call may have been cut, and its first argument is lost */
 };
 
+/* Bit N - 1 stands for signal N. */
 struct process_signals {
 	uint64_t pending; /* and not blocked */
 	uint64_t ignored;
 };
 
 struct process_signals process_read_signals(pid_t tid);
-mode_t process_file_type(pid_t tid, uint64_t fd, dev_t *device);
 /* Whether the stop is for a signal that the thread ignores. */
 bool process_is_ignored(pid_t tid, int status);
 /*
@@ -136,10 +127,9 @@ struct process_range {
 struct process {
 	pid_t pid;
 	size_t threads;
-	TAILQ_HEAD(, process_thread) members; /* the oldest first */
-	bool described;			      /* the recorder knows of it */
-	bool recount; /* a thread has ended, which may hide the start of another */
-	bool stale;   /* its mappings may have changed */
+	bool described; /* the recorder knows of it */
+	bool recount;	/* a thread has ended, which may hide the start of another */
+	bool stale;	/* its mappings may have changed */
 	uint64_t next_reading, generation;
 	struct process_layout layout;
 	uint64_t program;	/* its inode */
@@ -158,47 +148,18 @@ enum process_hold {
 	HOLD_STOPPING,
 	HOLD_REPAIRING,
 	HOLD_EXECUTING,
-	HOLD_GUARDING,
-	HOLD_PARKED /* stopped or ended, and waiting for its parent or a sibling to be let go */
-};
-
-/* A wait that any waking makes fail. */
-struct process_fragile {
-	struct process_call call;
-	uint64_t timeout; /* 0 for none */
-	int64_t expiry;	  /* the result after that */
-};
-
-struct process_guard {
-	enum {
-		GUARD_NONE,
-		GUARD_WAKING,
-		GUARD_ENTERING,
-		GUARD_ASLEEP,
-		GUARD_WOKEN,
-		GUARD_DISMISSED
-	} stage;
-	uint64_t examined; /* the thread's slices when its wait was last looked up */
-	struct process_fragile wait;
-	uint64_t deadline, entered_at;
-	struct user_regs_struct registers; /* as the cut call left them */
+	HOLD_PARKED /* stopped or ended, and waiting for its parent to be let go */
 };
 
 struct process_thread {
 	pid_t tid;
 	struct process *process;
-	TAILQ_ENTRY(process_thread) member;
 	int schedstat, stat, children;
 	struct process_usage usage;
-	uint64_t usage_read_at;
-	uint64_t still_since, still_doubt; /* it last ran at most that long before that time */
-	uint64_t last_ran, looked;	   /* in ticks */
+	uint64_t last_ran, looked; /* in ticks */
 	bool gone, renamed, refused;
 	bool ran;	       /* since the last look, as was seen outside one */
 	bool catches_children; /* it has a handler for SIGCHLD */
-	bool had_children;
-	bool fragile;		   /* it has been seen in such a wait */
-	uint64_t ignored, blocked; /* of the first 31 signals */
 
 	char name[OP_COMM_SIZE], state;
 	uint64_t flags, faults, memory, siblings, cpu;
@@ -216,7 +177,6 @@ struct process_thread {
 	double at_calls;  /* the share of its latest samples */
 	bool chatty;	  /* that share has once been high */
 	struct process_repair repair;
-	struct process_guard guard;
 };
 
 struct process_times {
@@ -240,14 +200,11 @@ struct process_sampler {
 	struct op_map by_tid;
 	struct op_map strangers; /* children from before the recording */
 	struct op_map notes;
-	size_t next_idle, held, parked; /* a guarded thread does not count as held */
-	uint64_t next_expiry;		/* no guarded wait is due before */
-	bool tried_copying, can_copy;	/* other processes' descriptors */
+	size_t next_idle, held, parked;
 	int own_children, own_schedstat;
 	struct process_ticks clock;
-	uint64_t ticks;	    /* that were taken */
-	uint64_t looked_at; /* the time of the one before */
-	pid_t leader;	    /* a thread whose CPU the sampler is to move to */
+	uint64_t ticks; /* that were taken */
+	pid_t leader;	/* a thread whose CPU the sampler is to move to */
 	uint64_t stops, samples, samples_at_calls;
 	uint64_t time_seen; /* in the threads that were found */
 	struct process_times before;
@@ -263,8 +220,6 @@ int process_check_target(pid_t pid, struct op_error *error);
 int process_sampler_run(const struct op_source_config *config, pid_t root, int socket);
 void process_emit(struct process_sampler *sampler, struct process_thread *thread,
 		  struct op_record record);
-/* Such a thread is not looked at in every tick. */
-bool process_is_idle(const struct process_sampler *sampler, const struct process_thread *thread);
 
 /* process_notes.c */
 /* Each text is sent once. */
@@ -291,10 +246,6 @@ struct process_times process_total_times(struct process_sampler *sampler);
 bool process_describe(struct process_sampler *sampler, struct process_thread *thread, uint64_t pc);
 
 /* process_stops.c */
-bool process_seize(struct process_sampler *sampler, struct process_thread *thread);
-void process_interrupt(struct process_sampler *sampler, struct process_thread *thread,
-		       struct process_tick tick);
-/* Both of those. */
 void process_hold(struct process_sampler *sampler, struct process_thread *thread,
 		  struct process_tick tick);
 void process_set_hold(struct process_sampler *sampler, struct process_thread *thread,
@@ -310,30 +261,6 @@ void process_shield(struct process_sampler *sampler, struct process_thread *thre
 bool process_park(struct process_sampler *sampler, struct process_thread *thread, int signal);
 /* Lets go of those that need wait no more, and tells whether there were any. */
 bool process_unpark(struct process_sampler *sampler);
-
-/* process_fragile.c */
-/* For a thread that is asleep. */
-bool process_find_fragile_wait(struct process_sampler *sampler, struct process_thread *thread,
-			       struct process_fragile *wait);
-
-/* process_guard.c */
-/* For a thread that is about to be held, and at each tick while it is. */
-void process_guard_siblings(struct process_sampler *sampler, struct process_thread *thread,
-			    struct process_tick tick);
-/* Whether a thread must stay stopped, because it could begin a wait while a sibling is held. */
-bool process_guard_detains(const struct process_thread *thread);
-/* For a thread that has stopped as asked. True if its next stop is for process_guard_step(). */
-bool process_guard_restart(struct process_sampler *sampler, struct process_thread *thread,
-			   const struct user_regs_struct *registers);
-enum process_hold process_guard_step(struct process_sampler *sampler, struct process_thread *thread,
-				     int status);
-/* Ends the waits whose timeouts are due. */
-void process_guard_expire(struct process_sampler *sampler);
-/* Whether the sampler's own end would leave the thread with a late timeout. */
-bool process_guard_is_needed(const struct process_sampler *sampler,
-			     const struct process_thread *thread);
-/* Lets the wait fail with EINTR when it is next woken. */
-void process_guard_dismiss(struct process_thread *thread);
 
 /* process_waits.c */
 void process_follow_waits(struct process_sampler *sampler, struct process_thread *thread, bool ran);

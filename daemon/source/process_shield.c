@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * An ignored signal can wake a sibling of the thread that is sampled, and not every call can be
- * guarded against that; see process_guard.c. By far the commonest such signal is SIGCHLD, so a
- * thread's children are kept from ending during its sample: those that could run are stopped with
- * it, and the end of one that is traced comes to us.
+ * The kernel drops an ignored signal only if the thread that it is for is not traced. If that one
+ * is being stopped, another is woken in its place, and epoll_wait() fails there with EINTR. By far
+ * the commonest such signal is SIGCHLD, so a thread's children are kept from ending during its
+ * sample: those that could run are stopped with it, and the end of one that is traced comes to us.
  */
 #include "daemon/source/process_sampler.h"
 
@@ -55,8 +55,6 @@ static bool must_wait(struct process_sampler *sampler, const struct process_thre
 {
 	struct process_thread *parent = op_map_pointer(&sampler->by_tid, (uint64_t)child->shielded);
 
-	if (process_guard_detains(child))
-		return true;
 	return parent && (parent->hold == HOLD_STOPPING || parent->hold == HOLD_PARKED) &&
 	       op_now() < parent->held_at.time + MAX_DELAY &&
 	       process_update_stat(sampler, parent) &&

@@ -28,31 +28,25 @@ enum {
 	FLAGS_NEVER_STOPS = PROCESS_EXITING | 0x10 | 0x4000 /* or a worker of the kernel's */
 };
 
-static bool is_held(enum process_hold hold)
-{
-	return hold && hold != HOLD_GUARDING;
-}
-
 void process_set_hold(struct process_sampler *sampler, struct process_thread *thread,
 		      enum process_hold hold)
 {
-	sampler->held += (size_t)(is_held(hold) - is_held(thread->hold));
+	sampler->held += (size_t)(!!hold - !!thread->hold);
 	sampler->parked += (size_t)((hold == HOLD_PARKED) - (thread->hold == HOLD_PARKED));
 	thread->hold = hold;
-	if (hold != HOLD_STOPPING && hold != HOLD_GUARDING)
-		thread->guard.stage = GUARD_NONE;
 }
 
-bool process_seize(struct process_sampler *sampler, struct process_thread *thread)
+void process_hold(struct process_sampler *sampler, struct process_thread *thread,
+		  struct process_tick tick)
 {
 	long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
 
 	if (thread->flags & FLAGS_NEVER_STOPS)
-		return false;
+		return;
 	if (thread->layout.start_stack && thread->layout.start_stack <= UINT32_MAX) {
 		process_note(sampler, "\"%s\" was not sampled: it is a 32-bit program.",
 			     thread->name);
-		return false;
+		return;
 	}
 	if (ptrace(PTRACE_SEIZE, thread->tid, 0, options)) {
 		/* One that has just ended is refused too, but only once. */
@@ -62,26 +56,13 @@ bool process_seize(struct process_sampler *sampler, struct process_thread *threa
 				     "under a debugger.",
 				     thread->name);
 		thread->refused = true;
-		return false;
+		return;
 	}
-	thread->refused = false;
-	return true;
-}
-
-void process_interrupt(struct process_sampler *sampler, struct process_thread *thread,
-		       struct process_tick tick)
-{
 	ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
 	process_set_hold(sampler, thread, HOLD_STOPPING);
+	thread->refused = false;
 	thread->held_at = tick;
 	thread->held_usage = thread->usage;
-}
-
-void process_hold(struct process_sampler *sampler, struct process_thread *thread,
-		  struct process_tick tick)
-{
-	if (process_seize(sampler, thread))
-		process_interrupt(sampler, thread, tick);
 }
 
 /* If it was waiting for a CPU, the scheduler has chosen the place, and may keep step with it. */
@@ -229,16 +210,12 @@ static enum process_hold take_first_stop(struct process_sampler *sampler,
 
 	if (!process_get_registers(thread->tid, &registers))
 		return HOLD_NONE;
-	if (!thread->guard.stage)
-		capture(sampler, thread, &registers, now, captured);
+	capture(sampler, thread, &registers, now, captured);
 	if (status >> 8 == PTRACE_EVENT_EXEC)
 		return take_exec(sampler, thread, status);
 	/* A signal that is ignored would not have come at all, had the thread not been traced. */
 	if (status != PROCESS_INTERRUPT_STOP && !process_is_ignored(thread->tid, status))
 		return HOLD_NONE;
-	if (process_guard_restart(sampler, thread, &registers))
-		return HOLD_GUARDING;
-	thread->fragile |= process_result(&registers) == -EINTR;
 	if (!process_repair_begin(thread->tid, &registers, &thread->repair)) {
 		if (thread->repair.failed)
 			process_note(
@@ -286,8 +263,6 @@ void process_take_stop(struct process_sampler *sampler, pid_t tid, int status)
 		hold = take_repair_stop(sampler, thread, status, now, &captured);
 	} else if (thread && thread->hold == HOLD_EXECUTING) {
 		hold = take_exec(sampler, thread, status);
-	} else if (thread && thread->hold == HOLD_GUARDING) {
-		hold = process_guard_step(sampler, thread, status);
 	}
 	if (!hold && thread && process_park(sampler, thread, signal_of(status)))
 		hold = HOLD_PARKED;

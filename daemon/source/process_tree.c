@@ -22,9 +22,7 @@ enum {
 	START_CODE = 26,
 	END_CODE = 27,
 	START_STACK = 28,
-	BLOCKED_SIGNALS = 32,
-	IGNORED_SIGNALS,
-	CAUGHT_SIGNALS,
+	CAUGHT_SIGNALS = 34,
 	CPU = 39,
 	FIELDS
 };
@@ -88,15 +86,7 @@ bool process_update_usage(struct process_sampler *sampler, struct process_thread
 		thread->counted = thread->usage.time;
 	else if (!sampler->root_is_loading)
 		sampler->time_seen += thread->usage.time - before.time;
-	bool ran = thread->usage.time != before.time || thread->usage.slices != before.slices;
-	uint64_t now = op_now();
-
-	if (ran) {
-		thread->still_since = now;
-		thread->still_doubt = now - thread->usage_read_at;
-	}
-	thread->usage_read_at = now;
-	return ran;
+	return thread->usage.time != before.time || thread->usage.slices != before.slices;
 }
 
 bool process_update_stat(struct process_sampler *sampler, struct process_thread *thread)
@@ -115,10 +105,7 @@ bool process_update_stat(struct process_sampler *sampler, struct process_thread 
 	thread->state = line.state;
 	thread->flags = line.fields[FLAGS];
 	thread->siblings = line.fields[THREADS];
-	thread->catches_children = line.fields[CAUGHT_SIGNALS] & PROCESS_BIT(SIGCHLD);
-	thread->blocked = line.fields[BLOCKED_SIGNALS];
-	thread->ignored = line.fields[IGNORED_SIGNALS] |
-			  (PROCESS_IGNORED_BY_DEFAULT & ~line.fields[CAUGHT_SIGNALS]);
+	thread->catches_children = line.fields[CAUGHT_SIGNALS] >> (SIGCHLD - 1) & 1;
 	thread->cpu = line.fields[CPU];
 	thread->layout = (struct process_layout){ line.fields[START_CODE], line.fields[END_CODE],
 						  line.fields[START_STACK] };
@@ -164,7 +151,6 @@ static void watch_thread(struct process_sampler *sampler, struct process *proces
 					   .schedstat = open_file(process->pid, tid, "schedstat"),
 					   .stat = open_file(process->pid, tid, "stat"),
 					   .children = open_file(process->pid, tid, "children"),
-					   .usage_read_at = sampler->looked_at,
 					   .last_ran = sampler->ticks };
 	if (thread->schedstat < 0 || thread->stat < 0 || thread->children < 0) {
 		if (errno == EMFILE)
@@ -183,7 +169,6 @@ static void watch_thread(struct process_sampler *sampler, struct process *proces
 	}
 	slot->pointer = thread;
 	process->threads++;
-	TAILQ_INSERT_TAIL(&process->members, thread, member);
 }
 
 /* Takes a task from a list that /proc has given. 0 at its end. */
@@ -232,7 +217,6 @@ static void watch_process(struct process_sampler *sampler, pid_t pid)
 		return;
 	}
 	*process = (struct process){ pid, .stale = true };
-	TAILQ_INIT(&process->members);
 	watch_thread(sampler, process, pid);
 	if (!process->threads)
 		free_process(process);
@@ -252,14 +236,12 @@ static char *read_children(struct process_sampler *sampler, int fd)
 	return (char *)op_buf_text(text);
 }
 
-static bool watch_children(struct process_sampler *sampler, int fd)
+static void watch_children(struct process_sampler *sampler, int fd)
 {
 	char *at = read_children(sampler, fd);
-	bool any = *at;
 
 	for (pid_t child; (child = next_id(&at));)
 		watch_process(sampler, child);
-	return any;
 }
 
 void process_find_offspring(struct process_sampler *sampler, struct process_thread *thread)
@@ -268,7 +250,7 @@ void process_find_offspring(struct process_sampler *sampler, struct process_thre
 
 	if (thread->siblings != process->threads || process->recount)
 		watch_threads(sampler, process);
-	thread->had_children |= watch_children(sampler, thread->children);
+	watch_children(sampler, thread->children);
 }
 
 void process_list_children(struct process_sampler *sampler, struct process_thread *thread,
@@ -276,7 +258,6 @@ void process_list_children(struct process_sampler *sampler, struct process_threa
 {
 	char *at = read_children(sampler, thread->children);
 
-	thread->had_children |= *at != '\0';
 	for (pid_t child; (child = next_id(&at)) && !op_vec_push(children, (uint32_t)child);)
 		watch_process(sampler, child);
 }
@@ -300,8 +281,6 @@ void process_watch_root(struct process_sampler *sampler)
 			op_map_put(&sampler->strangers, (uint64_t)child);
 		process_read_usage((*thread)->schedstat, &(*thread)->usage);
 		(*thread)->counted = (*thread)->usage.time;
-		(*thread)->usage_read_at = op_now();
-		(*thread)->still_doubt = UINT64_MAX;
 		(*thread)->delay_told = (*thread)->usage.delay;
 	}
 	sampler->before = process_total_times(sampler);
@@ -324,7 +303,6 @@ static void forget(struct process_sampler *sampler, struct process_thread *threa
 		main->last_ran = sampler->ticks;
 	}
 	op_map_remove(&sampler->by_tid, (uint64_t)thread->tid);
-	TAILQ_REMOVE(&process->members, thread, member);
 	free_thread(thread);
 	if (!--process->threads)
 		free_process(process);

@@ -30,12 +30,9 @@ def ptrace_cost(rounds: int) -> None:
     runs = interleave({"asleep": [*PROCESS, "sleep", "1"]}, min(rounds, 3))
     row("a sleeping program", spread([100 * cost.cpu / cost.wall for cost in runs["asleep"]],
                                      " % of a CPU"))
-    for sender, timeout in (("winch", 10 ** 6), ("winch", 20), ("children", 20), ("nappers", 20)):
-        lines = output([*PROCESS, "./bystander", sender, str(SIGNALS), str(timeout)]).splitlines()
-        waiters = {name: list(map(int, counts)) for name, *counts in map(str.split, lines)}
-        row(f"{sender}, waits of {timeout} ms",
-            f"{sum(counts[1] for counts in waiters.values()):8} cut by {SIGNALS} signals; "
-            f"epoll {waiters['epoll'][3]} us late")
+    for sender in ("children", "nappers", "winch"):
+        cuts = int(output([*PROCESS, "./bystander", sender, str(SIGNALS)]))
+        row(f"bystander {sender}", f"{100 * cuts / SIGNALS:8.1f} % of ignored signals cut a wait")
 
 
 BENCHMARKS = [ptrace_cost]

@@ -167,84 +167,16 @@ def test_a_running_process():
 def test_nothing_is_disturbed():
     done = operf("-F", 5000, build("torture.c"), 150)
     trials = [line.split() for line in done.stdout.splitlines()]
-    assert len(trials) == 17 and all(lapses == "0" for _, _, lapses in trials)
+    assert len(trials) == 16 and all(lapses == "0" for _, _, lapses in trials)
     assert counts().total() > 500
     if untried := [name for name, rounds, _ in trials if rounds == "0"]:
         pytest.skip(f"the rest passed, but this kernel lacks the calls of {untried}")
 
 
-def bystanders(*args):
-    """For each waiting thread: its waits that ran out, that were cut, and that ended early."""
-    lines = operf("-F", 3000, build("bystander.c", None, "-pthread"), *args).stdout.splitlines()
-    return [tuple(map(int, line.split()[1:4])) for line in lines]
-
-
-@pytest.mark.parametrize("sender", ["winch", "children", "nappers"])
-def test_an_ignored_signal_wakes_no_other_thread(sender):
-    """With neither guard nor shield, a fifth of them do at this rate."""
-    expired, cut, _ = zip(*bystanders(sender, 200, 10 ** 6))
-    assert expired == (0, 0, 0) and sum(cut) <= 1
-
-
-@pytest.mark.parametrize("wait", ["epoll", "signal", "socket"])
-def test_a_guarded_wait_keeps_its_timeout(wait):
-    """The signals take at least 0.3 s, and each restart begins the kernel's timeout afresh."""
-    [(expired, cut, early)] = bystanders("winch", 1000, 30, wait)
-    assert expired >= 3 and cut < 5 and early == 0
-
-
-GUARDED = """
-import ctypes, os, select, sys, threading, time
-def wait():
-    start, epoll = time.monotonic(), select.epoll()
-    result = ctypes.CDLL(None).epoll_wait(epoll.fileno(), ctypes.create_string_buffer(16), 1, %d)
-    print(result, time.monotonic() - start, flush=True)
-thread = threading.Thread(target=wait, daemon=True)
-input()
-thread.start()
-time.sleep(%f)
-print(os.getpid(), thread.native_id, flush=True)
-while thread.is_alive() and not select.select([0], [], [], 0)[0]:
-    sum(range(10000))
-%s
-"""
-
-
-def await_guard(program_):
-    program_.stdin.write("go\n")
-    program_.stdin.flush()
-    pid, tid = map(int, program_.stdout.readline().split())
-    wait_until(lambda: status_of(tid, "State") == "S" and status_of(tid, "TracerPid") != "0")
-    return pid, tid
-
-
-@pytest.mark.parametrize("end", ["os._exit(7)", "os.execlp('sh', 'sh', '-c', 'exit 7')"])
-def test_a_program_ends_with_a_thread_under_guard(end):
-    with started(*confined(sys.executable, "-Sc", GUARDED % (-1, 0, end)), **WHO) as recorder:
-        await_guard(recorder)
-        assert recorder.communicate("end\n", 60)[0] == "" and recorder.returncode == 7
-
-
-def test_stopping_a_job_cuts_a_guarded_wait_as_it_does_any():
-    with started(*confined(sys.executable, "-Sc", GUARDED % (-1, 0, "")), **WHO) as recorder:
-        pid, tid = await_guard(recorder)
-        os.kill(pid, signal.SIGSTOP)
-        wait_until(lambda: status_of(pid, "State") == status_of(tid, "State") == "T")
-        os.kill(pid, signal.SIGCONT)
-        assert recorder.stdout.readline().split()[0] == "-1" and recorder.wait(60) == 0
-
-
-@may_attach
-def test_a_guarded_wait_ends_on_time_after_the_recording():
-    """It is restarted after 1.5 s, so the kernel alone would end it after 4 s."""
-    with started(sys.executable, "-Sc", GUARDED % (2500, 1.5, ""), **WHO) as target:
-        with started(*confined("-p", target.pid), **WHO) as recorder:
-            await_start(recorder)
-            time.sleep(0.1)
-            await_guard(target)
-            recorder.send_signal(signal.SIGINT)
-            result, seconds = target.stdout.readline().split()
-    assert result == "0" and 2.5 <= float(seconds) < 4
+def test_the_end_of_a_child_hardly_ever_wakes_another_thread():
+    """Without the shield, a fifth or more do at this rate."""
+    done = operf("-F", 3000, build("bystander.c", None, "-pthread"), "children", 400)
+    assert int(done.stdout) < 50
 
 
 @as_root

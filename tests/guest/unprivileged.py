@@ -6,10 +6,10 @@ from harness import HERE, Guest
 from recordings import SPLIT
 
 SCRIPT = (HERE / "unprivileged.sh").read_text()
-PROGRAMS = ["torture.c", "bystander.c"]
+PROGRAMS = ["torture.c"]
 # On arm64, the trials whose calls keep no copy of their first argument, and those calls' numbers.
 BEYOND_REPAIR = {"signal_waits": 137, "random_bytes": 278, "file_sends": 71,
-                 "asynchronous_events": 4, "rings": 426}
+                 "asynchronous_events": 4}
 
 
 def check(guest: Guest) -> None:
@@ -33,9 +33,7 @@ def check(guest: Guest) -> None:
     torture = scenario.command("torture")
     trials = [line.split() for line in torture.stdout.splitlines()]
     disturbed = {name for name, _, lapses in trials if lapses != "0"}
-    assert len(trials) == 17 and (torture.status == 0) == (not disturbed), torture
+    assert len(trials) == 16 and (torture.status == 0) == (not disturbed), torture
     for name in disturbed:
         assert guest.kernel.arch == "arm64" and name in BEYOND_REPAIR, torture
         assert f"cut system call {BEYOND_REPAIR[name]} of" in str(scenario.dump("note", "torture"))
-    waiters = [line.split() for line in scenario.command("bystander").stdout.splitlines()]
-    assert len(waiters) == 3 and sum(int(cut) for _, _, cut, _, _ in waiters) < 5, waiters

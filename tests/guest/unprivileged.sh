@@ -8,7 +8,6 @@ without_perf_event() {
 	chmod 777 .
 	keep operf as_nobody "operf -d $PWD/data -g -F 200 /rescue/sh -c 'split 30; bare_deep 100 8'"
 	keep torture as_nobody operf -d "$PWD/torture" --keep-binaries=0 torture 50
-	keep bystander as_nobody operf -d "$PWD/bystander" --keep-binaries=0 bystander winch 200 1000000
 	echo 0 >/proc/sys/kernel/yama/ptrace_scope
 }
 

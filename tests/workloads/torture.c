@@ -10,7 +10,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/aio_abi.h>
-#include <linux/io_uring.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
@@ -306,28 +305,6 @@ static void asynchronous_events(void)
 	}
 }
 
-static void rings(void)
-{
-	struct io_uring_params shape = { 0 };
-	struct __kernel_timespec brief = { 0, 150000 };
-	int ring = (int)syscall(SYS_io_uring_setup, 1, &shape);
-
-	if (ring < 0)
-		return;
-	char *queues = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring, 0);
-	struct io_uring_sqe *request =
-		mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQES);
-
-	*request = (struct io_uring_sqe){ IORING_OP_TIMEOUT, .addr = (uintptr_t)&brief, .len = 1 };
-	while (again() && !disturbances) {
-		work();
-		++*(_Atomic unsigned *)(queues + shape.sq_off.tail);
-		EXPECT(syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, 0, 0) == 1);
-		EXPECT(*(_Atomic unsigned *)(queues + shape.cq_off.tail) == rounds);
-		++*(_Atomic unsigned *)(queues + shape.cq_off.head);
-	}
-}
-
 /* What is short by nature must stay so. */
 static void short_reads(void)
 {
@@ -483,7 +460,6 @@ static const struct {
 	{ "sockets", sockets },
 	{ "batches", batches },
 	{ "asynchronous_events", asynchronous_events },
-	{ "rings", rings },
 	{ "short_reads", short_reads },
 	{ "real_signals", real_signals },
 	{ "own_profiler", own_profiler },
