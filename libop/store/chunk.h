@@ -23,6 +23,8 @@ enum op_chunk_type {
 	OP_CHUNK_SAMPLES = 2,
 	OP_CHUNK_LOSSES = 3,
 	OP_CHUNK_END = 4,
+	OP_CHUNK_CODE_PLACES = 5, /* the index of generated code */
+	OP_CHUNK_CODE_NAMES = 6,
 };
 
 enum op_chunk_flag {
@@ -46,6 +48,19 @@ struct op_chunk {
 	uint64_t first_time, last_time;
 	uint64_t samples;
 };
+
+/* False for the types that hold neither samples nor losses. */
+static inline bool op_chunk_has_times(const struct op_chunk *chunk)
+{
+	return chunk->type != OP_CHUNK_DEFINITIONS && chunk->type != OP_CHUNK_END &&
+	       chunk->type != OP_CHUNK_CODE_PLACES && chunk->type != OP_CHUNK_CODE_NAMES;
+}
+
+/* True for the types that reports read in every segment, and that are therefore not compressed. */
+static inline bool op_chunk_stays_plain(const struct op_chunk *chunk)
+{
+	return chunk->type == OP_CHUNK_END || chunk->type == OP_CHUNK_CODE_PLACES;
+}
 
 void op_segment_header_encode(struct op_buf *out);
 /* The format version in a segment's first bytes, or 0 if they are no intact header. */

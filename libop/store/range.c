@@ -3,7 +3,6 @@
 
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
-#include "libop/base/map.h"
 #include "libop/store/session.h"
 
 /* Leaves *fd negative if the segment has gone. */
@@ -65,77 +64,11 @@ void op_survey_free(struct op_survey *survey)
 	op_vec_free(&survey->summaries);
 }
 
-static bool is_wanted(const struct op_summary *summary, const struct op_spans *spans)
+bool op_range_reads(const struct op_summary *summary, const struct op_spans *spans)
 {
 	return summary->timeless ||
 	       (summary->last &&
 		op_spans_touch(spans, summary->first, OP_MAX(summary->last, summary->wait_end)));
-}
-
-/* Adds the generated code of those PIDs to `to`. -1 without memory. */
-static int copy_code(struct op_catalog *to, const struct op_catalog *from,
-		     const struct op_map *pids)
-{
-	for (uint32_t id = 1; id <= op_catalog_count(from, OP_JIT_CODE); id++) {
-		struct op_jit_code code = *op_catalog_jit_code(from, id);
-		struct op_process process = *op_catalog_process(from, code.process);
-
-		if (!op_map_find(pids, process.pid))
-			continue;
-		if (process.program) {
-			process.program = op_catalog_add(to, OP_IMAGE,
-							 op_catalog_image(from, process.program));
-			if (!process.program)
-				return -1;
-		}
-		code.process = op_catalog_add(to, OP_PROCESS, &process);
-		if (!code.process || !op_catalog_add(to, OP_JIT_CODE, &code))
-			return -1;
-	}
-	return 0;
-}
-
-static int borrow_code(struct op_catalog *to, const struct op_survey *survey, size_t index,
-		       const struct op_map *pids, struct op_error *error)
-{
-	OP_GUARD(op_reader_free) struct op_reader other = { 0 };
-	char path[OP_SEGMENT_PATH];
-	int fd;
-
-	if (open_segment(survey, index, path, &fd, error))
-		return -1;
-	if (fd < 0)
-		return 0;
-	if (op_reader_read_kinds(&other, fd, 1U << OP_IMAGE | 1U << OP_PROCESS | 1U << OP_JIT_CODE,
-				 error))
-		return -1;
-	return copy_code(to, &other.catalog, pids) ? op_fail_memory(error) : 0;
-}
-
-/* A runtime may name its code only when it ends, days after the samples. */
-static int find_code(struct op_catalog *catalog, const struct op_survey *survey,
-		     const struct op_spans *spans, struct op_error *error)
-{
-	op_auto_map struct op_map pids = { 0 };
-	uint64_t bits = 0;
-
-	for (uint32_t id = 1; id <= op_catalog_count(catalog, OP_IMAGE); id++) {
-		const struct op_image *image = op_catalog_image(catalog, id);
-
-		if (image->kind != OP_IMAGE_ANONYMOUS)
-			continue;
-		if (!op_map_put(&pids, image->pid))
-			return op_fail_memory(error);
-		bits |= op_summary_pid(image->pid);
-	}
-	for (size_t i = 0; i < survey->names.len; i++) {
-		const struct op_summary *summary = &survey->summaries.at[i];
-
-		if (summary->jit_pids & bits && !is_wanted(summary, spans) &&
-		    borrow_code(catalog, survey, i, &pids, error))
-			return -1;
-	}
-	return 0;
 }
 
 /* Adds the recording of a segment to the reader's catalog. NULL unless it has our kind of clock. */
@@ -194,11 +127,11 @@ int op_reader_read_range(struct op_reader *reader, const struct op_survey *surve
 		const struct op_summary *summary = &survey->summaries.at[i];
 		struct op_selection selection = { spans, summary->wait_end };
 
-		if (is_wanted(summary, spans) &&
+		if (op_range_reads(summary, spans) &&
 		    op_reader_read_listed(reader, survey->path, &survey->names, i, &selection,
 					  &endings, error))
 			return -1;
 	}
 	reader->two_periods |= has_two_periods(survey, spans);
-	return find_code(&reader->catalog, survey, spans, error);
+	return 0;
 }

@@ -19,9 +19,11 @@ int op_survey_session(struct op_survey *survey, struct op_reader *reader, const 
 		      struct op_error *error);
 void op_survey_free(struct op_survey *survey);
 
+/* Whether a segment may hold something in the spans. */
+bool op_range_reads(const struct op_summary *summary, const struct op_spans *spans);
 /*
  * Visits every sample in the spans, and those that share a chunk with one or have no time. Counts
- * the losses that may lie in the spans, and finds the names of generated code in any segment.
+ * the losses that may lie in the spans. The names of generated code may need code_search.h.
  */
 int op_reader_read_range(struct op_reader *reader, const struct op_survey *survey,
 			 const struct op_spans *spans, struct op_error *error);

@@ -124,8 +124,7 @@ static bool is_selected(const struct segment *segment, const struct op_chunk *he
 {
 	uint64_t last = OP_MAX(header->first_time, header->last_time);
 
-	if (!segment->selection.spans || !header->first_time ||
-	    header->type == OP_CHUNK_DEFINITIONS || header->type == OP_CHUNK_END)
+	if (!segment->selection.spans || !header->first_time || !op_chunk_has_times(header))
 		return true;
 	/* A header tells when its waits begin, but not how long they last. */
 	if (header->type == OP_CHUNK_SAMPLES && !(header->flags & OP_CHUNK_BINNED))
@@ -321,6 +320,9 @@ static int read_chunk(struct segment *segment, const struct located_chunk *chunk
 		return read_losses(segment, payload);
 	case OP_CHUNK_END:
 		return read_end(segment, payload, error);
+	case OP_CHUNK_CODE_PLACES:
+	case OP_CHUNK_CODE_NAMES:
+		return 0; /* they repeat the definitions */
 	default:
 		return skip_unknown(segment, &chunk->header);
 	}

@@ -47,6 +47,7 @@ struct roller {
 	uint32_t sequence;
 	uint64_t size, samples_in, samples_out;
 	struct op_summary summary;
+	uint64_t old_code_index;
 };
 
 static void roller_free(struct roller *roller)
@@ -91,7 +92,7 @@ static int emit(struct roller *roller, struct op_chunk chunk, struct op_buf *pay
 	chunk.sequence = roller->sequence++;
 	chunk.flags &= (uint16_t)~OP_CHUNK_ZSTD;
 	op_chunk_encode_tightly(&roller->bytes, chunk, payload,
-				chunk.type == OP_CHUNK_END ? NULL : roller->packer);
+				op_chunk_stays_plain(&chunk) ? NULL : roller->packer);
 	op_summary_add(&roller->summary, &chunk);
 	roller->samples_out = op_add_saturated(roller->samples_out, chunk.samples);
 	payload->len = 0;
@@ -273,6 +274,18 @@ static int take_definitions(struct roller *roller, const struct op_chunk *chunk,
 	return chunk->sequence ? 0 : emit_definitions(roller);
 }
 
+/* The index of generated code holds no IDs or offsets, so it only moves. */
+static int take_code_index(struct roller *roller, const struct op_chunk *chunk, uint64_t at)
+{
+	if (emit_rows(roller) || emit_losses(roller) || emit_definitions(roller))
+		return -1;
+	if (chunk->type == OP_CHUNK_CODE_PLACES) {
+		roller->old_code_index = at - OP_CHUNK_HEADER_SIZE;
+		roller->summary.code_index = roller->size + roller->bytes.len;
+	}
+	return emit(roller, *chunk, &roller->payload);
+}
+
 static int take_end(struct roller *roller, struct op_cursor in)
 {
 	struct op_summary old = { .jit_pids = roller->summary.jit_pids };
@@ -287,7 +300,8 @@ static int take_end(struct roller *roller, struct op_cursor in)
 
 	/* Anything after the summary is a later release's, and may no longer hold. */
 	op_summary_encode(&roller->made, &old);
-	bool known = in.left <= roller->made.len;
+	bool known = in.left <= roller->made.len &&
+		     (!old.code_index || old.code_index == roller->old_code_index);
 
 	roller->made.len = 0;
 	if (emit_rows(roller) || emit_losses(roller) || emit_definitions(roller))
@@ -346,6 +360,9 @@ static int take_chunk(struct roller *roller, const struct op_chunk *chunk, uint6
 		return take_samples(roller, chunk, in);
 	case OP_CHUNK_LOSSES:
 		return take_losses(roller, chunk, in);
+	case OP_CHUNK_CODE_PLACES:
+	case OP_CHUNK_CODE_NAMES:
+		return take_code_index(roller, chunk, at);
 	case OP_CHUNK_END:
 		return take_end(roller, in);
 	default:

@@ -23,7 +23,7 @@ bool op_spans_touch(const struct op_spans *spans, uint64_t first, uint64_t last)
 
 void op_summary_add(struct op_summary *summary, const struct op_chunk *chunk)
 {
-	if (chunk->type == OP_CHUNK_DEFINITIONS || chunk->type == OP_CHUNK_END)
+	if (!op_chunk_has_times(chunk))
 		return;
 	uint64_t last = OP_MAX(chunk->first_time, chunk->last_time);
 
@@ -61,6 +61,8 @@ void op_summary_encode(struct op_buf *out, const struct op_summary *summary)
 	op_buf_varint(out, summary->wait_end);
 	op_buf_varint(out, summary->jit_pids);
 	op_buf_varint(out, summary->bin_width);
+	if (summary->code_index)
+		op_buf_varint(out, summary->code_index);
 }
 
 bool op_summary_decode(struct op_cursor end, struct op_summary *summary)
@@ -80,6 +82,7 @@ bool op_summary_decode(struct op_cursor end, struct op_summary *summary)
 	found.bin_width = op_cursor_varint(&end);
 	if (end.failed || !(flags & PRESENT))
 		return false;
+	found.code_index = op_cursor_varint(&end); /* 0 if it is left out */
 	*summary = found;
 	return true;
 }

@@ -25,6 +25,7 @@ struct op_summary {
 	uint64_t wait_end;    /* no wait lasts beyond this */
 	uint64_t jit_pids;    /* op_summary_pid() of each process that has generated code */
 	uint64_t bin_width;   /* to which it has been rolled up; 0 if it has not */
+	uint64_t code_index;  /* the offset of its OP_CHUNK_CODE_PLACES; 0 if it has none */
 };
 
 static inline uint64_t op_summary_pid(uint64_t pid)

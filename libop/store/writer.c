@@ -6,6 +6,7 @@
 
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
+#include "libop/store/code_index.h"
 #include "libop/store/summary.h"
 
 /* Definitions are cut into chunks of about this size, well below the format's limit. */
@@ -64,15 +65,19 @@ static void batch_free(struct batch *batch)
 	op_buf_free(&batch->payload);
 }
 
+static void add_chunk(struct batch *batch, struct op_chunk chunk, const struct op_buf *payload)
+{
+	chunk.sequence = batch->progress.chunks++;
+	op_summary_add(&batch->progress.summary, &chunk);
+	op_chunk_encode(&batch->bytes, chunk, payload,
+			op_chunk_stays_plain(&chunk) ? NULL : batch->writer->zstd);
+}
+
 /* Turns the payload, unless it is empty, into a chunk. */
 static void end_chunk(struct batch *batch, struct op_chunk chunk)
 {
-	if (!batch->payload.len && !batch->payload.failed)
-		return;
-	chunk.sequence = batch->progress.chunks++;
-	op_summary_add(&batch->progress.summary, &chunk);
-	op_chunk_encode(&batch->bytes, chunk, &batch->payload,
-			chunk.type == OP_CHUNK_END ? NULL : batch->writer->zstd);
+	if (batch->payload.len || batch->payload.failed)
+		add_chunk(batch, chunk, &batch->payload);
 	batch->payload.len = 0;
 }
 
@@ -158,6 +163,19 @@ static void add_losses(struct batch *batch)
 				 .first_time = writer->loss_span.first,
 				 .last_time = writer->loss_span.last,
 			 });
+}
+
+/* Readers manage without it, so it is left out if there is no room for it in memory or a chunk. */
+static void add_code_index(struct batch *batch)
+{
+	OP_GUARD(op_code_index_free) struct op_code_index index = { 0 };
+
+	if (op_code_index_make(&index, &batch->writer->catalog) || !index.places.len ||
+	    OP_MAX(index.places.len, index.names.len) > OP_MAX_CHUNK_SIZE)
+		return;
+	batch->progress.summary.code_index = batch->writer->totals.bytes + batch->bytes.len;
+	add_chunk(batch, (struct op_chunk){ .type = OP_CHUNK_CODE_PLACES }, &index.places);
+	add_chunk(batch, (struct op_chunk){ .type = OP_CHUNK_CODE_NAMES }, &index.names);
 }
 
 /* Appends the batch, whole or not at all. */
@@ -332,6 +350,9 @@ int op_writer_finish(struct op_writer *writer, enum op_segment_end end, const ch
 		 */
 		memset(batch.progress.definitions, 0, OP_STACK * sizeof(uint32_t));
 		add_catalog(&batch);
+		/* It pays only where there are many segments. */
+		if (writer->binned || end == OP_END_CONTINUED)
+			add_code_index(&batch);
 	}
 	op_buf_varint(&batch.payload, end);
 	op_buf_varint(&batch.payload, writer->totals.samples);

@@ -240,7 +240,8 @@ static int copy_session(struct copier *copier, const struct pp_request *request,
 	if (pp_window_begin(&copier->window, &request->spec))
 		return op_fail_memory(error);
 	if (survey_segments(copier, error) ||
-	    pp_window_read(&copier->window, &copier->reader, copier->path, error))
+	    pp_window_read(&copier->window, &copier->reader, copier->path, error) ||
+	    op_code_search_run(&copier->window.code, &copier->reader.catalog, error))
 		return -1;
 	for (enum op_loss cause = 0; copier->writer && cause < OP_LOSSES; cause++)
 		if (copier->reader.losses[cause])

@@ -175,6 +175,7 @@ static int read_entries(struct pp_profile *profile, const struct pp_request *req
 		pp_sessions_choose(request->session_dir, &request->spec, &profile->sessions, error)
 			?: read_sessions(&binner, request, error);
 
+	result = result ?: op_code_search_run(&binner.window.code, catalog, error);
 	if (!result && op_catalog_count(catalog, OP_JIT_CODE))
 		result = read_with_jit(&binner, request, error);
 	profile->numbers = (uint32_t)profile->entries.len;

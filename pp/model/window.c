@@ -6,7 +6,6 @@
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/store/expired.h"
-#include "libop/store/range.h"
 
 #define LONGEST_FRESH_SLICE (10 * OP_SECOND)
 
@@ -91,6 +90,7 @@ static int read_spans(struct pp_window *window, struct op_reader *reader, const 
 
 	if (op_reader_read_range(reader, &survey, &window->spans, error))
 		return -1;
+	op_code_search_offer(&window->code, &survey, &window->spans);
 	if (reader->two_periods && !said)
 		op_warn("warning: the clock was set back, so time: names two periods of %s. The "
 			"samples of both are counted.",
@@ -170,9 +170,11 @@ bool pp_window_admits(struct pp_window *window, const struct op_reader *reader,
 		note_cut(window, first, last, span->from);
 		note_cut(window, first, last, span->to);
 	}
-	if (admitted)
-		window->admitted = op_add_saturated(window->admitted, sample->count);
-	return admitted;
+	if (!admitted)
+		return false;
+	window->admitted = op_add_saturated(window->admitted, sample->count);
+	op_code_search_want(&window->code, &reader->catalog, sample);
+	return true;
 }
 
 static double seconds(uint64_t nanoseconds)
@@ -220,5 +222,6 @@ int pp_window_check(const struct pp_window *window, struct op_error *error)
 void pp_window_free(struct pp_window *window)
 {
 	op_vec_free(&window->spans);
+	op_code_search_free(&window->code);
 	*window = (struct pp_window){ 0 };
 }

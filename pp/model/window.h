@@ -2,12 +2,13 @@
 /* Applies the time: terms of a specification while samples are read. */
 #pragma once
 
-#include "libop/store/reader.h"
+#include "libop/store/code_search.h"
 #include "pp/model/spec.h"
 
 struct pp_window {
 	const struct pp_spec *spec;
-	struct op_spans spans; /* in the session that is being read; none admits all */
+	struct op_spans spans;	    /* in the session that is being read; none admits all */
+	struct op_code_search code; /* to be run once every session has been read */
 
 	uint64_t admitted, timeless; /* samples */
 	uint64_t widest_cut;	     /* of the slices that an end of a span falls in */

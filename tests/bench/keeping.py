@@ -15,20 +15,19 @@ GIB = 2**30
 MAX_ROUNDS = 7
 
 
-def write(directory: str, first: int, count: int) -> None:
-    output([MAKE_WEEK, "write", f"{directory}/samples/current", str(first), str(count)])
+def write(directory: str, first: int, count: int, verb: str = "write") -> None:
+    output([MAKE_WEEK, verb, f"{directory}/samples/current", str(first), str(count)])
 
 
 def size(directory: str) -> int:
     return sum(path.stat().st_size for path in pathlib.Path(directory).glob("samples/current/*"))
 
 
-def week_range(rounds: int) -> None:
-    """ten minutes of a synthetic week of 16 busy CPUs, at 99 Hz with stacks"""
-    write("alone", ASKED, 1)
+def ask_about_ten_minutes(rounds: int, verb: str) -> None:
+    write("alone", ASKED, 1, verb)
     if shutil.disk_usage(".").free < 1.2 * A_WEEK * size("alone"):
         raise Failure(f"the week needs {A_WEEK * size('alone') / MB:.0f} MB; set TMPDIR")
-    write("week", 0, A_WEEK)
+    write("week", 0, A_WEEK, verb)
     os.sync()
     row("the week", f"{A_WEEK:8} segments, {size('week') / MB:.0f} MB")
     for view in map(str.split, ["", "-l", "--tree"]):
@@ -37,7 +36,8 @@ def week_range(rounds: int) -> None:
                     "one segment": [*week, "time:2023-11-18T03:00-03:10"],
                     "halves of two": [*week, "time:2023-11-18T03:05-03:15"]}
         commands = {name: ["env", "TZ=UTC", *command] for name, command in commands.items()}
-        if len({output(command) for command in commands.values()}) != 1:
+        # Generated functions take each other's place over the week, so only their images agree.
+        if (verb == "write" or not view) and len(set(map(output, commands.values()))) != 1:
             raise Failure("the reports of the same ten minutes differ")
         costs = interleave(commands, min(rounds, MAX_ROUNDS), lambda: None)
         times = {name: [cost.wall for cost in each] for name, each in costs.items()}
@@ -47,6 +47,16 @@ def week_range(rounds: int) -> None:
             verdict(f"  {name} / alone", ratio_text(each, alone), "<= 2", ratio(each, alone) <= 2)
     shutil.rmtree("week")
     shutil.rmtree("alone")
+
+
+def week_range(rounds: int) -> None:
+    """ten minutes of a synthetic week of 16 busy CPUs, at 99 Hz with stacks"""
+    ask_about_ten_minutes(rounds, "write")
+
+
+def week_jit(rounds: int) -> None:
+    """the same, with three runtimes that live all week and keep compiling"""
+    ask_about_ten_minutes(rounds, "jit")
 
 
 def week_size(_rounds: int) -> None:
@@ -63,4 +73,4 @@ def week_size(_rounds: int) -> None:
     shutil.rmtree("day")
 
 
-BENCHMARKS = [week_range, week_size]
+BENCHMARKS = [week_range, week_jit, week_size]

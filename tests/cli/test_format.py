@@ -17,6 +17,7 @@ RECORDING = TESTS / "data/format-1"
 EXPECTED = (RECORDING / "contents.txt").read_text(encoding="utf-8")
 EXTENDED = TESTS / "data/format-1-extended"  # with states, cgroups, summaries and a roll-up
 EXTENDED_EXPECTED = (EXTENDED / "contents.txt").read_text(encoding="utf-8")
+INDEXED = TESTS / "data/format-1-indexed"  # the second segment names the first one's code
 
 # "n" is a number and "s" a string; any other word is the kind that the field refers to.
 KINDS = {
@@ -53,7 +54,7 @@ class Bytes(io.BytesIO):
         return struct.unpack(layout, header)
 
 
-Chunk = collections.namedtuple("Chunk", "type flags first_time last_time samples payload")
+Chunk = collections.namedtuple("Chunk", "type flags first_time last_time samples payload offset")
 
 
 def chunks(path):
@@ -61,6 +62,7 @@ def chunks(path):
     assert file.sealed("<8sI") == (b"\x89OPRISM\n", 1)
     expected_sequence = 0
     while file.more():
+        offset = file.tell()
         magic, kind, flags, sequence, stored_size, size, checksum, *rest = file.sealed("<4s2H4I3Q")
         data = file.read(stored_size)
         assert (magic, sequence, checksum) == (b"\xc7OPc", expected_sequence, zlib.crc32(data))
@@ -68,7 +70,7 @@ def chunks(path):
             data = subprocess.check_output(["zstd", "-dc"], input=data)
         assert len(data) == size <= 32 * stored_size
         expected_sequence += 1
-        yield Chunk(kind, flags, *rest, Bytes(data))
+        yield Chunk(kind, flags, *rest, Bytes(data), offset)
 
 
 def rows(payload, last=9):
@@ -90,7 +92,7 @@ class Session:
 
     def __init__(self, directory, extended=False):
         self.extended, self.kinds = extended, EXTENDED_KINDS if extended else KINDS
-        self.summaries = []
+        self.summaries, self.indexed = [], 0
         self.catalog = {kind: [] for kind in KINDS}
         self.samples = []
         self.losses = collections.Counter()
@@ -101,6 +103,8 @@ class Session:
         self.ids = {kind: {0: 0} for kind in KINDS}
         self.wait_end = 0
         *body, end = chunks(path)
+        index = [chunk for chunk in body if chunk.type in (5, 6)]
+        body = [chunk for chunk in body if chunk not in index]
         for chunk in body:
             {1: self.read_definitions, 2: self.read_samples, 3: self.read_losses}[chunk.type](chunk)
         assert end.type == 4 and end.payload.varint() in (1, 2, 3)
@@ -108,6 +112,27 @@ class Session:
         end.payload.string()
         if self.extended and end.payload.more():
             self.read_summary(end, [chunk for chunk in body if chunk.type != 1])
+        if index:
+            assert end.payload.varint() == index[0].offset
+            self.read_index(*index)
+
+    def read_index(self, places, names):
+        assert (places.type, places.flags, names.type) == (5, 0, 6)
+        listed = []
+        while places.payload.more():
+            key, count = places.payload.block(), places.payload.varint()
+            process, entries, address = [key.varint() for _ in range(3)], places.payload.block(), 0
+            program = key.more() and [self.read_field(key, form, 0)
+                                      for form in KINDS["image"].split()]
+            process.append(self.catalog["image"].index(program) + 1 if program else 0)
+            for _ in range(count):
+                step, *fields = (entries.varint() for _ in range(4))
+                address, name = address + step, names.payload.string()
+                assert entries.read(4) == struct.pack("<I", zlib.crc32(name.encode()))
+                listed.append([self.catalog["process"].index(process) + 1, address, *fields, name])
+        assert sorted(listed) == sorted(self.catalog["code"][number - 1]
+                                        for number in self.ids["code"].values() if number)
+        self.indexed += len(listed)
 
     def read_summary(self, end, timed):
         flags, first, length, wait_end, jit_pids, width = (end.payload.varint() for _ in range(6))
@@ -239,6 +264,18 @@ def test_the_writer_follows_the_specification(work):
     session = Session(work / "samples/current", extended=True)
     assert [sample[6] for sample in session.samples] == [n * n for n in range(1, 3001)]
     assert str(session) == run("dump_session", work / "samples/current", "--all").stdout
+
+
+@needs("zstd")
+def test_the_index_of_generated_code_follows_the_specification(work):
+    run("make_session", work, input=(INDEXED / "script.txt").read_text(encoding="utf-8"))
+    for directory in work / "samples/current", INDEXED:
+        assert Session(directory, extended=True).indexed == 40
+
+
+def test_the_index_still_gives_names():
+    done = run("opreport", f"session:{INDEXED}", "-l", "time:0-1")
+    assert done.stdout.split()[-1] == "function7" and "later release" not in done.stderr
 
 
 def test_the_example_in_the_specification():

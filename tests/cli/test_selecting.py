@@ -122,6 +122,19 @@ def test_only_the_losses_and_notes_of_the_range_are_stated():
     assert "25 of 115 samples" in said and "losses have no times" in said
 
 
+@pytest.mark.parametrize("sessions", ["early,late", "late,early"])
+def test_a_late_name_is_found_in_the_index_of_another_session(sessions):
+    for index, name in enumerate(["early", "late"]):
+        session = Session(binned=True)
+        memory = session.image("anon", ANONYMOUS, where=(100, 0x1000, 0x2000))
+        session.sample(memory, 16 * index, 5, session.thread(session.image("/opt/app")),
+                       time=START + (1 + 100 * index) * SECOND)
+        if index:
+            session.add("code", 1, 0x1000, 16, 0, 0, "late")
+        session.write(name=name)
+    assert counts("-l", f"session:{sessions}", "time:1-2") == {"late": 5}
+
+
 def test_a_wait_and_a_late_name_are_found_outside_the_range():
     for index in range(3):
         session = Session()

@@ -5,7 +5,7 @@
  */
 #include <zlib.h>
 
-#include "libop/store/chunk.h"
+#include "libop/store/code_search.h"
 #include "pp/export/export.h"
 #include "pp/view/missing.h"
 #include "pp/view/notices.h"
@@ -123,6 +123,36 @@ static void store_mended(const uint8_t *data, size_t size)
 	FUZZ_CHECK(!op_write_all(fd, out.data, out.len) && !ftruncate(fd, (off_t)out.len));
 }
 
+struct searcher {
+	struct op_reader reader;
+	struct op_code_search search;
+};
+
+/* Takes the segment for one outside a range, and its own samples for those of the range. */
+static int want_sample(void *context, uint32_t recording, const struct op_sample *sample,
+		       struct op_error *error)
+{
+	struct searcher *searcher = context;
+
+	(void)recording, (void)error;
+	op_code_search_want(&searcher->search, &searcher->reader.catalog, sample);
+	return 0;
+}
+
+static void search_index(void)
+{
+	OP_GUARD(op_survey_free) struct op_survey survey = { 0 };
+	struct searcher searcher = { .reader = { want_sample, .context = &searcher } };
+	struct op_error error;
+
+	FUZZ_CHECK(!op_survey_session(&survey, &searcher.reader, session, &error) &&
+		   !op_reader_read_session(&searcher.reader, session, &error));
+	op_code_search_offer(&searcher.search, &survey, &(struct op_spans){ 0 });
+	FUZZ_CHECK(!op_code_search_run(&searcher.search, &searcher.reader.catalog, &error));
+	op_code_search_free(&searcher.search);
+	op_reader_free(&searcher.reader);
+}
+
 static void print_flat(struct pp_view *view, struct op_error *error)
 {
 	pp_print_preamble(view, "");
@@ -187,6 +217,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		make_session();
 	read_as_it_is(data, size);
 	store_mended(data, size);
+	search_index();
 	report((struct pp_request){ .depth = PP_DEPTH_IMAGES }, print_flat);
 	report((struct pp_request){ .depth = PP_DEPTH_LINES }, print_symbols);
 	report((struct pp_request){ .depth = PP_DEPTH_SYMBOLS, .stacks = PP_STACKS_FUNCTIONS },

@@ -182,6 +182,7 @@ def make_segments():
         segment, = pathlib.Path(name).glob("samples/current/*.oprism")
         keep(name, unpacked(segment.read_bytes()), "store")
     keep("packed", segment.read_bytes(), "store")
+    keep("indexed", (TESTS / "data/format-1-indexed/2-named.oprism").read_bytes(), "store")
 
 
 def make_jitdumps():
