@@ -7,6 +7,7 @@ import re
 
 import pytest
 
+import clock_steps
 import kernel_calls
 import kernel_code
 import kernels
@@ -39,7 +40,8 @@ def boot_with_scenarios(name):
     kernels.prefetch()
     stand_in = f"stand_in.c {same_build(kernels.kernel(name))}"
     script = "".join([(HERE / "x86.sh").read_text(), kernel_code.SCRIPT, unwinding.SCRIPT,
-                      traces.SCRIPT, kernel_calls.SCRIPT, networking.SCRIPT, unprivileged.SCRIPT])
+                      traces.SCRIPT, kernel_calls.SCRIPT, networking.SCRIPT, unprivileged.SCRIPT,
+                      clock_steps.SCRIPT])
     return boot(name, f"THOROUGH={str(name in THOROUGH).lower()}\n{script}", [*PROGRAMS, stand_in],
                 kaslr=name == RANDOMIZED)
 
@@ -273,6 +275,10 @@ def test_the_device_needs_privilege_whatever_its_mode(guest):
 
 def test_a_user_profiles_without_perf_event(thorough):
     unprivileged.check(thorough)
+
+
+def test_the_daemon_follows_a_stepped_clock(thorough):
+    clock_steps.check(thorough)
 
 
 def test_kprobes_count_calls_and_returns(thorough):
