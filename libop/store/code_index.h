@@ -7,40 +7,39 @@
 
 #include "libop/store/catalog.h"
 
-/* The payloads of its two chunks. A zeroed one is empty. */
+/* The payloads of its chunks. A zeroed one is empty. */
 struct op_code_index {
-	struct op_buf places, names;
+	struct op_buf places;
+	OP_VEC(struct op_buf) names; /* for each process */
 };
 
-/* Replaces the index with that of the catalog. -1 without memory. */
+/* Fills a zeroed index. -1 without memory. */
 int op_code_index_make(struct op_code_index *index, const struct op_catalog *catalog);
 void op_code_index_free(struct op_code_index *index);
 
 /* Appends the bytes by which an index knows a process, which are the same in every segment. */
 void op_code_index_process(struct op_buf *out, const struct op_catalog *catalog, uint32_t process);
 
-/* The functions of one process. */
-struct op_code_group {
-	struct op_cursor process, entries;
-	uint64_t count;
+struct op_code_entry {
+	struct op_jit_code code;
+	uint32_t checksum; /* of the name */
 };
 
-static inline struct op_code_group op_code_next_group(struct op_cursor *places)
+/* The order of a process's entries. Equal ones are one function, which a runtime named twice. */
+static inline int op_code_compare(const struct op_code_entry *a, const struct op_code_entry *b)
 {
-	struct op_code_group group;
-
-	group.process = op_cursor_part(places, op_cursor_varint(places));
-	group.count = op_cursor_varint(places);
-	group.entries = op_cursor_part(places, op_cursor_varint(places));
-	return group;
+	if (a->code.address != b->code.address)
+		return a->code.address < b->code.address ? -1 : 1;
+	return OP_COMPARE(a->checksum, b->checksum) ?: OP_COMPARE(a->code.size, b->code.size) ?:
+	       OP_COMPARE(a->code.time, b->code.time);
 }
 
-/* `code` must hold the entry before, or zeros. Returns the checksum of the name. */
-static inline uint32_t op_code_next_entry(struct op_cursor *entries, struct op_jit_code *code)
+/* `entry` must hold the one before, or zeros. It gets neither its process nor its name. */
+static inline void op_code_next_entry(struct op_cursor *entries, struct op_code_entry *entry)
 {
-	code->address += op_cursor_varint(entries);
-	code->size = op_cursor_varint(entries);
-	code->time = op_cursor_varint(entries);
-	code->order = op_cursor_varint(entries);
-	return op_cursor_u32(entries);
+	entry->code.address += op_cursor_varint(entries);
+	entry->code.size = op_cursor_varint(entries);
+	entry->code.time = op_cursor_varint(entries);
+	entry->code.order = op_cursor_varint(entries);
+	entry->checksum = op_cursor_u32(entries);
 }

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * The segments of a runtime that lives for days mostly repeat each other's functions. So only their
- * indexes are read, and names are unpacked only for a function that is new and covers a sample.
+ * indexes are read, and names are unpacked only for a function that is new and covers a sample. The
+ * newest segment comes first, as it tends to hold the functions of the others.
  */
 #include "libop/store/code_search.h"
 
 #include "libop/base/file.h"
-#include "libop/base/random.h"
 #include "libop/store/code_index.h"
 
 /* The steps return 0, FLAWED for an index that cannot be used, or -1 without memory. */
@@ -14,24 +14,43 @@ enum {
 	FLAWED = 1
 };
 
+struct function {
+	struct op_code_entry entry; /* with the highest order that it has had */
+	size_t source;		    /* the first segment that has it so */
+};
+
+struct functions {
+	struct function *at;
+	size_t len, cap;
+};
+
+struct runtime {
+	uint32_t process;
+	struct functions known; /* those that cover a sample, sorted like an index */
+	uint64_t last_visit;
+};
+
+/* One segment's index, whether it is stored or has been made from the definitions. */
+struct source {
+	size_t number;
+	struct op_cursor places;
+	const struct op_code_index *made;
+	int fd;
+	uint64_t next_at; /* of the next chunk of names */
+	size_t next_group;
+};
+
 struct finder {
 	uint64_t last_time;
 	OP_VEC(uint64_t) addresses; /* sorted */
 	uint64_t jit_pids;
-	struct op_pool processes; /* as indexes know them */
-	OP_VEC(uint32_t) process_ids;
-
-	OP_VEC(struct op_jit_code) found;
-	struct op_map known; /* from a function's key to its index in `found` */
+	struct op_pool processes;	 /* as indexes know them */
+	OP_VEC(struct runtime) runtimes; /* one for each of those */
 	struct op_pool names;
 
-	/* Of the segment at hand: */
-	int fd;
-	struct op_code_index index;
-	uint64_t names_at; /* where its names are, until they are unpacked */
-	struct op_cursor unread_names;
-	uint64_t names_to_skip;
-	struct op_buf stored;
+	uint64_t visits;
+	struct functions fresh; /* of the group at hand */
+	struct op_buf stored, places, unpacked_names;
 	ZSTD_DCtx *zstd;
 };
 
@@ -39,12 +58,14 @@ static void finder_free(struct finder *finder)
 {
 	op_vec_free(&finder->addresses);
 	op_pool_free(&finder->processes);
-	op_vec_free(&finder->process_ids);
-	op_vec_free(&finder->found);
-	op_map_free(&finder->known);
+	op_vec_each(runtime, &finder->runtimes)
+		op_vec_free(&runtime->known);
+	op_vec_free(&finder->runtimes);
 	op_pool_free(&finder->names);
-	op_code_index_free(&finder->index);
+	op_vec_free(&finder->fresh);
 	op_buf_free(&finder->stored);
+	op_buf_free(&finder->places);
+	op_buf_free(&finder->unpacked_names);
 	ZSTD_freeDCtx(finder->zstd);
 }
 
@@ -122,55 +143,55 @@ static int list_processes(struct finder *finder, const struct op_catalog *catalo
 		uint32_t number =
 			key.failed ? 0 : op_pool_add(&finder->processes, key.data, key.len);
 
-		if (!number ||
-		    (number > finder->process_ids.len && op_vec_push(&finder->process_ids, id)))
+		if (!number || (number > finder->runtimes.len &&
+				op_vec_push(&finder->runtimes, (struct runtime){ .process = id })))
 			return -1;
 		finder->jit_pids |= op_summary_pid(pid);
 	}
 	return 0;
 }
 
-/* Moves *at past the chunk. */
-static int read_chunk(struct finder *finder, uint64_t *at, enum op_chunk_type type,
+/* Steps over the source's next chunk, and unpacks it unless `payload` is NULL. */
+static int read_chunk(struct finder *finder, struct source *source, enum op_chunk_type type,
 		      struct op_buf *payload)
 {
 	uint8_t header[OP_CHUNK_HEADER_SIZE];
+	uint64_t at = source->next_at;
 	struct op_chunk chunk;
 
-	if (op_read_at(finder->fd, header, sizeof(header), *at) ||
+	if (op_read_at(source->fd, header, sizeof(header), at) ||
 	    !op_chunk_decode(header, &chunk) || chunk.type != type ||
 	    chunk.flags & OP_CHUNK_RESERVED)
 		return FLAWED;
+	source->next_at += sizeof(header) + chunk.stored_size;
+	if (!payload)
+		return 0;
 	uint8_t *stored = op_buf_reserve(&finder->stored, chunk.stored_size);
 
 	if (!stored)
 		return -1;
-	if (op_read_at(finder->fd, stored, chunk.stored_size, *at + sizeof(header)) ||
+	if (op_read_at(source->fd, stored, chunk.stored_size, at + sizeof(header)) ||
 	    !op_chunk_unpack(&chunk, stored, payload, finder->zstd))
 		return payload->failed ? -1 : FLAWED;
-	*at += sizeof(header) + chunk.stored_size;
 	return 0;
 }
 
-static int read_name(struct finder *finder, const char **name)
+static int read_names(struct finder *finder, struct source *source, size_t group,
+		      struct op_cursor *names)
 {
-	struct op_cursor *in = &finder->unread_names;
-	struct op_buf *names = &finder->index.names;
+	const struct op_buf *bytes =
+		source->made ? &source->made->names.at[group] : &finder->unpacked_names;
 
-	if (finder->names_at) {
-		int result = read_chunk(finder, &finder->names_at, OP_CHUNK_CODE_NAMES, names);
+	for (; !source->made && source->next_group <= group; source->next_group++) {
+		int result =
+			read_chunk(finder, source, OP_CHUNK_CODE_NAMES,
+				   source->next_group == group ? &finder->unpacked_names : NULL);
 
 		if (result)
 			return result;
-		finder->names_at = 0;
-		*in = op_cursor_over(names->data, names->len);
 	}
-	for (; finder->names_to_skip && !in->failed; finder->names_to_skip--)
-		op_cursor_string(in);
-	*name = op_pool_string(&finder->names, op_cursor_string(in));
-	if (!*name)
-		return -1;
-	return in->failed ? FLAWED : 0;
+	*names = op_cursor_over(bytes->data, bytes->len);
+	return 0;
 }
 
 static bool covers_a_sample(const struct finder *finder, const struct op_jit_code *code)
@@ -181,123 +202,173 @@ static bool covers_a_sample(const struct finder *finder, const struct op_jit_cod
 	       finder->addresses.at[below] - code->address < code->size;
 }
 
-/* It leaves out the order: of a function's repeats in rewritten maps, only the newest matters. */
-static uint64_t key_of(const struct op_jit_code *code, uint32_t checksum, uint64_t seed)
+/* Moves *next past the functions that come before the entry. Returns its own, if it is there. */
+static struct function *seek(const struct functions *functions, size_t *next,
+			     const struct op_code_entry *entry)
 {
-	uint64_t key = op_mix(seed ^ code->address) + ((uint64_t)code->process << 32 | checksum);
+	for (; *next < functions->len; ++*next) {
+		int order = op_code_compare(&functions->at[*next].entry, entry);
 
-	return op_mix(op_mix(key) + code->time) + code->size;
+		if (order >= 0)
+			return order ? NULL : &functions->at[*next];
+	}
+	return NULL;
 }
 
-static int take_new(struct finder *finder, struct op_jit_code code, uint64_t key)
+static int merge(struct functions *known, const struct functions *fresh)
 {
-	int result = read_name(finder, &code.name);
+	size_t old = known->len, new = fresh->len;
 
-	if (result)
-		return result;
-	struct op_map_slot *slot = op_map_put(&finder->known, key);
-
-	if (!slot)
+	if (new && !op_vec_extend(known, new))
 		return -1;
-	slot->number = finder->found.len;
-	return op_vec_push(&finder->found, code);
-}
+	while (new) {
+		size_t to = old + new - 1;
 
-static int take_group(struct finder *finder, struct op_code_group group, uint32_t process)
-{
-	struct op_jit_code code = { .process = process };
-	uint64_t seed = op_hash_seed();
-
-	for (uint64_t left = group.count; left; left--) {
-		uint32_t checksum = op_code_next_entry(&group.entries, &code);
-
-		if (group.entries.failed)
-			return FLAWED;
-		if (code.time <= finder->last_time) {
-			uint64_t key = key_of(&code, checksum, seed);
-			const struct op_map_slot *slot = op_map_find(&finder->known, key);
-
-			if (slot) {
-				uint64_t *order = &finder->found.at[slot->number].order;
-
-				*order = OP_MAX(*order, code.order);
-			} else if (covers_a_sample(finder, &code)) {
-				int result = take_new(finder, code, key);
-
-				if (result)
-					return result;
-				continue;
-			}
-		}
-		finder->names_to_skip++;
+		if (old &&
+		    op_code_compare(&known->at[old - 1].entry, &fresh->at[new - 1].entry) > 0)
+			known->at[to] = known->at[--old];
+		else
+			known->at[to] = fresh->at[--new];
 	}
 	return 0;
 }
 
-static int take_index(struct finder *finder)
+static int add_fresh(struct finder *finder, struct function function, struct op_cursor *names,
+		     size_t names_to_skip)
 {
-	struct op_cursor in = op_cursor_over(finder->index.places.data, finder->index.places.len);
+	for (; names_to_skip; names_to_skip--)
+		op_cursor_string(names);
+	function.entry.code.name = op_pool_string(&finder->names, op_cursor_string(names));
+	if (names->failed)
+		return FLAWED;
+	return function.entry.code.name ? op_vec_push(&finder->fresh, function) : -1;
+}
+
+static int take_group(struct finder *finder, struct source *source, size_t group,
+		      struct runtime *runtime, struct op_cursor entries)
+{
+	struct op_code_entry entry = { .code.process = runtime->process };
+	size_t next_known = 0, next_fresh = 0, next_name = 0;
+	struct op_cursor names = { 0 };
+
+	finder->fresh.len = 0;
+	for (size_t number = 0; entries.left; number++) {
+		op_code_next_entry(&entries, &entry);
+		if (entries.failed)
+			return FLAWED;
+		if (entry.code.time > finder->last_time)
+			continue;
+		struct function *same = seek(&runtime->known, &next_known, &entry)
+						?: seek(&finder->fresh, &next_fresh, &entry);
+
+		if (same && same->entry.code.order <= entry.code.order) {
+			same->entry.code.order = entry.code.order;
+			same->source = source->number;
+		}
+		if (same || !covers_a_sample(finder, &entry.code))
+			continue;
+		int result = next_name ? 0 : read_names(finder, source, group, &names);
+
+		result = result
+				 ?: add_fresh(finder, (struct function){ entry, source->number },
+					      &names, number - next_name);
+		if (result)
+			return result;
+		next_name = number + 1;
+	}
+	return merge(&runtime->known, &finder->fresh);
+}
+
+static int take_index(struct finder *finder, struct source *source)
+{
+	struct op_cursor *in = &source->places;
 	int result = 0;
 
-	finder->names_to_skip = 0;
-	while (in.left && !result) {
-		struct op_code_group group = op_code_next_group(&in);
+	finder->visits++;
+	for (size_t group = 0; in->left && !result; group++) {
+		struct op_cursor process = op_cursor_part(in, op_cursor_varint(in));
+		struct op_cursor entries = op_cursor_part(in, op_cursor_varint(in));
 
-		if (in.failed || group.count > group.entries.left)
+		if (in->failed)
 			return FLAWED;
-		uint32_t number =
-			op_pool_find(&finder->processes, group.process.at, group.process.left);
+		uint32_t number = op_pool_find(&finder->processes, process.at, process.left);
+		struct runtime *runtime = number ? &finder->runtimes.at[number - 1] : NULL;
 
-		if (number)
-			result = take_group(finder, group, finder->process_ids.at[number - 1]);
-		else
-			finder->names_to_skip += group.count;
+		/* A repeated group would cost a pass over all that is known. */
+		if (!runtime || runtime->last_visit == finder->visits)
+			continue;
+		runtime->last_visit = finder->visits;
+		result = take_group(finder, source, group, runtime, entries);
 	}
 	return result;
 }
 
-static int take_catalog(struct finder *finder, const struct op_catalog *catalog)
+static int take_catalog(struct finder *finder, size_t number, const struct op_catalog *catalog)
 {
-	if (op_code_index_make(&finder->index, catalog))
+	OP_GUARD(op_code_index_free) struct op_code_index index = { 0 };
+
+	if (op_code_index_make(&index, catalog))
 		return -1;
-	finder->names_at = 0;
-	finder->unread_names = op_cursor_over(finder->index.names.data, finder->index.names.len);
-	return take_index(finder);
+	struct source source = { number, op_cursor_over(index.places.data, index.places.len),
+				 .made = &index };
+
+	return take_index(finder, &source);
 }
 
-static int take_stored_index(struct finder *finder, uint64_t size)
+static int take_stored_index(struct finder *finder, size_t number, int fd, uint64_t size)
 {
 	struct op_summary summary;
 
 	/* It is read again because a roll-up moves the index. */
-	if (!op_summary_read(finder->fd, size, &summary) || !summary.code_index)
+	if (!op_summary_read(fd, size, &summary) || !summary.code_index)
 		return FLAWED;
-	finder->names_at = summary.code_index;
-	return read_chunk(finder, &finder->names_at, OP_CHUNK_CODE_PLACES, &finder->index.places)
-		       ?: take_index(finder);
+	struct source source = { number, .fd = fd, .next_at = summary.code_index };
+	int result = read_chunk(finder, &source, OP_CHUNK_CODE_PLACES, &finder->places);
+
+	source.places = op_cursor_over(finder->places.data, finder->places.len);
+	return result ?: take_index(finder, &source);
 }
 
-static int take_segment(struct finder *finder, const char *path, struct op_error *error)
+static int take_segment(struct finder *finder, size_t number, const char *path,
+			struct op_error *error)
 {
 	OP_GUARD(op_reader_free) struct op_reader other = { 0 };
 	struct stat status;
 	op_auto_close int fd = op_open_regular(AT_FDCWD, path, 0, &status);
 
+	if (fd < 0 && errno != ENOENT && errno != EINVAL)
+		return op_fail_errno(error, "cannot read %s", path);
 	if (fd < 0)
-		return errno == ENOENT || errno == EINVAL
-			       ? 0
-			       : op_fail_errno(error, "cannot read %s", path);
-	finder->fd = fd;
-	int result = take_stored_index(finder, (uint64_t)status.st_size);
+		return 0;
+	int result = take_stored_index(finder, number, fd, (uint64_t)status.st_size);
 
 	if (result == FLAWED) {
 		if (op_reader_read_kinds(&other, op_take_fd(&fd),
 					 1U << OP_IMAGE | 1U << OP_PROCESS | 1U << OP_JIT_CODE,
 					 error))
 			return -1;
-		result = take_catalog(finder, &other.catalog);
+		result = take_catalog(finder, number, &other.catalog);
 	}
 	return result ? op_fail_memory(error) : 0;
+}
+
+static int compare_sources(const void *left, const void *right)
+{
+	const struct function *a = left, *b = right;
+
+	return OP_COMPARE(a->source, b->source) ?: op_code_compare(&a->entry, &b->entry);
+}
+
+/* In the order of their segments, which decides between functions of one time and order. */
+static int add_functions(struct finder *finder, struct op_catalog *catalog)
+{
+	op_vec_each(runtime, &finder->runtimes) {
+		op_vec_sort(&runtime->known, compare_sources);
+		op_vec_each(function, &runtime->known)
+			if (!op_catalog_add(catalog, OP_JIT_CODE, &function->entry.code))
+				return -1;
+	}
+	return 0;
 }
 
 int op_code_search_run(struct op_code_search *search, struct op_catalog *catalog,
@@ -309,16 +380,13 @@ int op_code_search_run(struct op_code_search *search, struct op_catalog *catalog
 		return 0;
 	finder.zstd = ZSTD_createDCtx();
 	if (!finder.zstd || list_addresses(&finder, search, catalog) ||
-	    list_processes(&finder, catalog) || take_catalog(&finder, catalog))
+	    list_processes(&finder, catalog) || take_catalog(&finder, 0, catalog))
 		return op_fail_memory(error);
-	for (size_t i = 0; i < search->paths.len && finder.addresses.len; i++)
+	for (size_t i = search->paths.len; finder.addresses.len && i--;)
 		if (search->jit_pids.at[i] & finder.jit_pids &&
-		    take_segment(&finder, search->paths.at[i], error))
+		    take_segment(&finder, i, search->paths.at[i], error))
 			return -1;
-	op_vec_each(code, &finder.found)
-		if (!op_catalog_add(catalog, OP_JIT_CODE, code))
-			return op_fail_memory(error);
-	return 0;
+	return add_functions(&finder, catalog) ? op_fail_memory(error) : 0;
 }
 
 void op_code_search_free(struct op_code_search *search)

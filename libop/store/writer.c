@@ -171,11 +171,15 @@ static void add_code_index(struct batch *batch)
 	OP_GUARD(op_code_index_free) struct op_code_index index = { 0 };
 
 	if (op_code_index_make(&index, &batch->writer->catalog) || !index.places.len ||
-	    OP_MAX(index.places.len, index.names.len) > OP_MAX_CHUNK_SIZE)
+	    index.places.len > OP_MAX_CHUNK_SIZE)
 		return;
+	op_vec_each(names, &index.names)
+		if (names->len > OP_MAX_CHUNK_SIZE)
+			return;
 	batch->progress.summary.code_index = batch->writer->totals.bytes + batch->bytes.len;
 	add_chunk(batch, (struct op_chunk){ .type = OP_CHUNK_CODE_PLACES }, &index.places);
-	add_chunk(batch, (struct op_chunk){ .type = OP_CHUNK_CODE_NAMES }, &index.names);
+	op_vec_each(names, &index.names)
+		add_chunk(batch, (struct op_chunk){ .type = OP_CHUNK_CODE_NAMES }, names);
 }
 
 /* Appends the batch, whole or not at all. */

@@ -128,6 +128,7 @@ static int read_sessions(struct binner *binner, const struct pp_request *request
 	pp_window_free(&binner->window);
 	if (pp_window_begin(&binner->window, &request->spec))
 		return op_fail_memory(error);
+	binner->window.has_code = binner->jit.images.len;
 	op_vec_each(path, &profile->sessions)
 		if (pp_session_read(&profile->reader, &binner->window, &hooks, *path, error))
 			return -1;

@@ -90,7 +90,8 @@ static int read_spans(struct pp_window *window, struct op_reader *reader, const 
 
 	if (op_reader_read_range(reader, &survey, &window->spans, error))
 		return -1;
-	op_code_search_offer(&window->code, &survey, &window->spans);
+	if (!window->has_code)
+		op_code_search_offer(&window->code, &survey, &window->spans);
 	if (reader->two_periods && !said)
 		op_warn("warning: the clock was set back, so time: names two periods of %s. The "
 			"samples of both are counted.",
@@ -173,7 +174,8 @@ bool pp_window_admits(struct pp_window *window, const struct op_reader *reader,
 	if (!admitted)
 		return false;
 	window->admitted = op_add_saturated(window->admitted, sample->count);
-	op_code_search_want(&window->code, &reader->catalog, sample);
+	if (!window->has_code)
+		op_code_search_want(&window->code, &reader->catalog, sample);
 	return true;
 }
 

@@ -9,6 +9,7 @@ struct pp_window {
 	const struct pp_spec *spec;
 	struct op_spans spans;	    /* in the session that is being read; none admits all */
 	struct op_code_search code; /* to be run once every session has been read */
+	bool has_code;		    /* an earlier reading has run it, so it is left empty */
 
 	uint64_t admitted, timeless; /* samples */
 	uint64_t widest_cut;	     /* of the slices that an end of a span falls in */

@@ -116,20 +116,22 @@ class Session:
             assert end.payload.varint() == index[0].offset
             self.read_index(*index)
 
-    def read_index(self, places, names):
-        assert (places.type, places.flags, names.type) == (5, 0, 6)
+    def read_index(self, places, *all_names):
+        assert (places.type, places.flags) == (5, 0)
         listed = []
-        while places.payload.more():
-            key, count = places.payload.block(), places.payload.varint()
-            process, entries, address = [key.varint() for _ in range(3)], places.payload.block(), 0
+        for names in all_names:
+            key, entries, address = places.payload.block(), places.payload.block(), 0
+            process, keys = [key.varint() for _ in range(3)], []
             program = key.more() and [self.read_field(key, form, 0)
                                       for form in KINDS["image"].split()]
             process.append(self.catalog["image"].index(program) + 1 if program else 0)
-            for _ in range(count):
+            while entries.more():
                 step, *fields = (entries.varint() for _ in range(4))
                 address, name = address + step, names.payload.string()
                 assert entries.read(4) == struct.pack("<I", zlib.crc32(name.encode()))
                 listed.append([self.catalog["process"].index(process) + 1, address, *fields, name])
+                keys.append((address, zlib.crc32(name.encode()), *fields[:2]))
+            assert names.type == 6 and keys == sorted(keys)
         assert sorted(listed) == sorted(self.catalog["code"][number - 1]
                                         for number in self.ids["code"].values() if number)
         self.indexed += len(listed)

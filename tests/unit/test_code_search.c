@@ -291,7 +291,7 @@ TEST(only_indexes_are_read_and_only_new_names_are_unpacked)
 			if (rolled)
 				roll(segment);
 			spoil(segment,
-			      1U << OP_CHUNK_DEFINITIONS | (unsigned)(segment > 1)
+			      1U << OP_CHUNK_DEFINITIONS | (unsigned)(segment < SEGMENTS - 1)
 								   << OP_CHUNK_CODE_NAMES,
 			      false);
 		}
