@@ -128,6 +128,7 @@ static int read_sessions(struct binner *binner, const struct pp_request *request
 	pp_window_free(&binner->window);
 	if (pp_window_begin(&binner->window, &request->spec))
 		return op_fail_memory(error);
+	binner->window.has_code = binner->jit.images.len;
 	op_vec_each(path, &profile->sessions)
 		if (pp_session_read(&profile->reader, &binner->window, &hooks, *path, error))
 			return -1;
@@ -175,6 +176,7 @@ static int read_entries(struct pp_profile *profile, const struct pp_request *req
 		pp_sessions_choose(request->session_dir, &request->spec, &profile->sessions, error)
 			?: read_sessions(&binner, request, error);
 
+	result = result ?: op_code_search_run(&binner.window.code, catalog, error);
 	if (!result && op_catalog_count(catalog, OP_JIT_CODE))
 		result = read_with_jit(&binner, request, error);
 	profile->numbers = (uint32_t)profile->entries.len;
