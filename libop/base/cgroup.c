@@ -57,10 +57,11 @@ int op_cgroup_open(const struct op_cgroup_tree *tree, const char *path)
 
 uint64_t op_cgroup_id(const struct op_cgroup_tree *tree, const char *path)
 {
-	op_auto_close int dir = op_cgroup_open(tree, path);
+	char full[2 * PATH_MAX];
 	struct stat status;
 
-	return dir < 0 || fstat(dir, &status) ? 0 : status.st_ino;
+	snprintf(full, sizeof(full), "%s%s", tree->mount, path);
+	return stat(full, &status) || !S_ISDIR(status.st_mode) ? 0 : status.st_ino;
 }
 
 /* Adds the path of each cgroup, breadth first, and stops after the one with the ID. */

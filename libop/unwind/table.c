@@ -192,6 +192,9 @@ const struct op_rule *op_table_find(const union op_cell *table, uint32_t rows, u
 	for (uint32_t high = rows; high - low > 1;) {
 		uint32_t middle = low + (high - low) / 2;
 
+		/* A daemon finds its tables out of the cache, so both next rows are fetched now. */
+		__builtin_prefetch(&table[low + (middle - low) / 2]);
+		__builtin_prefetch(&table[middle + (high - middle) / 2]);
 		*(table[middle].row.offset <= offset ? &low : &high) = middle;
 	}
 	return (const struct op_rule *)&table[table[low].row.rule];
