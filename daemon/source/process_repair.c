@@ -126,30 +126,13 @@ static bool unpack(pid_t tid, struct process_repair *repair)
 	return true;
 }
 
-/*
- * As find_remainder(), for the calls that count something other than bytes. Not io_uring_enter():
- * a timeout request ends its wait with fewer events than it asked for, and would not end a second.
- */
-static bool find_remaining_items(uint64_t done, struct process_call *piece, uint64_t *count)
+/* As find_remainder(), for io_getevents(). */
+static bool find_remaining_events(uint64_t done, uint64_t *args, uint64_t *count)
 {
-	uint64_t *args = piece->args;
-
-	switch (piece->number) {
-	case SYS_recvmmsg:
-	case SYS_sendmmsg:
-		args[1] += done * sizeof(struct mmsghdr);
-		*count = args[2] = OP_MIN((uint32_t)args[2], (uint32_t)MAX_BUFFERS) - done;
-		return (int64_t)*count > 0 &&
-		       !(args[3] & (MSG_WAITFORONE | MSG_DONTWAIT | MSG_PEEK | MSG_ERRQUEUE)) &&
-		       (piece->number == SYS_sendmmsg || !args[4]);
-	case SYS_io_getevents:
-		args[1] -= done;
-		*count = args[2] -= done;
-		args[3] += done * sizeof(struct io_event);
-		return (int64_t)args[1] > 0 && !args[4];
-	default:
-		return false;
-	}
+	args[1] -= done;
+	*count = args[2] -= done;
+	args[3] += done * sizeof(struct io_event);
+	return (int64_t)args[1] > 0 && !args[4];
 }
 
 /* Sets the call for what follows the bytes done. False if there is nothing. */
@@ -179,8 +162,10 @@ static bool find_remainder(pid_t tid, const struct process_repair *repair,
 	case SYS_write:
 	case SYS_recvfrom:
 		break;
+	case SYS_io_getevents:
+		return find_remaining_events(skip, piece->args, size);
 	default:
-		return find_remaining_items(skip, piece, size);
+		return false;
 	}
 	size_t room = OP_MIN(repair->vector_length, (uint64_t)MAX_BUFFERS) * sizeof(*buffers);
 	size_t count = room ? process_read_memory(tid, repair->vector, buffers, room) : 0;
@@ -221,9 +206,6 @@ static bool is_exhaustive(pid_t tid, const struct process_call *call)
 		return (call->args[3] & (MSG_WAITALL | MSG_PEEK | MSG_OOB | MSG_ERRQUEUE)) ==
 			       MSG_WAITALL &&
 		       is_stream(tid, call->args[0]);
-	case SYS_sendmmsg:
-	case SYS_recvmmsg:
-		return !is_stream(tid, call->args[0]);
 	case SYS_sendfile:
 		return type != S_IFIFO && file_type(tid, call->args[1], &device) == S_IFREG;
 	default:
@@ -297,13 +279,8 @@ bool process_repair_step(pid_t tid, int status, struct process_repair *repair)
 		bool cut = result > 0 || result == -EINTR ||
 			   (result >= FIRST_RESTART && result <= LAST_RESTART);
 
-		bool is_first = !repair->pieces++;
-
 		repair->done += result > 0 ? (uint64_t)result : 0;
-		/* A recvmmsg() that is cut leaves the code for a restart as the socket's error. */
-		if (result == (int64_t)repair->asked ||
-		    (result == LAST_RESTART && is_first && repair->call.number == SYS_recvmmsg) ||
-		    (cut && was_woken_in_vain(tid)))
+		if (result == (int64_t)repair->asked || (cut && was_woken_in_vain(tid)))
 			return transfer_more(tid, repair);
 	}
 	/* A real signal would have cut the call here too. */

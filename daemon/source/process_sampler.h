@@ -79,8 +79,7 @@ struct process_repair {
 	struct user_regs_struct registers; /* as the call left them */
 	struct process_call call;
 	uint64_t vector, vector_length; /* the buffers, if the call takes several */
-	uint64_t done, asked; /* bytes or items of the whole, and of the piece under way */
-	size_t pieces;
+	uint64_t done, asked; /* bytes or events of the whole, and of the piece under way */
 	bool entered;
 	bool failed; /* the call may have been cut, and its first argument is lost */
 };

@@ -167,7 +167,7 @@ def test_a_running_process():
 def test_nothing_is_disturbed():
     done = operf("-F", 5000, build("torture.c"), 150)
     trials = [line.split() for line in done.stdout.splitlines()]
-    assert len(trials) == 16 and all(lapses == "0" for _, _, lapses in trials)
+    assert len(trials) == 15 and all(lapses == "0" for _, _, lapses in trials)
     assert counts().total() > 500
     if untried := [name for name, rounds, _ in trials if rounds == "0"]:
         pytest.skip(f"the rest passed, but this kernel lacks the calls of {untried}")

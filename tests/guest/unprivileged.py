@@ -33,7 +33,7 @@ def check(guest: Guest) -> None:
     torture = scenario.command("torture")
     trials = [line.split() for line in torture.stdout.splitlines()]
     disturbed = {name for name, _, lapses in trials if lapses != "0"}
-    assert len(trials) == 16 and (torture.status == 0) == (not disturbed), torture
+    assert len(trials) == 15 and (torture.status == 0) == (not disturbed), torture
     for name in disturbed:
         assert guest.kernel.arch == "arm64" and name in BEYOND_REPAIR, torture
         assert f"cut system call {BEYOND_REPAIR[name]} of" in str(scenario.dump("note", "torture"))

@@ -241,47 +241,6 @@ static void file_sends(void)
 	await_reader(reader, ends[1]);
 }
 
-enum {
-	BATCH = 8
-};
-
-/* It never sleeps, so it often answers just as the other thread is being stopped. */
-static void *relay_batches(void *end)
-{
-	for (char byte;;)
-		if (recv(*(int *)end, &byte, 1, MSG_DONTWAIT) == 1)
-			send(*(int *)end, &byte, 1, 0);
-		else
-			sched_yield();
-	return NULL;
-}
-
-static void batches(void)
-{
-	static int ends[2];
-	struct iovec to[BATCH], from[BATCH];
-	struct mmsghdr sent[BATCH], received[BATCH];
-	pthread_t thread;
-
-	socketpair(AF_UNIX, SOCK_DGRAM, 0, ends);
-	setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){ 1 }, sizeof(int));
-	pthread_create(&thread, NULL, relay_batches, ends + 1);
-	for (int i = 0; i < BATCH; i++) {
-		from[i] = (struct iovec){ pattern + i, 1 };
-		to[i] = (struct iovec){ buffer + i, 1 };
-		sent[i] = (struct mmsghdr){ .msg_hdr = { .msg_iov = from + i, .msg_iovlen = 1 } };
-		received[i] = (struct mmsghdr){ .msg_hdr = { .msg_iov = to + i, .msg_iovlen = 1 } };
-	}
-	while (again()) {
-		memset(buffer, 0, BATCH);
-		int count = sendmmsg(ends[0], sent, BATCH, 0);
-
-		EXPECT(count == BATCH);
-		EXPECT(recvmmsg(ends[0], received, (unsigned)count, 0, NULL) == count);
-		EXPECT(memcmp(buffer, pattern, BATCH) == 0);
-	}
-}
-
 /* One of the two events is ready at once. */
 static void asynchronous_events(void)
 {
@@ -458,7 +417,6 @@ static const struct {
 	{ "file_sends", file_sends },
 	{ "pipes", pipes },
 	{ "sockets", sockets },
-	{ "batches", batches },
 	{ "asynchronous_events", asynchronous_events },
 	{ "short_reads", short_reads },
 	{ "real_signals", real_signals },
