@@ -145,6 +145,7 @@ struct op_recorder *op_recorder_create(const struct op_recorder_config *config,
 	struct op_attributor_config attribution = {
 		.events = recorder->events,
 		.event_count = config->source.events.len,
+		.began = op_now(),
 		.kernel = config->kernel,
 		.images = config->images,
 		.follows_threads = config->source.scope != OP_SCOPE_MACHINE,

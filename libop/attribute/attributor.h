@@ -19,6 +19,7 @@
 struct op_attributor_config {
 	const struct op_event *events;
 	size_t event_count;
+	uint64_t began; /* when the recorder did, on the monotonic clock; 0 in an import */
 	struct op_kernel_config kernel;
 	/* Unless NULL or empty, only samples whose image or program matches one of these globs. */
 	const struct op_list *images;

@@ -65,6 +65,15 @@ uint32_t attribute_region_image(struct op_attributor *attributor, struct op_regi
 	return region->image;
 }
 
+/*
+ * Sets apart the processes of unknown age that two runs have found. They may only share a PID, and
+ * even for one process, the order of its generated code does not compare from run to run.
+ */
+static uint64_t run_of(const struct op_attributor *attributor)
+{
+	return attributor->config.began ? attributor->config.began + attributor->clock_offset : 0;
+}
+
 uint32_t attribute_task_thread(struct op_attributor *attributor, struct op_task *task,
 			       uint64_t wall_time)
 {
@@ -75,7 +84,7 @@ uint32_t attribute_task_thread(struct op_attributor *attributor, struct op_task 
 	struct op_process process = {
 		.pid = owner->pid,
 		.start_time = owner->start_time ? owner->start_time + attributor->clock_offset : 0,
-		.generation = owner->generation,
+		.generation = owner->generation + (owner->start_time ? 0 : run_of(attributor)),
 	};
 	struct op_thread thread = {
 		.tid = task->tid,

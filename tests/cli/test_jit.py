@@ -77,6 +77,20 @@ def test_the_entry_of_a_rewritten_map_is_the_later():
     assert counts("-l")["new"] > 400
 
 
+def test_each_run_has_the_names_that_it_read():
+    with attached("load=unwritten", "run=60000") as (process, path):
+        for name, flags in (("old", []), ("new", ["--append"])):
+            path.write_text(f"0x200000000 0x40 {name}\n")
+            began = time.time()
+            with recording(*flags, "--pid", process.pid) as recorder:
+                time.sleep(0.3)
+                recorder.terminate()
+                recorder.wait(60)
+    whole, last = counts("-l"), counts("-l", f"time:@{began:.3f}-@{began + 600:.3f}")
+    assert whole["old"] and whole["new"] == last["new"] > 0 and "old" not in last
+    assert "overlap" not in notices()
+
+
 def test_a_second_jitdump():
     record("dump", *REUSE[:2], "flush", "dump", *REUSE[2:])
     assert_shares(counts("-l"), first=50, second=50)
