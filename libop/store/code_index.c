@@ -3,6 +3,11 @@
 
 #include <zlib.h>
 
+uint32_t op_code_checksum(const char *name)
+{
+	return (uint32_t)crc32_z(0, (const uint8_t *)name, strlen(name));
+}
+
 void op_code_index_process(struct op_buf *out, const struct op_catalog *catalog, uint32_t process)
 {
 	const struct op_process *fields = op_catalog_process(catalog, process);
@@ -69,8 +74,7 @@ int op_code_index_make(struct op_code_index *index, const struct op_catalog *cat
 		if (!code->process || code->process > op_catalog_count(catalog, OP_PROCESS))
 			continue;
 		all[count].code = *code;
-		all[count++].checksum =
-			(uint32_t)crc32_z(0, (const uint8_t *)code->name, strlen(code->name));
+		all[count++].checksum = op_code_checksum(code->name);
 	}
 	qsort(all, count, sizeof(*all), compare_entries);
 	for (size_t first = 0, end = 0; first < count; first = end) {

@@ -25,6 +25,8 @@ struct op_code_entry {
 	uint32_t checksum; /* of the name */
 };
 
+uint32_t op_code_checksum(const char *name);
+
 /* The order of a process's entries. Equal ones are one function, which a runtime named twice. */
 static inline int op_code_compare(const struct op_code_entry *a, const struct op_code_entry *b)
 {

@@ -238,9 +238,11 @@ static int add_fresh(struct finder *finder, struct function function, struct op_
 {
 	for (; names_to_skip; names_to_skip--)
 		op_cursor_string(names);
-	function.entry.code.name = op_pool_string(&finder->names, op_cursor_string(names));
-	if (names->failed)
+	const char *name = op_cursor_string(names);
+
+	if (names->failed || op_code_checksum(name) != function.entry.checksum)
 		return FLAWED;
+	function.entry.code.name = op_pool_string(&finder->names, name);
 	return function.entry.code.name ? op_vec_push(&finder->fresh, function) : -1;
 }
 
@@ -347,6 +349,11 @@ static int take_segment(struct finder *finder, size_t number, const char *path,
 					 1U << OP_IMAGE | 1U << OP_PROCESS | 1U << OP_JIT_CODE,
 					 error))
 			return -1;
+		if (other.damaged_definitions)
+			op_warn("warning: %s is damaged. It may have named generated code of this "
+				"range "
+				"of time, so such names may be missing or out of date.",
+				path);
 		result = take_catalog(finder, number, &other.catalog);
 	}
 	return result ? op_fail_memory(error) : 0;

@@ -447,8 +447,10 @@ int op_reader_read_kinds(struct op_reader *reader, int fd, unsigned kinds, struc
 {
 	OP_GUARD(segment_free)
 	struct segment segment = { reader, "a segment", fd, .skipped_kinds = ~kinds };
+	int result = load_definitions(&segment, error);
 
-	return load_definitions(&segment, error);
+	reader->damaged_definitions |= segment.damaged;
+	return result;
 }
 
 int op_reader_read_images(struct op_reader *reader, int fd, struct op_error *error)

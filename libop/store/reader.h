@@ -33,8 +33,9 @@ struct op_reader {
 	struct op_catalog catalog;
 	uint64_t samples;
 	uint64_t losses[OP_LOSSES];
-	bool timeless_losses; /* some were counted for a range in which they may not lie */
-	bool two_periods;     /* a range was recorded twice, because the clock was set back */
+	bool timeless_losses;	  /* some were counted for a range in which they may not lie */
+	bool two_periods;	  /* a range was recorded twice, because the clock was set back */
+	bool damaged_definitions; /* op_reader_read_kinds() has met damage, and said nothing */
 	size_t segments;
 	size_t flawed_segments; /* those that drew a warning */
 };

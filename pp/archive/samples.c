@@ -228,6 +228,19 @@ static int finish_session(struct copier *copier, struct op_error *error)
 	return samples < 0 ? -1 : 0;
 }
 
+/* A name may lie in a later segment or another session, and the first reading has found them all.
+ */
+static int learn_code(struct copier *copier)
+{
+	OP_GUARD(pp_translator_free)
+	struct pp_translator translator = { copier->into_profile.to,
+					    .to = &copier->reader.catalog };
+
+	pp_translate_code(&translator);
+	copier->window.has_code = true;
+	return translator.failed ? -1 : 0;
+}
+
 static int copy_session(struct copier *copier, const struct pp_request *request,
 			struct op_error *error)
 {
@@ -237,11 +250,10 @@ static int copy_session(struct copier *copier, const struct pp_request *request,
 	copier->into_profile.from = &copier->reader.catalog;
 	snprintf(copier->to, sizeof(copier->to), SAMPLES_DIR "/.%016llx.tmp",
 		 (unsigned long long)op_hash_seed());
-	if (pp_window_begin(&copier->window, &request->spec))
+	if (pp_window_begin(&copier->window, &request->spec) || learn_code(copier))
 		return op_fail_memory(error);
 	if (survey_segments(copier, error) ||
-	    pp_window_read(&copier->window, &copier->reader, copier->path, error) ||
-	    op_code_search_run(&copier->window.code, &copier->reader.catalog, error))
+	    pp_window_read(&copier->window, &copier->reader, copier->path, error))
 		return -1;
 	for (enum op_loss cause = 0; copier->writer && cause < OP_LOSSES; cause++)
 		if (copier->reader.losses[cause])

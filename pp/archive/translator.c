@@ -28,15 +28,23 @@ static uint32_t carry(struct pp_translator *translator, enum op_kind kind, uint3
 	return add(translator, kind, id, op_catalog_get(translator->from, kind, id));
 }
 
+static uint32_t carry_process(struct pp_translator *translator, uint32_t id)
+{
+	if (known(translator, OP_PROCESS, id))
+		return known(translator, OP_PROCESS, id);
+	struct op_process process = *op_catalog_process(translator->from, id);
+
+	process.program = carry(translator, OP_IMAGE, process.program);
+	return add(translator, OP_PROCESS, id, &process);
+}
+
 static uint32_t carry_thread(struct pp_translator *translator, uint32_t id)
 {
 	if (known(translator, OP_THREAD, id))
 		return known(translator, OP_THREAD, id);
 	struct op_thread thread = *op_catalog_thread(translator->from, id);
-	struct op_process process = *op_catalog_process(translator->from, thread.process);
 
-	process.program = carry(translator, OP_IMAGE, process.program);
-	thread.process = add(translator, OP_PROCESS, thread.process, &process);
+	thread.process = carry_process(translator, thread.process);
 	return add(translator, OP_THREAD, id, &thread);
 }
 
@@ -69,6 +77,16 @@ struct op_place pp_translate_place(struct pp_translator *translator, struct op_p
 	place.thread = carry_thread(translator, place.thread);
 	place.stack = carry_stack(translator, place.stack);
 	return place;
+}
+
+void pp_translate_code(struct pp_translator *translator)
+{
+	for (uint32_t id = 1; id <= op_catalog_count(translator->from, OP_JIT_CODE); id++) {
+		struct op_jit_code code = *op_catalog_jit_code(translator->from, id);
+
+		code.process = carry_process(translator, code.process);
+		add(translator, OP_JIT_CODE, id, &code);
+	}
 }
 
 void pp_translate_names(struct pp_translator *translator)

@@ -16,6 +16,8 @@ struct pp_translator {
 /* All of them, as their order is that of a report's columns. */
 void pp_translate_events(struct pp_translator *translator);
 struct op_place pp_translate_place(struct pp_translator *translator, struct op_place place);
+/* All generated code, with its processes. */
+void pp_translate_code(struct pp_translator *translator);
 /* Adds the notes, and the names of the images and processes that have been carried over. */
 void pp_translate_names(struct pp_translator *translator);
 /* Leaves it zeroed. */

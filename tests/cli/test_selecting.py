@@ -135,6 +135,40 @@ def test_a_late_name_is_found_in_the_index_of_another_session(sessions):
     assert counts("-l", f"session:{sessions}", "time:1-2") == {"late": 5}
 
 
+def with_code(second, *names, name="current", pid=100):
+    """A segment with five samples in a process's generated code, and names for them."""
+    session = Session(binned=True)
+    memory = session.image("anon", ANONYMOUS, where=(pid, 0x1000, 0x2000))
+    session.sample(memory, 0, 5, session.thread(session.image("/opt/app"), pid),
+                   time=START + second * SECOND)
+    for text in names:
+        session.add("code", 1, 0x1000, 16, 0, second, text)
+    session.write(name=name)
+
+
+def test_damage_where_a_name_is_sought_draws_a_warning():
+    with_code(1, "stale")
+    with_code(100, "right")
+    assert counts("-l", "time:1-2") == {"right": 5}
+    last = max(pathlib.Path("data/samples/current").glob("*.oprism"))
+    last.write_bytes(last.read_bytes().replace(b"right", b"wrong"))
+    assert "such names may be missing or out of date" in opreport("-l", "time:1-2").stderr
+
+
+@pytest.mark.parametrize("other", ["current", "saved"])
+def test_an_archive_has_the_late_names_of_its_report(other):
+    with_code(1)
+    with_code(100, "late", name=other)
+    with_code(200, "another's", pid=101)
+    terms = [f"time:@{START // SECOND}-@{START // SECOND + 50}",
+             f"time:@{START // SECOND + 150}-@{START // SECOND + 250}",
+             "session:" + ",".join({"current", other})]
+    run("oparchive", "--session-dir=data", "-o", "packed", *terms)
+    assert counts("-l", *terms) == {"late": 5, "another's": 5}
+    packed = run("opreport", "-l", "archive:packed").stdout
+    assert packed == opreport("-l", *terms).stdout
+
+
 def test_a_wait_and_a_late_name_are_found_outside_the_range():
     for index in range(3):
         session = Session()

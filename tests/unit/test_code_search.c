@@ -218,8 +218,7 @@ TEST(a_range_gets_the_names_of_a_whole_reading)
 	assert_true(named > 500 && !warned("damaged") && !warned("later release"));
 }
 
-/* Changes a byte in each chunk of the types whose bits are set. `sealed` hides that from the CRC.
- */
+/* Changes a byte in each chunk of the types whose bits are set. `sealed` mends the chunk's CRC. */
 static void spoil(uint64_t segment, unsigned types, bool sealed)
 {
 	op_auto_buf struct op_buf bytes = { 0 }, header = { 0 };
@@ -251,7 +250,7 @@ TEST(the_definitions_stand_in_for_a_damaged_index)
 	READ_NAMES(whole, SEGMENTS - 1, true);
 	for (uint64_t segment = 0; segment < SEGMENTS - 1; segment++)
 		spoil(segment, 1U << (segment % 2 ? OP_CHUNK_CODE_PLACES : OP_CHUNK_CODE_NAMES),
-		      false);
+		      segment % 4 == 0); /* each name has a CRC of its own */
 	READ_NAMES(range, SEGMENTS - 1, false);
 	assert_true(assert_same_names(&whole, &range) > 10);
 }
