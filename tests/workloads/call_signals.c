@@ -14,11 +14,12 @@
 #include "call.h"
 
 enum {
-	SIGNALS = 2000
+	SIGNALS = 2000,
+	MAX_NESTED = 4
 };
 
-static volatile long leaves, handled;
-static volatile bool jumps;
+static volatile long leaves, handled, nested;
+static volatile bool jumps, paused = true;
 static sigjmp_buf landing;
 
 TRACED void leaf(void)
@@ -43,8 +44,13 @@ TRACED void handler(int number)
 	in_handler();
 	if (handled >= SIGNALS)
 		signal(number, SIG_IGN);
-	if (jumps)
-		siglongjmp(landing, 1);
+	if (!jumps)
+		return;
+	/* The jump unblocks the signal first, so on a slow machine handlers would fill the stack.
+	 */
+	if (++nested >= MAX_NESTED)
+		paused = !setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
+	siglongjmp(landing, 1);
 }
 
 int main(int argc, char **argv)
@@ -58,8 +64,11 @@ int main(int argc, char **argv)
 	}
 	sigaltstack(&(stack_t){ .ss_sp = aside, .ss_size = sizeof(aside) }, NULL);
 	sigaction(SIGALRM, &action, NULL);
-	if (sigsetjmp(landing, 1) == 0)
+	sigsetjmp(landing, 1);
+	nested = 0;
+	if (paused)
 		setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 50 }, { 0, 50 } }, NULL);
+	paused = false;
 	while (handled < SIGNALS)
 		branch();
 	printf("%ld %ld\n", leaves, handled);
