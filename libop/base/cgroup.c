@@ -47,21 +47,31 @@ int op_cgroup_tree_find(struct op_cgroup_tree *tree, struct op_error *error)
 	return 0;
 }
 
+struct full_path {
+	char text[2 * PATH_MAX];
+};
+
+static const char *locate(const struct op_cgroup_tree *tree, const char *path,
+			  struct full_path *full)
+{
+	snprintf(full->text, sizeof(full->text), "%s%s", tree->mount, path);
+	return full->text;
+}
+
 int op_cgroup_open(const struct op_cgroup_tree *tree, const char *path)
 {
-	char full[2 * PATH_MAX];
+	struct full_path full;
 
-	snprintf(full, sizeof(full), "%s%s", tree->mount, path);
-	return open(full, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return open(locate(tree, path, &full), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
 uint64_t op_cgroup_id(const struct op_cgroup_tree *tree, const char *path)
 {
-	char full[2 * PATH_MAX];
+	struct full_path full;
 	struct stat status;
 
-	snprintf(full, sizeof(full), "%s%s", tree->mount, path);
-	return stat(full, &status) || !S_ISDIR(status.st_mode) ? 0 : status.st_ino;
+	return stat(locate(tree, path, &full), &status) || !S_ISDIR(status.st_mode) ? 0
+										    : status.st_ino;
 }
 
 /* Adds the path of each cgroup, breadth first, and stops after the one with the ID. */

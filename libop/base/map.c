@@ -101,17 +101,21 @@ void op_map_free(struct op_map *map)
 	*map = (struct op_map){ 0 };
 }
 
+uint64_t op_hash_bytes(uint64_t key, const char *bytes, size_t size)
+{
+	/* Unmixed, a difference between two keys could cancel one between their first words. */
+	uint64_t hash = op_mix(key ^ seed) + size, word;
+
+	for (; size >= 8; size -= 8, bytes += 8) {
+		memcpy(&word, bytes, 8);
+		hash = op_mix(hash ^ word);
+	}
+	word = 0;
+	memcpy(&word, bytes, size);
+	return op_mix(hash ^ word);
+}
+
 uint64_t op_hash_text(uint64_t key, const char *text)
 {
-	size_t left = strlen(text);
-	uint64_t word, rest = 0;
-
-	for (key ^= op_hash_seed(); left >= sizeof(word); left -= sizeof(word)) {
-		memcpy(&word, text, sizeof(word));
-		key = op_mix(key + word);
-		text += sizeof(word);
-	}
-	while (left)
-		rest = rest << 8 | (unsigned char)text[--left];
-	return op_mix(key + rest);
+	return op_hash_bytes(key, text, strlen(text));
 }

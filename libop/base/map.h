@@ -48,5 +48,6 @@ struct op_map_slot *op_map_next(const struct op_map *map, size_t index);
 
 /* Chosen at random once per process, so that a crafted file cannot make its keys collide. */
 uint64_t op_hash_seed(void);
-/* Folds a string into a key. */
+/* These fold bytes, or a string, into a key. */
+uint64_t op_hash_bytes(uint64_t key, const char *bytes, size_t size);
 uint64_t op_hash_text(uint64_t key, const char *text);

@@ -4,24 +4,10 @@
 #include <string.h>
 
 #include "libop/base/map.h"
-#include "libop/base/random.h"
 
 enum {
 	BLOCK_SIZE = 16 * 1024
 };
-
-static uint32_t hash_bytes(const char *bytes, size_t size)
-{
-	uint64_t hash = op_hash_seed() + size, word;
-
-	for (; size >= 8; size -= 8, bytes += 8) {
-		memcpy(&word, bytes, 8);
-		hash = op_mix(hash ^ word);
-	}
-	word = 0;
-	memcpy(&word, bytes, size);
-	return (uint32_t)op_mix(hash ^ word);
-}
 
 static int grow_index(struct op_pool *pool)
 {
@@ -83,7 +69,8 @@ uint32_t op_pool_find(const struct op_pool *pool, const void *bytes, size_t size
 {
 	if (size > INT32_MAX || !pool->index_size)
 		return 0;
-	struct op_pool_entry entry = { .size = (uint32_t)size, .hash = hash_bytes(bytes, size) };
+	struct op_pool_entry entry = { .size = (uint32_t)size,
+				       .hash = (uint32_t)op_hash_bytes(0, bytes, size) };
 
 	return pool->index[probe(pool, bytes, entry)];
 }
@@ -95,7 +82,8 @@ uint32_t op_pool_add(struct op_pool *pool, const void *bytes, size_t size)
 	if (pool->entries.len * 2 >= pool->index_size && grow_index(pool))
 		return 0;
 
-	struct op_pool_entry entry = { .size = (uint32_t)size, .hash = hash_bytes(bytes, size) };
+	struct op_pool_entry entry = { .size = (uint32_t)size,
+				       .hash = (uint32_t)op_hash_bytes(0, bytes, size) };
 	size_t i = probe(pool, bytes, entry);
 
 	if (pool->index[i])

@@ -228,8 +228,7 @@ static int finish_session(struct copier *copier, struct op_error *error)
 	return samples < 0 ? -1 : 0;
 }
 
-/* A name may lie in a later segment or another session, and the first reading has found them all.
- */
+/* A name may lie in a later segment or another session. The first reading has found them all. */
 static int learn_code(struct copier *copier)
 {
 	OP_GUARD(pp_translator_free)

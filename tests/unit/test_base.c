@@ -229,9 +229,21 @@ TEST(replacing_a_link_spares_its_target)
 	assert_true(file_holds("a/b/file", "new") && file_holds("target", "old"));
 }
 
+/* As with the inodes and paths of files in neighbouring directories. */
+TEST(a_key_and_a_text_do_not_cancel)
+{
+	op_auto_map struct op_map seen = { 0 };
+
+	for (uint64_t inode = 0; inode < 32; inode++)
+		for (char path[] = "/a/program"; path[1] <= 'z'; path[1]++)
+			assert_non_null(op_map_put(&seen, op_hash_text(inode << 8, path)));
+	assert_int_equal(seen.len, 32 * 26);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		IN_SCRATCH(a_key_and_a_text_do_not_cancel),
 		IN_SCRATCH(map_agrees_with_an_array),
 		IN_SCRATCH(pool_gives_equal_strings_one_copy_that_never_moves),
 		IN_SCRATCH(vector_keeps_its_elements_and_refuses_absurd_sizes),
